@@ -1,0 +1,40 @@
+"""The check that every env makes of an action before it changes any state."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from envcore.errors import ActionError, summarize
+
+
+def check_shape(found: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    if found != shape:
+        raise ActionError(f"Expected an action of shape {shape}, but got shape {found}.")
+
+
+def checked_action(
+    action: Any, shape: tuple[int, ...], dtype: DTypeLike = np.float64, batched: bool = False
+) -> NDArray[Any]:
+    """A contiguous copy in `dtype`. With `batched`, the first axis counts envs."""
+    try:
+        given = np.asarray(action)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ActionError(
+            f"Expected an action of numbers with shape {shape}: {summarize(error)}"
+        ) from error
+    if given.dtype.kind not in "fiu":
+        raise ActionError(f"Expected an action of numbers with shape {shape}, not {action!r:.80}.")
+    check_shape(given.shape, shape)
+    finite = np.isfinite(given)
+    if np.count_nonzero(finite) != finite.size:
+        if not batched:
+            raise ActionError(f"The action {given} is not finite. The env is unchanged.")
+        env = int(np.argwhere(~finite)[0, 0])
+        raise ActionError(
+            f"The action {given[env]} for env {env} is not finite. The batch is unchanged."
+        )
+    if given.itemsize > np.dtype(dtype).itemsize:
+        largest = np.finfo(dtype).max  # type: ignore[arg-type]
+        given = given.clip(-largest, largest)  # narrowing must not make it infinite
+    return given.astype(dtype, order="C")

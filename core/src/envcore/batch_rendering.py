@@ -1,0 +1,58 @@
+"""Gives a native batch the render modes that Gymnasium adds to single envs only."""
+
+from typing import Any
+
+from gymnasium.vector import VectorEnv, VectorWrapper
+
+from envcore.mosaic import MOST_TILES, tile
+from envcore.window import Window
+
+
+class BatchRendering(VectorWrapper):  # type: ignore[type-arg]
+    """`"human"` shows the first envs in one window; `"rgb_array_list"` keeps each env's frames."""
+
+    def __init__(self, env: "VectorEnv[Any, Any, Any]", mode: str) -> None:
+        super().__init__(env)
+        self._mode = mode
+        self._kept: list[list[Any]] = [[] for _ in range(env.num_envs)]
+        self._window = (
+            Window("envcore", env.metadata.get("render_fps", 30)) if mode == "human" else None
+        )
+
+    @property
+    def render_mode(self) -> str:  # type: ignore[override]
+        return self._mode
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        mask = (options or {}).get("reset_mask", [True] * self.num_envs)
+        result = self.env.reset(seed=seed, options=options)
+        for kept, restarted in zip(self._kept, mask, strict=True):
+            if restarted:
+                kept.clear()
+        self._capture(mask)
+        return result
+
+    def step(self, actions: Any) -> Any:
+        result = self.env.step(actions)
+        self._capture([True] * self.num_envs)
+        return result
+
+    def _capture(self, changed: Any) -> None:
+        frames: Any = self.env.render()
+        if self._window:
+            self._window.show(tile(frames[:MOST_TILES]))
+            return
+        for kept, frame, wanted in zip(self._kept, frames, changed, strict=True):
+            if wanted:
+                kept.append(frame)
+
+    def render(self) -> Any:
+        if self._window:
+            return None
+        kept, self._kept = self._kept, [[] for _ in range(self.num_envs)]
+        return tuple(kept)
+
+    def close(self, **kwargs: Any) -> None:
+        if self._window:
+            self._window.close()
+        self.env.close(**kwargs)

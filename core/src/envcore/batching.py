@@ -1,0 +1,119 @@
+"""What every native batch needs in order to behave like Gymnasium's own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from envcore.errors import OptionError, ResetNeededError
+from envcore.options import require_int, require_seed
+
+BATCH_OPTIONS = ("autoreset_mode", "max_episode_steps")
+
+
+def parse_autoreset_mode(value: Any) -> AutoresetMode:
+    """The enum, from itself or from a string such as `"SameStep"` or `"same_step"`."""
+    for mode in AutoresetMode:
+        if value is mode or str(value).replace("_", "").lower() == mode.value.lower():
+            return mode
+    valid = ", ".join(repr(mode.value) for mode in AutoresetMode)
+    raise OptionError(f"autoreset_mode must be one of {valid}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class ResetRequest:
+    """A checked call of `reset`: which envs, each env's seed, and the remaining options."""
+
+    mask: NDArray[np.bool_]
+    seeds: list[int | None]
+    options: dict[str, Any]
+
+
+class NativeBatch(VectorEnv):  # type: ignore[type-arg]
+    """Base for a plugin's own batch: spaces, metadata, and the checks of `reset`'s arguments."""
+
+    def __init__(
+        self,
+        num_envs: int,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+    ) -> None:
+        self.num_envs = require_int("num_envs", num_envs, minimum=1)
+        self.autoreset_mode = parse_autoreset_mode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.max_episode_steps = (
+            None
+            if max_episode_steps in (None, -1)
+            else require_int("max_episode_steps", max_episode_steps, minimum=1)
+        )
+        self.single_observation_space = observation_space
+        self.single_action_space = action_space
+        self.observation_space = batch_space(observation_space, self.num_envs)
+        self.action_space = batch_space(action_space, self.num_envs)
+        self.started = False
+
+    def require_started(self) -> None:
+        if self.closed:
+            raise ResetNeededError("This batch is closed: make a new one.")
+        if not self.started:
+            raise ResetNeededError("Call reset() on the whole batch first.")
+
+    def parse_reset(self, seed: Any, options: Mapping[str, Any] | None) -> ResetRequest:
+        rest = dict(options or {})
+        mask = np.array(rest.pop("reset_mask", np.ones(self.num_envs, bool)))
+        if mask.dtype != bool or mask.shape != (self.num_envs,):
+            raise OptionError(
+                f"reset_mask must be booleans of shape ({self.num_envs},), "
+                f"not {mask.dtype} of shape {mask.shape}."
+            )
+        if self.closed or not mask.all():
+            self.require_started()
+        return ResetRequest(mask, self._seeds(seed), rest)
+
+    def _seeds(self, seed: Any) -> list[int | None]:
+        if isinstance(seed, list | tuple | range) or np.ndim(seed) == 1:
+            if len(seed) != self.num_envs:
+                raise OptionError(f"Got {len(seed)} seeds for {self.num_envs} envs: give one each.")
+            return [require_seed(one) for one in seed]
+        first = require_seed(seed)
+        if first is None:
+            return [None] * self.num_envs
+        return list(range(first, first + self.num_envs))
+
+
+def batch_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a user's options that `NativeBatch` takes."""
+    return {name: options[name] for name in BATCH_OPTIONS if name in options}
+
+
+def with_masks(values: Mapping[str, Any], mask: NDArray[np.bool_]) -> dict[str, Any]:
+    """Gymnasium's layout of infos: beside each `key`, a `_key` that says which envs have it."""
+    info = {}
+    for key, value in values.items():
+        info[key] = value
+        info[f"_{key}"] = mask.copy()
+    return info
+
+
+def take(batched: Any, index: Any) -> Any:
+    """Index an array, or each array of a dict."""
+    if isinstance(batched, dict):
+        return {key: take(value, index) for key, value in batched.items()}
+    return batched[index]
+
+
+def final_entries(obs: Any, info: dict[str, Any], ended: NDArray[np.bool_]) -> dict[str, Any]:
+    """`final_obs` and `final_info`, for the envs that a `SAME_STEP` batch is about to reset."""
+    final_obs = np.full(len(ended), None, object)
+    rows = np.flatnonzero(ended)
+    copies = take(obs, rows)
+    for position, row in enumerate(rows):
+        final_obs[row] = take(copies, position)
+    return with_masks({"final_obs": final_obs, "final_info": with_masks(info, ended)}, ended)

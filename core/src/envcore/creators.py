@@ -1,0 +1,66 @@
+"""The entry points that Gymnasium calls: `envcore.creators:single/<id>` and `:batch/<id>`.
+
+The id is part of the string, so a spec survives JSON and spawned workers, and its `kwargs` hold
+the user's options alone.
+"""
+
+from typing import Any
+
+import gymnasium
+from gymnasium.vector import VectorEnv
+
+from envcore.errors import PluginError
+from envcore.hookspecs import AnyEnv
+from envcore.options import require_int
+from envcore.registry import REGISTRY
+
+
+class SingleCreator:
+    def __init__(self, env_id: str) -> None:
+        self.env_id = env_id
+        # Gymnasium reads this to decide which render modes it must add by wrapping.
+        self.metadata = {"render_modes": list(REGISTRY.env_info(env_id).render_modes)}
+
+    def __call__(self, **options: Any) -> AnyEnv:
+        return _ask_owner(self.env_id, None, options)
+
+
+class BatchCreator:
+    def __init__(self, env_id: str) -> None:
+        self.env_id = env_id
+
+    def __call__(self, num_envs: int = 1, **options: Any) -> AnyEnv:
+        num_envs = require_int("num_envs", num_envs, minimum=1)
+        mode = options.get("render_mode")
+        native_modes = REGISTRY.env_info(self.env_id).render_modes
+        if mode not in ("human", "rgb_array_list") or mode in native_modes:
+            return _ask_owner(self.env_id, num_envs, options)
+
+        from envcore.batch_rendering import BatchRendering
+
+        envs = _ask_owner(self.env_id, num_envs, {**options, "render_mode": "rgb_array"})
+        assert isinstance(envs, VectorEnv)
+        return BatchRendering(envs, mode)
+
+
+def _ask_owner(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+    owner = REGISTRY.owner("env", env_id)
+    env: AnyEnv = REGISTRY.call(
+        owner.hooks, "make_env", env_id=env_id, num_envs=num_envs, options=options
+    )
+    expected = gymnasium.Env if num_envs is None else VectorEnv
+    if not isinstance(env, expected):
+        raise PluginError(
+            f"make_env of {owner.distribution} returned {type(env).__name__} for {env_id!r} with "
+            f"num_envs={num_envs}; it must return a gymnasium {expected.__name__}."
+        )
+    return env
+
+
+def __getattr__(name: str) -> SingleCreator | BatchCreator:
+    kind, _, env_id = name.partition("/")
+    if kind == "single" and env_id:
+        return SingleCreator(env_id)
+    if kind == "batch" and env_id:
+        return BatchCreator(env_id)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

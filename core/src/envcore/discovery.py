@@ -1,0 +1,102 @@
+"""Loads one plugin from its entry point, and checks it in isolation from the others."""
+
+import re
+from dataclasses import dataclass, field
+
+import pluggy
+from gymnasium.envs.registration import parse_env_id
+from importlib_metadata import EntryPoint
+
+from envcore import hookspecs
+from envcore.catalog import Catalog, EnvInfo
+from envcore.errors import PluginError, suggest, summarize
+
+HOOK_FOR_KIND = {"env": "make_env", "wrapper": "wrap", "view": "render"}
+
+
+class HookSet:
+    """Hook functions as attributes, which is how pluggy takes them."""
+
+
+@dataclass(eq=False)
+class Plugin:
+    """An installed plugin. `problem` says why it was left out, if it was."""
+
+    entry_point: EntryPoint
+    catalog: Catalog = field(default_factory=Catalog)
+    problem: str | None = None
+    # Apart, because only the owner's hooks answer a call, while everyone's wrappers run.
+    hooks: HookSet = field(default_factory=HookSet)
+    hook_wrappers: HookSet = field(default_factory=HookSet)
+
+    @property
+    def name(self) -> str:
+        return self.entry_point.name
+
+    @property
+    def distribution(self) -> str:
+        """The name and version of the package that brought the plugin."""
+        dist = self.entry_point.dist
+        return f"{dist.name} {dist.version}" if dist else self.entry_point.module
+
+
+def new_manager() -> pluggy.PluginManager:
+    manager = pluggy.PluginManager(hookspecs.PROJECT)
+    manager.add_hookspecs(hookspecs)
+    return manager
+
+
+def load_plugin(entry_point: EntryPoint) -> Plugin:
+    """Import and check a plugin. Whatever goes wrong becomes its `problem`."""
+    try:
+        return _load(entry_point)
+    except PluginError as error:
+        return Plugin(entry_point, problem=str(error))
+    except pluggy.PluginValidationError as error:
+        return Plugin(entry_point, problem="wrong hook signature: " + " ".join(str(error).split()))
+    except (Exception, SystemExit) as error:
+        return Plugin(entry_point, problem=f"loading it raised {summarize(error)}")
+
+
+def _load(entry_point: EntryPoint) -> Plugin:
+    module = entry_point.load()
+    manager = new_manager()
+    manager.register(module, entry_point.name)
+    plugin = Plugin(entry_point)
+    known = [name for name, hook in vars(manager.hook).items() if hook.has_spec()]
+    answered = set()
+    for name, hook in vars(manager.hook).items():
+        for index, impl in enumerate(hook.get_hookimpls()):
+            if name not in known and not impl.optionalhook:
+                raise PluginError(f"it implements an unknown hook {name!r}. {suggest(name, known)}")
+            wraps = impl.wrapper or impl.hookwrapper
+            attribute = f"{name}_{index}" if impl.opts.get("specname") else name
+            setattr(plugin.hook_wrappers if wraps else plugin.hooks, attribute, impl.function)
+            if not wraps:
+                answered.add(name)
+    if not any(hook.get_hookimpls() for hook in vars(manager.hook).values()):
+        raise PluginError(f"{entry_point.value} has no function marked with @envcore.hookimpl")
+    if "describe" in answered:
+        plugin.catalog = manager.hook.describe()
+    _check_catalog(plugin, answered)
+    return plugin
+
+
+def _check_catalog(plugin: Plugin, answered: set[str]) -> None:
+    catalog = plugin.catalog
+    if not isinstance(catalog, Catalog) or not all(isinstance(e, EnvInfo) for e in catalog.envs):
+        raise PluginError("describe() must return envcore.Catalog(envs=[envcore.EnvInfo(...)])")
+    for kind, hook in HOOK_FOR_KIND.items():
+        names = catalog.names(kind)
+        if names and hook not in answered:
+            raise PluginError(f"it lists the {kind} {names[0]!r} but has no {hook} hook")
+        for name in names:
+            if not re.fullmatch(rf"{re.escape(plugin.name)}/[\w.-]+", name):
+                raise PluginError(
+                    f"it claims the {kind} {name!r}, outside its namespace: "
+                    f"names must look like '{plugin.name}/Name'"
+                )
+            if names.count(name) > 1:
+                raise PluginError(f"it lists the {kind} {name!r} twice")
+    for info in catalog.envs:
+        parse_env_id(info.id)

@@ -1,0 +1,51 @@
+"""The plugin reference: every hook that a plugin may implement.
+
+A plugin is a module named by an entry point in the group `envcore`. The entry point's name is its
+namespace. It marks functions with `@envcore.hookimpl`; they may leave out arguments that they do
+not use. Hooks run when an env is made, wrapped or drawn, never inside `step`.
+
+A hook is asked only of the plugin that owns the name in question. Pluggy hook wrappers
+(`@envcore.hookimpl(wrapper=True)`) of every plugin run round it.
+"""
+
+from typing import Any, TypeAlias
+
+import gymnasium
+import pluggy
+from gymnasium.vector import VectorEnv
+
+from envcore.catalog import Catalog
+
+PROJECT = "envcore"
+
+hookspec = pluggy.HookspecMarker(PROJECT)
+hookimpl = pluggy.HookimplMarker(PROJECT)
+
+AnyEnv: TypeAlias = "gymnasium.Env[Any, Any] | VectorEnv[Any, Any, Any]"
+
+
+@hookspec(firstresult=True)
+def describe() -> Catalog | None:
+    """List what the plugin offers. Runs at `import envcore`, so it must import no simulator."""
+
+
+@hookspec(firstresult=True)
+def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> "AnyEnv | None":
+    """Build an `Env`, or a `VectorEnv` when `num_envs` is not `None`.
+
+    A batch is asked for only if the id is `vectorized`. Its options then hold `max_episode_steps`
+    (if there is a limit), which the batch must enforce, and may hold `autoreset_mode`.
+    """
+
+
+@hookspec(firstresult=True)
+def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> "AnyEnv | None":
+    """Return `env` inside the wrapper called `name`. Runs only when the user names it."""
+
+
+@hookspec(firstresult=True)
+def render(env: AnyEnv, view: str, options: dict[str, Any]) -> Any:
+    """Draw `view` of any env as a uint8 RGB frame, or one per env for a batch.
+
+    The core answers `"default"` with `env.render()`. Observations never pass through this hook.
+    """

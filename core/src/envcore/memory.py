@@ -1,0 +1,31 @@
+"""Refuses a batch that cannot fit, before the operating system kills the process for it."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+
+from envcore.errors import BatchTooLargeError
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def memory_limit() -> float:
+    """Bytes that this process could ever have; infinite where the system does not say."""
+    limits = [math.inf]
+    with contextlib.suppress(AttributeError, OSError, ValueError):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    for path in _CONTAINER_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
+
+
+def require_memory(num_envs: int, bytes_per_env: int) -> None:
+    limit = memory_limit()
+    if num_envs * bytes_per_env > limit:
+        raise BatchTooLargeError(
+            f"num_envs={num_envs} needs about {num_envs * bytes_per_env / 2**30:,.1f} GiB of "
+            f"memory, but this machine has {limit / 2**30:,.1f} GiB. "
+            f"Use fewer than {int(limit // bytes_per_env):,} envs."
+        )

@@ -1,0 +1,90 @@
+"""Checks for the options that users pass to envs, wrappers and views."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envcore.errors import OptionError, suggest
+
+T = TypeVar("T")
+
+
+def reject_unknown(given: Iterable[str], known: Collection[str], owner: str) -> None:
+    for name in given:
+        if name not in known:
+            raise OptionError(f"Unknown option {name!r} for {owner}. {suggest(name, known)}")
+
+
+def parse_options(
+    cls: type[T], given: Mapping[str, Any], owner: str, also_known: Iterable[str] = ()
+) -> T:
+    """Build a dataclass of options. `also_known` names are accepted, and left to the caller."""
+    names = [field.name for field in dataclasses.fields(cls) if field.init]  # type: ignore[arg-type]
+    reject_unknown(given, [*names, *also_known], owner)
+    return cls(**{name: value for name, value in given.items() if name in names})
+
+
+def require_int(name: str, value: Any, minimum: int, maximum: float = math.inf) -> int:
+    is_int = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (is_int and minimum <= value <= maximum):
+        raise OptionError(f"{name} must be an integer{_range(minimum, maximum)}, not {value!r}.")
+    return int(value)
+
+
+def require_number(name: str, value: Any, minimum: float, maximum: float = math.inf) -> float:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and math.isfinite(value) and minimum <= value <= maximum):
+        raise OptionError(
+            f"{name} must be a finite number{_range(minimum, maximum)}, not {value!r}."
+        )
+    return float(value)
+
+
+def require_positive(name: str, value: Any) -> float:
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
+        raise OptionError(f"{name} must be a finite number above 0, not {value!r}.")
+    return float(value)
+
+
+def require_bool(name: str, value: Any) -> bool:
+    if not (isinstance(value, numbers.Integral | np.bool_) and value in (0, 1)):
+        raise OptionError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def require_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        valid = ", ".join(map(repr, choices))
+        hint = suggest(value, [choice for choice in choices if choice])
+        nearest = f" {hint}" if hint.startswith("Did") else ""
+        raise OptionError(f"{name} must be one of {valid}, not {value!r}.{nearest}")
+
+
+def require_array(
+    name: str, value: Any, shapes: Collection[tuple[int, ...]], limit: float = math.inf
+) -> NDArray[np.float64]:
+    """A float64 copy of finite numbers within ±`limit`, in one of the shapes."""
+    wanted = f"{name} must be numbers of shape {' or '.join(map(str, shapes))}"
+    try:
+        array = np.array(value, np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"{wanted}, not {value!r}.") from error
+    if array.shape not in shapes:
+        raise OptionError(f"{wanted}, not of shape {array.shape}.")
+    if not np.isfinite(array).all() or (np.abs(array) > limit).any():
+        within = f" and within ±{limit:g}" if limit < math.inf else ""
+        raise OptionError(f"{name} must be finite{within}, not {array}.")
+    return array
+
+
+def require_seed(seed: Any) -> int | None:
+    return None if seed is None else require_int("seed", seed, minimum=0)
+
+
+def _range(minimum: float, maximum: float) -> str:
+    return f" of at least {minimum}" if maximum == math.inf else f" from {minimum} to {maximum}"

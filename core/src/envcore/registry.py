@@ -1,0 +1,132 @@
+"""The installed plugins: who owns which name, and how a hook reaches its owner."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import parse_env_id
+from importlib_metadata import EntryPoint, entry_points
+
+from envcore import running_imports
+from envcore.catalog import EnvInfo
+from envcore.discovery import Plugin, load_plugin, new_manager
+from envcore.errors import PluginError, UnknownNameError, suggest, summarize
+from envcore.hookspecs import PROJECT
+
+DISABLE_VARIABLE = "ENVCORE_DISABLE_PLUGINS"
+DISABLED = f"it is named in {DISABLE_VARIABLE}"
+EXTRAS = ("pusht", "brax", "playground", "carla", "baselines_norm")
+
+
+def install_hint(extra: str) -> str:
+    return f'Install envcore[{extra}]: in a clone of envcore, run pip install ".[{extra}]".'
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.plugins: list[Plugin] = []
+
+    def discover(self) -> None:
+        """Load every installed plugin, and register its ids with Gymnasium."""
+        disabled = os.environ.get(DISABLE_VARIABLE, "").replace(",", " ").split()
+        for entry_point in sorted(entry_points(group=PROJECT), key=lambda point: point.name):
+            if entry_point.name in disabled:
+                self.plugins.append(Plugin(entry_point, problem=DISABLED))
+            else:
+                self.add(entry_point)
+
+    def add(self, entry_point: EntryPoint) -> None:
+        module = entry_point.value.partition(":")[0].strip()
+        if running_imports.is_running(module):
+            plugin = Plugin(entry_point, problem="its import has not finished")
+        else:
+            plugin = load_plugin(entry_point)
+        self.plugins.append(plugin)
+        if plugin.problem is None:
+            self._register_ids(plugin)
+        elif importer := running_imports.running_relative(module):
+            running_imports.when_imported(importer, partial(self._add_again, plugin))
+
+    def _add_again(self, plugin: Plugin) -> None:
+        self.plugins.remove(plugin)
+        self.add(plugin.entry_point)
+
+    def _register_ids(self, plugin: Plugin) -> None:
+        # An id that is taken belongs to a rival for the namespace, or was registered by the user.
+        fresh = [info for info in plugin.catalog.envs if info.id not in gymnasium.registry]
+        try:
+            for info in fresh:
+                gymnasium.register(
+                    info.id,
+                    entry_point=f"envcore.creators:single/{info.id}",
+                    vector_entry_point=(
+                        f"envcore.creators:batch/{info.id}" if info.vectorized else None
+                    ),
+                    max_episode_steps=info.max_episode_steps,
+                    nondeterministic=info.nondeterministic,
+                )
+        except gymnasium.error.Error as error:
+            plugin.problem = f"Gymnasium refused its ids: {summarize(error)}"
+            for info in fresh:
+                gymnasium.registry.pop(info.id, None)
+
+    def problem_of(self, plugin: Plugin) -> str | None:
+        """Why a plugin cannot be used, be it its own fault or a rival's."""
+        if plugin.problem:
+            return plugin.problem
+        claimants = [other for other in self.plugins if other.name == plugin.name]
+        if len(claimants) == 1:
+            return None
+        names = " and ".join(other.distribution for other in claimants)
+        return f"{names} both claim the namespace {plugin.name!r}; uninstall one of them"
+
+    def working(self) -> Iterator[Plugin]:
+        return (plugin for plugin in self.plugins if self.problem_of(plugin) is None)
+
+    def names(self, kind: str) -> list[str]:
+        return [name for plugin in self.working() for name in plugin.catalog.names(kind)]
+
+    def plugin(self, namespace: str) -> Plugin | None:
+        """The plugin of a namespace, if one is installed. Raises if it cannot be used."""
+        claimants = [plugin for plugin in self.plugins if plugin.name == namespace]
+        if not claimants:
+            return None
+        plugin = min(claimants, key=lambda claimant: claimant.problem is not None)
+        if problem := self.problem_of(plugin):
+            raise PluginError(
+                f"The plugin {namespace!r} ({plugin.distribution}) was left out: {problem}"
+            )
+        return plugin
+
+    def owner(self, kind: str, name: str) -> Plugin:
+        """The plugin that offers an env, wrapper or view, or an error that says what to do."""
+        namespace = str(name).partition("/")[0]
+        plugin = self.plugin(namespace)
+        if plugin and name in plugin.catalog.names(kind):
+            return plugin
+        if plugin is None and namespace in EXTRAS:
+            hint = install_hint(namespace.replace("_", "-"))
+            raise UnknownNameError(f"The {kind} {name!r} needs the {namespace} plugin. {hint}")
+        known = self.names(kind)
+        if kind == "view":
+            known.append("default")
+        elif kind == "env" and plugin is None:
+            known += [env_id for env_id in gymnasium.registry if parse_env_id(env_id)[0] is None]
+        raise UnknownNameError(f"Unknown {kind} {name!r}. {suggest(name, known)}")
+
+    def env_info(self, env_id: str) -> EnvInfo:
+        return next(info for info in self.owner("env", env_id).catalog.envs if info.id == env_id)
+
+    def call(self, hooks: object, hook: str, /, **arguments: Any) -> Any:
+        """Ask one plugin's `hooks`, inside the hook wrappers of all."""
+        manager = new_manager()
+        manager.register(hooks, "owner")
+        for plugin in self.working():
+            if vars(plugin.hook_wrappers):
+                manager.register(plugin.hook_wrappers, f"wrappers of {plugin.name}")
+        return getattr(manager.hook, hook)(**arguments)
+
+
+REGISTRY = Registry()

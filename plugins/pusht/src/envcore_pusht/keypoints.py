@@ -1,0 +1,90 @@
+"""Keypoints in local coordinates: the defaults, users' own maps, and sampling new ones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from envcore import OptionError
+from envcore.options import reject_unknown, require_array, require_int
+from envcore_pusht import world
+from envcore_pusht.jit import Array
+
+# The points that Diffusion Policy's demonstrations and checkpoints use.
+DEFAULT_POINTS = {
+    "block": (
+        (9.269786713763871, 90.04097352393619),
+        (-60.983472364471474, -1.1867297607997276),
+        (60.91275557727772, -1.3933642242328201),
+        (-0.2705034390160016, 25.54362499146542),
+        (-14.064927576212233, 122.81585355412153),
+        (39.002738500170146, 32.857404276587566),
+        (-39.966414424694534, 32.729655446429945),
+        (-16.82434437939744, 62.86317892234989),
+        (23.54146122024909, -1.7002881094626152),
+    ),
+    "agent": (
+        (-9.57731277880234, 3.028319671145463),
+        (14.124283276499565, -2.32937558530637),
+        (-1.35281048842575, -14.384614888518746),
+    ),
+}
+DEFAULT_COLORS = {"block": (31, 119, 180), "agent": (255, 127, 14)}
+
+
+def _over_defaults(name: str, given: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise OptionError(f"{name} must be a dict with the keys 'block' and 'agent'.")
+    reject_unknown(given or {}, defaults, name)
+    return {**defaults, **(given or {})}
+
+
+def checked_points(given: Mapping[str, Any] | None) -> dict[str, Array]:
+    points = {}
+    for body, value in _over_defaults("local_keypoint_map", given, DEFAULT_POINTS).items():
+        count = max(len(value), 1) if hasattr(value, "__len__") else 1
+        name = f"local_keypoint_map[{body!r}]"
+        points[body] = require_array(name, value, [(count, 2)], world.COORDINATE_LIMIT)
+    return points
+
+
+def checked_colors(given: Mapping[str, Any] | None) -> dict[str, Array]:
+    colors = {}
+    for body, value in _over_defaults("color_map", given, DEFAULT_COLORS).items():
+        color = require_array(f"color_map[{body!r}]", value, [(3,)])
+        if (color != color.clip(0, 255).round()).any():
+            raise OptionError(f"color_map[{body!r}] must be whole numbers from 0 to 255.")
+        colors[body] = color.astype(np.uint8)
+    return colors
+
+
+def sample_keypoints(n_block: int = 9, n_agent: int = 3, seed: int = 0) -> dict[str, Array]:
+    """A `local_keypoint_map` of well-spread points. The defaults give the default map."""
+    rng = np.random.default_rng(require_int("seed", seed, minimum=0))
+    points = {}
+    for body, count in (("block", n_block), ("agent", n_agent)):
+        pixels = _drawn_pixels(body)
+        require_int(f"n_{body}", count, 1, len(pixels))
+        chosen = _farthest_points(pixels, count, int(rng.choice(len(pixels))))
+        points[body] = chosen + rng.uniform(0, 1, chosen.shape)
+    return points
+
+
+def _drawn_pixels(body: str) -> Array:
+    """The pixels that a body covers, row by row, relative to its origin."""
+    from envcore_pusht.env import PushTEnv
+
+    middle, away = world.ARENA // 2, -10 * world.ARENA
+    start = (away, 0, middle, middle, 0) if body == "block" else (middle, middle, away, 0, 0)
+    env = PushTEnv(obs_type="pixels", obs_size=world.ARENA, goal_pose=(away, away, 0))
+    image, _ = env.reset(options={"reset_to_state": start})
+    is_scenery = (image == world.BACKGROUND_COLOR).all(-1) | (image == world.WALL_COLOR).all(-1)
+    return np.argwhere(~is_scenery)[:, ::-1] - float(middle)
+
+
+def _farthest_points(points: Array, count: int, first: int) -> Array:
+    chosen, distance = [first], np.full(len(points), np.inf)
+    while len(chosen) < count:
+        distance = np.minimum(distance, np.linalg.norm(points - points[chosen[-1]], axis=1))
+        chosen.append(int(distance.argmax()))
+    return points[chosen]

@@ -1,0 +1,114 @@
+"""The part of an env's state that does not depend on the engine, and what is read from it."""
+
+import math
+
+import numpy as np
+
+from envcore_pusht import world
+from envcore_pusht.jit import Array, Record, inner, kernel
+
+SCENE = np.dtype(
+    [
+        ("agent_x", "f8"),
+        ("agent_y", "f8"),
+        ("agent_vx", "f8"),
+        ("agent_vy", "f8"),
+        ("block_x", "f8"),
+        ("block_y", "f8"),
+        ("angle", "f8"),
+        ("goal", "f8", (3,)),
+        ("target", "f8", (2,)),  # the latest action; NaN before the first
+        ("coverage", "f8"),
+        ("max_coverage", "f8"),
+        ("contact_points", "i8"),  # summed over the latest step's physics steps
+        ("steps", "i8"),
+        ("start_stream", "u8", (4,)),
+        ("mask_stream", "u8", (4,)),
+        ("awaits_reset", "?"),  # under next-step autoreset
+    ],
+    align=True,
+)
+
+
+@inner
+def clip_target(coordinate: float) -> float:
+    return min(max(coordinate, -world.COORDINATE_LIMIT), world.COORDINATE_LIMIT)
+
+
+@inner
+def count_step(scene: Record) -> None:
+    """The start's own coverage is no achievement, so the first step replaces it as the best."""
+    best = scene.max_coverage if scene.steps else 0.0
+    scene.max_coverage = max(best, scene.coverage)
+    scene.steps += 1
+
+
+@kernel
+def count_steps(scenes: Array, rows: Array) -> None:
+    for row in rows:
+        count_step(scenes[row])
+
+
+@kernel
+def read_scenes(
+    scenes: Array,
+    rows: Array,
+    state: Array,
+    pos_agent: Array,
+    vel_agent: Array,
+    block_pose: Array,
+    goal_pose: Array,
+    scores: Array,
+    n_contacts: Array,
+) -> None:
+    """Fill the state observation and the info. `scores` has rows coverage, best and reward."""
+    for out in range(len(rows)):
+        scene = scenes[rows[out]]
+        state[out, 0] = pos_agent[out, 0] = scene.agent_x
+        state[out, 1] = pos_agent[out, 1] = scene.agent_y
+        state[out, 2] = block_pose[out, 0] = scene.block_x
+        state[out, 3] = block_pose[out, 1] = scene.block_y
+        state[out, 4] = scene.angle % math.tau
+        block_pose[out, 2] = scene.angle
+        vel_agent[out, 0] = scene.agent_vx
+        vel_agent[out, 1] = scene.agent_vy
+        for axis in range(3):
+            goal_pose[out, axis] = scene.goal[axis]
+        scores[0, out] = scene.coverage
+        scores[1, out] = scene.max_coverage
+        scores[2, out] = min(scene.coverage / world.SUCCESS_COVERAGE, 1.0)
+        n_contacts[out] = (scene.contact_points + world.SUBSTEPS - 1) // world.SUBSTEPS
+
+
+@inner
+def place_block_points(scene: Record, local: Array, flat: Array) -> None:
+    """Write points of the block in world coordinates, as x0, y0, x1, ..."""
+    cos, sin = math.cos(scene.angle), math.sin(scene.angle)
+    for index in range(len(local)):
+        x, y = local[index, 0], local[index, 1]
+        flat[2 * index] = x * cos - y * sin + scene.block_x
+        flat[2 * index + 1] = x * sin + y * cos + scene.block_y
+
+
+@kernel
+def read_block_points(scenes: Array, rows: Array, local: Array, out: Array) -> None:
+    for index in range(len(rows)):
+        place_block_points(scenes[rows[index]], local, out[index])
+
+
+@kernel
+def read_keypoints(
+    scenes: Array, rows: Array, block: Array, agent: Array, visible: Array, out: Array
+) -> None:
+    """Coordinates, then a mask as long. `visible` has no column for points that never hide."""
+    half = out.shape[1] // 2
+    for index in range(len(rows)):
+        row = rows[index]
+        scene = scenes[row]
+        place_block_points(scene, block, out[index])
+        for point in range(len(agent)):
+            out[index, 2 * (len(block) + point)] = agent[point, 0] + scene.agent_x
+            out[index, 2 * (len(block) + point) + 1] = agent[point, 1] + scene.agent_y
+        for column in range(half):
+            point = column // 2
+            out[index, half + column] = point >= visible.shape[1] or visible[row, point]

@@ -1,0 +1,59 @@
+"""Everything about some envs at one moment, in memory or in a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from envcore import DataError
+from envcore.archive import load_archive, save_archive
+from envcore.atomic import PathLike
+from envcore_pusht.jit import Array
+
+FORMAT = "a Push-T snapshot"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """What `get_state` returns. `snapshot[i]` is env i's alone.
+
+    `settings` are the options that the physics depends on; each array has a row per env.
+    """
+
+    settings: Mapping[str, Any]
+    arrays: Mapping[str, Array]
+    version: int = FORMAT_VERSION
+
+    def __len__(self) -> int:
+        return len(self.arrays["scene.steps"])
+
+    def __getitem__(self, envs: Any) -> "Snapshot":
+        rows = np.atleast_1d(np.arange(len(self))[envs])
+        return Snapshot(self.settings, {name: array[rows] for name, array in self.arrays.items()})
+
+    def save(self, path: PathLike) -> None:
+        save_archive(path, FORMAT, FORMAT_VERSION, self.settings, self.arrays)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        settings, arrays = load_archive(path, FORMAT, FORMAT_VERSION)
+        if "scene.steps" not in arrays or len({array.shape[:1] for array in arrays.values()}) != 1:
+            raise DataError(f"{path} does not hold one row per env in each array. Save it again.")
+        return cls(settings, arrays)
+
+
+def to_columns(records: Array, prefix: str) -> dict[str, Array]:
+    """By field name, so that a stored snapshot does not depend on the records' layout."""
+    return {f"{prefix}.{name}": records[name].copy() for name in records.dtype.names or ()}
+
+
+def from_columns(arrays: Mapping[str, Array], prefix: str, dtype: np.dtype[Any]) -> Array:
+    records = np.zeros(len(arrays["scene.steps"]), dtype)
+    for name in dtype.names or ():
+        column = arrays.get(f"{prefix}.{name}")
+        if column is None or column.shape != records[name].shape:
+            raise DataError(f"The snapshot's {prefix}.{name} is missing or misshapen.")
+        records[name] = column
+    return records
