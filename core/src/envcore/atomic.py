@@ -31,13 +31,22 @@ def _draft_beside(path: PathLike) -> tuple[Path, Path]:
     return target, target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
 
 
-@contextlib.contextmanager
-def atomic_file(path: PathLike) -> Iterator[Path]:
-    """Yield an empty draft, which replaces `path` if the block ends without an error."""
+def check_writable(path: PathLike) -> None:
+    """Fail now if `atomic_file` would, before the work that fills the file."""
     target, draft = _draft_beside(path)
     with reporting_write_errors(path):
         if target.exists() and not target.is_file():
             raise OutputError(f"Cannot write {path}: it is not a plain file. Give a file's name.")
+        draft.touch(exist_ok=False)
+        draft.unlink()
+
+
+@contextlib.contextmanager
+def atomic_file(path: PathLike) -> Iterator[Path]:
+    """Yield an empty draft, which replaces `path` if the block ends without an error."""
+    check_writable(path)
+    target, draft = _draft_beside(path)
+    with reporting_write_errors(path):
         draft.touch(exist_ok=False)
         try:
             yield draft

@@ -46,6 +46,18 @@ class BatchTooLargeError(EnvcoreError, MemoryError, ValueError):
     """A batch would not fit in this machine's memory."""
 
 
+class PolicyError(EnvcoreError, RuntimeError):
+    """A policy could not be loaded, raised, or returned unusable actions."""
+
+
+class ClusterError(EnvcoreError, RuntimeError):
+    """Ray could not be joined, or could not run a task."""
+
+
+class WaitTimeoutError(EnvcoreError, TimeoutError):
+    """Another process did not answer in time."""
+
+
 def suggest(name: object, known: Iterable[str], most_listed: int = 24) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     by_lower = {choice.lower(): choice for choice in known}

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.atomic import PathLike, atomic_file
+from envcore.atomic import PathLike, atomic_file, check_writable
 from envcore.errors import OptionError, SetupError
 from envcore.options import require_positive
 from envcore.registry import install_hint
@@ -25,12 +25,16 @@ _SHORTEST_GIF_FRAME_MS = 20
 def video_writer(path: PathLike, frames_per_second: float) -> Iterator[AddFrame]:
     """Yield a function that appends one RGB frame. A bad path fails here, before any work."""
     require_positive("frames_per_second", frames_per_second)
-    writers = {".gif": _gif_writer, ".mp4": _mp4_writer}
-    suffix = Path(path).suffix.lower()
-    if suffix not in writers:
-        raise OptionError(f"Cannot write the video {path}: its name must end in .gif or .mp4.")
-    with atomic_file(path) as draft, writers[suffix](draft, frames_per_second) as add_frame:
+    check_video_path(path)
+    writer = _gif_writer if Path(path).suffix.lower() == ".gif" else _mp4_writer
+    with atomic_file(path) as draft, writer(draft, frames_per_second) as add_frame:
         yield add_frame
+
+
+def check_video_path(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".gif", ".mp4"):
+        raise OptionError(f"Cannot write the video {path}: its name must end in .gif or .mp4.")
+    check_writable(path)
 
 
 @contextlib.contextmanager

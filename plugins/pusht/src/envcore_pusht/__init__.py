@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from envcore_pusht.env import PushTEnv as PushTEnv
     from envcore_pusht.keypoints import sample_keypoints as sample_keypoints
     from envcore_pusht.normalizer import Normalizer as Normalizer
+    from envcore_pusht.planning import planner as planner
     from envcore_pusht.snapshot import Snapshot as Snapshot
     from envcore_pusht.teleop import TeleopAgent as TeleopAgent
     from envcore_pusht.vector import PushTVectorEnv as PushTVectorEnv
@@ -24,6 +25,7 @@ _MODULES = {
     "Snapshot": "snapshot",
     "TeleopAgent": "teleop",
     "load_demos": "demos.reading",
+    "planner": "planning",
     "sample_keypoints": "keypoints",
 }
 __all__ = list(_MODULES)

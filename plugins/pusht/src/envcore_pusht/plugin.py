@@ -38,7 +38,8 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
 
 @envcore.hookimpl
 def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> AnyEnv:
-    from envcore_pusht.wrappers import wrap_frames, wrap_minmax
+    from envcore_pusht.wrappers.frames import wrap_frames
+    from envcore_pusht.wrappers.minmax import wrap_minmax
 
     return wrap_frames(env, options) if name == "pusht/frames" else wrap_minmax(env, options)
 

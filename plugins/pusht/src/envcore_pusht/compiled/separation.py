@@ -98,7 +98,7 @@ def _shallowest_edge(pair: Pair, hulls: Array) -> tuple[int, int]:
         first, second = widen(hull[nearest]), widen(hull[(nearest + 1) % count])
         a, b = _point(pair, first), _point(pair, second)
         new = _farthest_vertex(pair, perp(sub(b, a)))
-        is_known = new == first or new == second  # noqa: SIM109
+        is_known = new == first or new == second
         if is_known or not _is_beyond(a, b, _point(pair, new)) or steps >= MOST_SEARCH_STEPS:
             return first, second
         grown[0], kept = new, 1

@@ -1,0 +1,17 @@
+"""The `envcore` command."""
+
+import argparse
+from collections.abc import Sequence
+
+import envcore
+from envcore.cli import listing, run
+from envcore.cli.running import dispatch
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="envcore", description="Run robot-learning simulators.")
+    parser.add_argument("--version", action="version", version=f"envcore {envcore.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (listing, run):
+        command.add_to(commands)
+    return dispatch(parser, argv)

@@ -1,0 +1,1 @@
+"""Scores a policy on an env: rollouts, run folders, reports and Ray."""

@@ -1,0 +1,26 @@
+"""The arrays of a store, and the attribute that marks one as written by this package."""
+
+from typing import Any
+
+# The shape of one row of each array under data/. `None` is a side that may vary.
+ROW_SHAPES: dict[str, tuple[int | None, ...]] = {
+    "state": (5,),
+    "action": (2,),
+    "keypoint": (None, 2),
+    "n_contacts": (1,),
+    "img": (None, None, 3),
+}
+REQUIRED = ("state", "action")
+EPISODE_ENDS = "meta/episode_ends"
+IMAGE_SIZE = 96
+
+# Holds `format_version`, `source` and `first_seed`; during an append, also `whole_episodes`.
+ATTRIBUTE = "envcore_pusht"
+FORMAT_VERSION = 1
+
+
+def row_fits(name: str, shape: tuple[Any, ...]) -> bool:
+    expected = ROW_SHAPES[name]
+    return len(shape) == len(expected) and all(
+        side in (None, found) for side, found in zip(expected, shape, strict=True)
+    )

@@ -1,0 +1,91 @@
+"""`pusht/frames`: VQ-BeT's view of Push-T."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.utils import RecordConstructorArgs
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+
+from envcore import OptionError
+from envcore.batching import with_masks
+from envcore.hookspecs import AnyEnv
+from envcore.options import reject_unknown
+from envcore_pusht.jit import Array
+from envcore_pusht.shell import pusht_of
+
+NAME = "pusht/frames"
+
+
+def wrap_frames(env: AnyEnv, options: Mapping[str, Any]) -> AnyEnv:
+    reject_unknown(options, ["env_id"], NAME)
+    return BatchFrames(env, **options) if isinstance(env, VectorEnv) else Frames(env, **options)
+
+
+def _space(env: AnyEnv) -> Box:
+    width, height = pusht_of(env, NAME).options.render_width_height
+    return Box(0, 1, (1, 3, height, width), np.float32)
+
+
+def _look(env: AnyEnv) -> tuple[Array, dict[str, Any]]:
+    """The observation and the added info, with a row per env."""
+    pusht = pusht_of(env, NAME)
+    images, scenes = pusht.draw(), pusht.simulation.scenes
+    obs = images.transpose(0, 3, 1, 2)[:, None].astype(np.float32, order="C") / np.float32(255)
+    return obs, {
+        "image": images,
+        "max_coverage": scenes["max_coverage"].copy(),
+        "final_coverage": scenes["coverage"].copy(),
+    }
+
+
+class Frames(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """The observation is `render()`, as float (1, 3, H, W) in [0, 1]."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any], env_id: Any = None) -> None:
+        RecordConstructorArgs.__init__(self, env_id=env_id)
+        super().__init__(env)
+        self.id = env_id
+        self.observation_space = _space(env)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        return self._observe(self.env.reset(seed=seed, options=options)[1])
+
+    def step(self, action: Any) -> Any:
+        _, reward, terminated, truncated, info = self.env.step(action)
+        obs, info = self._observe(info)
+        return obs, reward, terminated, truncated, info
+
+    def _observe(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
+        obs, added = _look(self.env)
+        own = {key: value[0] for key, value in added.items()}
+        return obs[0], {**info, **own, "all_completions_ids": []}
+
+
+class BatchFrames(VectorWrapper):  # type: ignore[type-arg]
+    def __init__(self, env: "VectorEnv[Any, Any, Any]", env_id: Any = None) -> None:
+        super().__init__(env)
+        if env.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP:
+            raise OptionError(
+                f"{NAME} cannot draw an episode's last frame once a same-step batch has reset. "
+                'Use autoreset_mode="NextStep" or "Disabled".'
+            )
+        self.id = env_id
+        self.single_observation_space = _space(env)
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        return self._observe(self.env.reset(seed=seed, options=options)[1])
+
+    def step(self, actions: Any) -> Any:
+        _, reward, terminated, truncated, info = self.env.step(actions)
+        obs, info = self._observe(info)
+        return obs, reward, terminated, truncated, info
+
+    def _observe(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
+        obs, added = _look(self.env)
+        added["all_completions_ids"] = np.empty((self.num_envs, 0), np.int64)
+        return obs, info | with_masks(added, np.ones(self.num_envs, bool))
