@@ -1,11 +1,14 @@
 """The check that every env makes of an action before it changes any state."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from envcore.errors import ActionError, summarize
+
+_FEW = 32  # up to this many numbers, Python checks them faster than NumPy
 
 
 def check_shape(found: tuple[int, ...], shape: tuple[int, ...]) -> None:
@@ -26,8 +29,8 @@ def checked_action(
     if given.dtype.kind not in "fiu":
         raise ActionError(f"Expected an action of numbers with shape {shape}, not {action!r:.80}.")
     check_shape(given.shape, shape)
-    finite = np.isfinite(given)
-    if np.count_nonzero(finite) != finite.size:
+    surely_finite = given.ndim == 1 and given.size <= _FEW and math.isfinite(sum(given.tolist()))
+    if not surely_finite and not (finite := np.isfinite(given)).all():
         if not batched:
             raise ActionError(f"The action {given} is not finite. The env is unchanged.")
         env = int(np.argwhere(~finite)[0, 0])
@@ -35,6 +38,6 @@ def checked_action(
             f"The action {given[env]} for env {env} is not finite. The batch is unchanged."
         )
     if given.itemsize > np.dtype(dtype).itemsize:
-        largest = np.finfo(dtype).max  # type: ignore[arg-type]
+        largest = np.finfo(dtype).max
         given = given.clip(-largest, largest)  # narrowing must not make it infinite
     return given.astype(dtype, order="C")

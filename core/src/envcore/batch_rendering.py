@@ -8,7 +8,7 @@ from envcore.mosaic import MOST_TILES, tile
 from envcore.window import Window
 
 
-class BatchRendering(VectorWrapper):  # type: ignore[type-arg]
+class BatchRendering(VectorWrapper):
     """`"human"` shows the first envs in one window; `"rgb_array_list"` keeps each env's frames."""
 
     def __init__(self, env: "VectorEnv[Any, Any, Any]", mode: str) -> None:

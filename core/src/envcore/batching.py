@@ -34,7 +34,7 @@ class ResetRequest:
     options: dict[str, Any]
 
 
-class NativeBatch(VectorEnv):  # type: ignore[type-arg]
+class NativeBatch(VectorEnv):
     """Base for a plugin's own batch: spaces, metadata, and the checks of `reset`'s arguments."""
 
     def __init__(

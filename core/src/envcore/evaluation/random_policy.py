@@ -61,4 +61,5 @@ class _SamplingPolicy:
 
     def __call__(self, obs: Any) -> Any:
         space, samples = self._spaces[0], [space.sample() for space in self._spaces]
-        return concatenate(space, samples, create_empty_array(space, len(samples)))
+        out: Any = create_empty_array(space, len(samples))
+        return concatenate(space, samples, out)

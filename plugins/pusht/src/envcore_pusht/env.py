@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from envcore.actions import checked_action
-from envcore.batching import take
 from envcore.options import require_seed
 from envcore_pusht import spaces
 from envcore_pusht.options import options_for
@@ -77,11 +76,9 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
         )
 
     def _report(self) -> tuple[Any, float, dict[str, Any]]:
-        obs, reward, info = self.simulation.observer.read(self.simulation.everyone)
         if self.render_mode == "human":
             self.show()
-        own = {key: value[0] if value.ndim > 1 else value.item() for key, value in info.items()}
-        return take(obs, 0), reward.item(), own
+        return self.simulation.observer.read_single(self.simulation.everyone)
 
     def render(self) -> Any:
         # In a window, `reset` and `step` have already shown the frame.

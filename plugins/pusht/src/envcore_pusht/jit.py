@@ -16,6 +16,7 @@ Array: TypeAlias = NDArray[Any]
 # No fast-math: the solver must round exactly as Chipmunk does. No reference counts: kernels
 # allocate nothing, and counting would cost more than the arithmetic.
 _FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_INNER_FLAGS = {**_FLAGS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def _source_digest() -> str:
@@ -32,9 +33,12 @@ _DIGEST = _source_digest()
 
 def inner(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    return cast(
-        Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS)(function)
-    )
+    return cast(Function, numba.njit(**_INNER_FLAGS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """The same, for the hot path. Inlining everything would double the time to compile."""
+    return cast(Function, numba.njit(forceinline=True, **_INNER_FLAGS)(function))
 
 
 def kernel(function: Function) -> Function:

@@ -1,9 +1,11 @@
 """Turns scenes into what users get: observations, rewards, infos and rendered frames."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from envcore.batching import take
 from envcore_pusht import marks, scene, spaces, streams, world
 from envcore_pusht.engine import Engine
 from envcore_pusht.jit import Array
@@ -37,35 +39,40 @@ class Observer:
 
     def read(self, rows: Array) -> tuple[Any, Array, dict[str, Array]]:
         """The observation, the reward and the info."""
-        count, empty = len(rows), np.empty
-        state, pos_agent, vel_agent = empty((count, 5)), empty((count, 2)), empty((count, 2))
-        block_pose, goal_pose, scores = empty((count, 3)), empty((count, 3)), empty((3, count))
-        n_contacts = empty(count, np.int64)
-        scene.read_scenes(
-            self._scenes,
-            rows,
-            state,
-            pos_agent,
-            vel_agent,
-            block_pose,
-            goal_pose,
-            scores,
-            n_contacts,
-        )
-        coverage = scores[0]
+        count = len(rows)
+        state, agent, velocity, block, goal = (np.empty((count, n)) for n in (5, 2, 2, 3, 3))
+        poses = (agent, velocity, block, goal)
+        scores, n_contacts = np.empty((3, count)), np.empty(count, np.int64)
+        scene.read_scenes(self._scenes, rows, state, *poses, scores, n_contacts)
+        info = self._info(poses, scores[0], scores[1], n_contacts)
+        return self._observation(rows, state, poses[0]), scores[2], info
+
+    def read_single(self, rows: Array) -> tuple[Any, float, dict[str, Any]]:
+        """The same for a lone env, with no axis of envs: indexing would cost more than physics."""
+        empty = np.empty
+        state, poses = empty(5), (empty(2), empty(2), empty(3), empty(3))
+        coverage, best, reward, n_contacts = scene.read_first_scene(self._scenes, state, *poses)
+        info = self._info(poses, coverage, best, n_contacts)
+        if self._options.obs_type == "state":
+            return state, reward, info
+        return take(self._observation(rows, state[None], poses[0][None]), 0), reward, info
+
+    def _info(
+        self, poses: Sequence[Array], coverage: Any, best: Any, n_contacts: Any
+    ) -> dict[str, Any]:
         info = {
-            "pos_agent": pos_agent,
-            "vel_agent": vel_agent,
-            "block_pose": block_pose,
-            "goal_pose": goal_pose,
+            "pos_agent": poses[0],
+            "vel_agent": poses[1],
+            "block_pose": poses[2],
+            "goal_pose": poses[3],
             "n_contacts": n_contacts,
             "coverage": coverage,
-            "max_coverage": scores[1],
+            "max_coverage": best,
             "is_success": coverage > world.SUCCESS_COVERAGE,
         }
         if self._options.like_gym_pusht:
             del info["max_coverage"]
-        return self._observation(rows, state, pos_agent), scores[2], info
+        return info
 
     def _observation(self, rows: Array, state: Array, pos_agent: Array) -> Any:
         obs_type = self._options.obs_type

@@ -17,7 +17,7 @@ from envcore_pusht.snapshot import Snapshot
 
 SAMPLES, ROUNDS, HORIZON, KNOTS = 192, 2, 12, 4
 _FRESH_SHARE = 0.5  # of a first round's paths; the others vary the plan
-_NOISE_RANGE = (0.3, 60.0)  # pixels
+_LEAST_NOISE, _MOST_NOISE = 0.3, 60.0  # pixels
 _DETOUR = 400.0  # pixels that a plan must be able to travel, to get round the block
 _LONGEST_HORIZON = 60
 _HASTE = 0.3  # weight of the distance along the way, against that at the end
@@ -74,7 +74,9 @@ class Planner:
     def _improve(self, plan: Array, last: Array, now: Snapshot, rng: np.random.Generator) -> Array:
         for round_ in range(ROUNDS):
             self._trials.restore(now)
-            sizes = np.exp(rng.uniform(*np.log(_NOISE_RANGE), (SAMPLES, 1, 1)))
+            sizes = np.exp(
+                rng.uniform(math.log(_LEAST_NOISE), math.log(_MOST_NOISE), (SAMPLES, 1, 1))
+            )
             paths = plan + self._spread @ (sizes * rng.standard_normal((SAMPLES, KNOTS, 2)))
             if round_ == 0:
                 fresh = int(SAMPLES * _FRESH_SHARE)
@@ -131,7 +133,8 @@ class Planner:
         middle = corners[-1].mean(axis=1)
         apart = np.hypot(scenes["agent_x"] - middle[:, 0], scenes["agent_y"] - middle[:, 1])
         costs: Array = distances[-1] + _HASTE * distances.mean(axis=0)
-        return costs + _NEARNESS * np.maximum(apart - _REACH, 0)
+        costs += _NEARNESS * np.maximum(apart - _REACH, 0)
+        return costs
 
 
 def planner(envs: Any, max_speed: float | None = None) -> Planner:

@@ -1,11 +1,14 @@
 """The part of an env's state that does not depend on the engine, and what is read from it."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
 from envcore_pusht import world
-from envcore_pusht.jit import Array, Record, inner, kernel
+from envcore_pusht.jit import Array, Record, inlined, inner, kernel
+
+Scores: TypeAlias = tuple[float, float, float, int]  # coverage, its best, reward, contacts
 
 SCENE = np.dtype(
     [
@@ -49,35 +52,47 @@ def count_steps(scenes: Array, rows: Array) -> None:
         count_step(scenes[row])
 
 
+@inlined
+def _read(
+    scene: Record, state: Array, agent: Array, velocity: Array, block: Array, goal: Array
+) -> Scores:
+    state[0] = agent[0] = scene.agent_x
+    state[1] = agent[1] = scene.agent_y
+    state[2] = block[0] = scene.block_x
+    state[3] = block[1] = scene.block_y
+    state[4], block[2] = scene.angle % math.tau, scene.angle
+    velocity[0], velocity[1] = scene.agent_vx, scene.agent_vy
+    for axis in range(3):
+        goal[axis] = scene.goal[axis]
+    reward = min(scene.coverage / world.SUCCESS_COVERAGE, 1.0)
+    n_contacts = (scene.contact_points + world.SUBSTEPS - 1) // world.SUBSTEPS
+    return scene.coverage, scene.max_coverage, reward, n_contacts
+
+
+@kernel
+def read_first_scene(
+    scenes: Array, state: Array, agent: Array, velocity: Array, block: Array, goal: Array
+) -> Scores:
+    return _read(scenes[0], state, agent, velocity, block, goal)
+
+
 @kernel
 def read_scenes(
     scenes: Array,
     rows: Array,
     state: Array,
-    pos_agent: Array,
-    vel_agent: Array,
-    block_pose: Array,
-    goal_pose: Array,
+    agent: Array,
+    velocity: Array,
+    block: Array,
+    goal: Array,
     scores: Array,
     n_contacts: Array,
 ) -> None:
     """Fill the state observation and the info. `scores` has rows coverage, best and reward."""
     for out in range(len(rows)):
-        scene = scenes[rows[out]]
-        state[out, 0] = pos_agent[out, 0] = scene.agent_x
-        state[out, 1] = pos_agent[out, 1] = scene.agent_y
-        state[out, 2] = block_pose[out, 0] = scene.block_x
-        state[out, 3] = block_pose[out, 1] = scene.block_y
-        state[out, 4] = scene.angle % math.tau
-        block_pose[out, 2] = scene.angle
-        vel_agent[out, 0] = scene.agent_vx
-        vel_agent[out, 1] = scene.agent_vy
-        for axis in range(3):
-            goal_pose[out, axis] = scene.goal[axis]
-        scores[0, out] = scene.coverage
-        scores[1, out] = scene.max_coverage
-        scores[2, out] = min(scene.coverage / world.SUCCESS_COVERAGE, 1.0)
-        n_contacts[out] = (scene.contact_points + world.SUBSTEPS - 1) // world.SUBSTEPS
+        scores[0, out], scores[1, out], scores[2, out], n_contacts[out] = _read(
+            scenes[rows[out]], state[out], agent[out], velocity[out], block[out], goal[out]
+        )
 
 
 @inner

@@ -22,7 +22,7 @@ from envcore_pusht.compiled.vectors import (
     set_box,
     widen,
 )
-from envcore_pusht.jit import Record, inner
+from envcore_pusht.jit import Record, inlined, inner
 
 _WALL_ORDER = (3, 2, 1, 0)  # left to right in the tree of static shapes
 _PADDING = 0.1  # share of a box's size, and seconds of its motion
@@ -123,16 +123,20 @@ def start_broadphase(body: Record) -> None:
 
 
 @inner
+def _reinsert(scene: Record, body: Record, shape: int) -> None:
+    _pad(body, shape, (scene.agent_vx, scene.agent_vy) if shape == AGENT else (body.vx, body.vy))
+    _reorder(body, shape)
+    _forget(body, shape)
+
+
+@inlined
 def find_contacts(scene: Record, body: Record, work: Record) -> None:
     work.contact_count = 0
     for shape in range(MOVERS):
         moved = not contains(box_at(body.padded_boxes, shape), box_at(body.boxes, shape))
         work.moved[shape] = moved
         if moved:
-            velocity = (scene.agent_vx, scene.agent_vy) if shape == AGENT else (body.vx, body.vy)
-            _pad(body, shape, velocity)
-            _reorder(body, shape)
-            _forget(body, shape)
+            _reinsert(scene, body, shape)
     for place in range(MOVERS):
         shape = widen(body.order[place])
         if work.moved[shape]:

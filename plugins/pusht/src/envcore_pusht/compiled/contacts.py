@@ -12,9 +12,10 @@ from envcore_pusht.compiled.layout import (
     WALL_BOXES,
     WALL_ENDS,
 )
-from envcore_pusht.compiled.separation import farthest_corner, measure, nearest_edge
+from envcore_pusht.compiled.separation import Pair, farthest_corner, measure, nearest_edge
 from envcore_pusht.compiled.vectors import (
     TINY,
+    Box,
     Vec,
     add,
     box_at,
@@ -30,16 +31,17 @@ from envcore_pusht.compiled.vectors import (
     scale,
     sub,
     vec_at,
+    widen,
 )
-from envcore_pusht.jit import Record, inner
+from envcore_pusht.jit import Record, inlined, inner
 
 # The outward normal of the edge that ends at each corner.
 _EDGES = PART_CORNERS - np.roll(PART_CORNERS, 1, axis=1)
 _EDGE_NORMALS = _EDGES[..., ::-1] * (1, -1) * (1 / np.linalg.norm(_EDGES, axis=-1, keepdims=True))
-_CLEAR_OF_AGENT = world.AGENT_RADIUS + 1e-3  # the margin is far above any rounding
+_MARGIN = 1e-3  # pixels; far above any rounding, so that shortcuts change no result
 
 
-@inner
+@inlined
 def _add_contact(
     scene: Record,
     body: Record,
@@ -76,14 +78,33 @@ def _add_contact(
                 contact.impulse = body.impulses[part, memory, old]
 
 
-@inner
-def _agent_is_clear(scene: Record, body: Record, part: int) -> bool:
-    x, y = rotate(
-        (scene.agent_x - scene.block_x, scene.agent_y - scene.block_y), body.cos, -body.sin
-    )
-    box = box_at(PART_BOXES, part)
-    gap = (x - clamp(x, box[0], box[2]), y - clamp(y, box[1], box[3]))
-    return dot(gap, gap) > _CLEAR_OF_AGENT**2
+@inlined
+def in_block_frame(scene: Record, body: Record, point: Vec) -> Vec:
+    return rotate(sub(point, (scene.block_x, scene.block_y)), body.cos, -body.sin)
+
+
+@inlined
+def _gap(part: int, local: Vec) -> Vec:
+    """From the nearest point of a part to a point in the block's frame."""
+    x0, y0, x1, y1 = box_at(PART_BOXES, part)
+    return local[0] - clamp(local[0], x0, x1), local[1] - clamp(local[1], y0, y1)
+
+
+@inlined
+def agent_is_clear(part: int, local: Vec) -> bool:
+    gap = _gap(part, local)
+    return dot(gap, gap) > (world.AGENT_RADIUS + _MARGIN) ** 2
+
+
+@inlined
+def _edge_faced(part: int, local: Vec) -> int:
+    """The first corner of the edge that a point plainly lies across from, or -1."""
+    (x0, y0, x1, y1), (x, y) = box_at(PART_BOXES, part), local
+    if x0 + _MARGIN < x < x1 - _MARGIN:
+        return 0 if y < y0 - _MARGIN else 2 if y > y1 + _MARGIN else -1
+    if y0 + _MARGIN < y < y1 - _MARGIN:
+        return 3 if x < x0 - _MARGIN else 1 if x > x1 + _MARGIN else -1
+    return -1
 
 
 @inner
@@ -126,33 +147,50 @@ def _add_wall_contacts(
 
 
 @inner
-def _search(scene: Record, body: Record, work: Record, part: int, obstacle: int, hint: int) -> int:
-    if obstacle == AGENT:
-        start = end = (scene.agent_x, scene.agent_y)
-        box = box_at(body.boxes, AGENT)
-    else:
-        ends = WALL_ENDS[obstacle - FIRST_WALL]
-        start, end = vec_at(ends, 0), vec_at(ends, 1)
-        box = box_at(WALL_BOXES, obstacle - FIRST_WALL)
-    pair = (start, end, body.corners[part])
+def _search(
+    body: Record, work: Record, pair: Pair, part: int, box: Box, hint: int
+) -> tuple[int, int]:
     axis = perp(sub(center(box), center(box_at(body.boxes, part))))
-    first, second = nearest_edge(pair, hint, axis, work.hulls)
-    distance, normal, on_obstacle, on_block = measure(pair, first, second)
-    if obstacle == AGENT and distance <= world.AGENT_RADIUS:
-        on_agent = add(on_obstacle, scale(normal, world.AGENT_RADIUS))
+    return nearest_edge(pair, hint, axis, work.hulls)
+
+
+@inner
+def _touch_agent(
+    scene: Record, body: Record, work: Record, part: int, local: Vec, hint: int
+) -> int:
+    agent = (scene.agent_x, scene.agent_y)
+    pair = (agent, agent, body.corners[part])
+    corner = _edge_faced(part, local)
+    if corner >= 0:  # where every search would end
+        first, second = 4 + (corner + 1 & 3), 4 + corner
+    else:
+        first, second = _search(body, work, pair, part, box_at(body.boxes, AGENT), hint)
+    distance, normal, middle, on_block = measure(pair, first, second)
+    if distance <= world.AGENT_RADIUS:
+        on_agent = add(middle, scale(normal, world.AGENT_RADIUS))
         _add_contact(scene, body, work, part, AGENT, 0, 0, normal, on_agent, on_block)
-    elif obstacle != AGENT and distance <= world.WALL_RADIUS:
-        _add_wall_contacts(scene, body, work, part, obstacle, normal)
     return 8 * first + second
 
 
 @inner
+def _touch_wall(scene: Record, body: Record, work: Record, part: int, wall: int, hint: int) -> int:
+    ends = WALL_ENDS[wall - FIRST_WALL]
+    pair = (vec_at(ends, 0), vec_at(ends, 1), body.corners[part])
+    first, second = _search(body, work, pair, part, box_at(WALL_BOXES, wall - FIRST_WALL), hint)
+    distance, normal, _, _ = measure(pair, first, second)
+    if distance <= world.WALL_RADIUS:
+        _add_wall_contacts(scene, body, work, part, wall, normal)
+    return 8 * first + second
+
+
+@inlined
 def collide(scene: Record, body: Record, work: Record, part: int, obstacle: int, hint: int) -> int:
     """Add the pair's contacts to `work`. Returns the hint for the pair's next search."""
     box = box_at(body.boxes, part)
     if obstacle == AGENT:
-        if not overlaps(box, box_at(body.boxes, AGENT)) or _agent_is_clear(scene, body, part):
-            return hint
-    elif not overlaps(box, box_at(WALL_BOXES, obstacle - FIRST_WALL)):
-        return hint
-    return _search(scene, body, work, part, obstacle, hint)
+        local = in_block_frame(scene, body, (scene.agent_x, scene.agent_y))
+        if not agent_is_clear(part, local) and overlaps(box, box_at(body.boxes, AGENT)):
+            return _touch_agent(scene, body, work, part, local, widen(hint))
+    elif overlaps(box, box_at(WALL_BOXES, obstacle - FIRST_WALL)):
+        return _touch_wall(scene, body, work, part, widen(obstacle), widen(hint))
+    return hint

@@ -41,12 +41,13 @@ class CompiledEngine:
         physics.score(self._scenes, self._bodies, rows)
 
     def advance(self, rows: Array, actions: Array) -> None:
-        if len(rows) < _LEAST_STEPS_PER_THREAD:
+        if len(rows) < _LEAST_STEPS_PER_THREAD or self._threads == 1:
             physics.advance(self._scenes, self._bodies, rows, actions, self._work)
             return
 
         def advance_part(part: slice) -> None:
-            physics.advance(self._scenes, self._bodies, rows[part], actions, self._work.copy())
+            work = self._work.view(np.uint8).copy().view(WORK)  # far faster than by field
+            physics.advance(self._scenes, self._bodies, rows[part], actions, work)
 
         share(advance_part, len(rows), self._threads, _LEAST_STEPS_PER_THREAD)
 

@@ -4,14 +4,17 @@ import math
 
 from envcore_pusht import world
 from envcore_pusht.compiled.broadphase import find_contacts, start_broadphase
+from envcore_pusht.compiled.contacts import agent_is_clear, in_block_frame
 from envcore_pusht.compiled.coverage import coverage
 from envcore_pusht.compiled.footprints import to_pixel
 from envcore_pusht.compiled.layout import AGENT, BAR, MOST_PARTNERS, PART_CORNERS, PARTS, STEM
 from envcore_pusht.compiled.solver import solve
 from envcore_pusht.compiled.vectors import (
+    Box,
     Vec,
     add,
     box_at,
+    contains,
     merge,
     rotate,
     scale,
@@ -20,18 +23,25 @@ from envcore_pusht.compiled.vectors import (
     sub,
     vec_at,
 )
-from envcore_pusht.jit import Array, Record, inner, kernel
+from envcore_pusht.jit import Array, Record, inlined, inner, kernel
 from envcore_pusht.scene import clip_target, count_step
 
+_OPEN_FLOOR = (8.0, 8.0, 503.0, 503.0)  # a pixel clear of the walls
 
-@inner
-def _put_agent(scene: Record, body: Record, position: Vec) -> None:
+
+@inlined
+def _agent_box(position: Vec) -> Box:
     (x, y), radius = position, world.AGENT_RADIUS
+    return x - radius, y - radius, x + radius, y + radius
+
+
+@inlined
+def _put_agent(scene: Record, body: Record, position: Vec) -> None:
     scene.agent_x, scene.agent_y = position
-    set_box(body.boxes, AGENT, (x - radius, y - radius, x + radius, y + radius))
+    set_box(body.boxes, AGENT, _agent_box(position))
 
 
-@inner
+@inlined
 def _turn_block(scene: Record, body: Record, angle: float) -> None:
     scene.angle, body.cos, body.sin = angle, math.cos(angle), math.sin(angle)
 
@@ -41,7 +51,7 @@ def _set_block_origin(body: Record, work: Record, origin: Vec) -> None:
     body.x, body.y = add(rotate((work.cog_x, work.cog_y), body.cos, body.sin), origin)
 
 
-@inner
+@inlined
 def _update_outline(scene: Record, body: Record, cog: Vec) -> None:
     cos, sin = body.cos, body.sin
     origin = sub((body.x, body.y), rotate(cog, cos, sin))
@@ -65,7 +75,7 @@ def _hold_inside(scene: Record, body: Record, work: Record) -> None:
         _update_outline(scene, body, (work.cog_x, work.cog_y))
 
 
-@inner
+@inlined
 def _move_block(scene: Record, body: Record, work: Record) -> bool:
     """Returns whether it moved. Most of the time it rests, and nothing need be recomputed."""
     x = body.x + (body.vx + body.bias_vx) * world.DT
@@ -152,21 +162,60 @@ def score(scenes: Array, bodies: Array, rows: Array) -> None:
         scenes[row].coverage = coverage(scenes[row], bodies[row])
 
 
+@inlined
+def _steer(position: Vec, velocity: Vec, target: Vec) -> Vec:
+    pull, drag = scale(sub(target, position), world.STIFFNESS), scale(velocity, world.AGENT_DAMPING)
+    return add(velocity, scale(sub(pull, drag), world.DT))
+
+
+@inlined
+def _block_rests_in_the_open(body: Record) -> bool:
+    motion = abs(body.vx) + abs(body.vy) + abs(body.spin)
+    motion += abs(body.bias_vx) + abs(body.bias_vy) + abs(body.bias_spin)
+    return motion == 0.0 and contains(
+        _OPEN_FLOOR, merge(box_at(body.boxes, BAR), box_at(body.boxes, STEM))
+    )
+
+
+@inlined
+def _coast(scene: Record, body: Record, target: Vec, most: int) -> int:
+    """Take physics steps in which nothing but the agent's motion can change, and count them."""
+    position, velocity = (scene.agent_x, scene.agent_y), (scene.agent_vx, scene.agent_vy)
+    taken = 0
+    while taken < most:
+        next_velocity = _steer(position, velocity, target)
+        next_position = add(position, scale(next_velocity, world.DT))
+        local = in_block_frame(scene, body, next_position)
+        stays = contains(box_at(body.padded_boxes, AGENT), _agent_box(next_position))
+        if not (stays & agent_is_clear(BAR, local) & agent_is_clear(STEM, local)):
+            break
+        position, velocity, taken = next_position, next_velocity, taken + 1
+    _put_agent(scene, body, position)
+    scene.agent_vx, scene.agent_vy = velocity
+    body.clock += taken
+    return taken
+
+
 @kernel
 def advance(scenes: Array, bodies: Array, rows: Array, actions: Array, works: Array) -> None:
     work = works[0]
     for row in rows:
         scene, body = scenes[row], bodies[row]
-        target_x = scene.target[0] = clip_target(actions[row, 0])
-        target_y = scene.target[1] = clip_target(actions[row, 1])
-        scene.contact_points = 0
-        moved = False
-        for _ in range(world.SUBSTEPS):
-            pull = scale((target_x - scene.agent_x, target_y - scene.agent_y), world.STIFFNESS)
-            drag = scale((scene.agent_vx, scene.agent_vy), world.AGENT_DAMPING)
-            scene.agent_vx += (pull[0] - drag[0]) * world.DT
-            scene.agent_vy += (pull[1] - drag[1]) * world.DT
+        target = clip_target(actions[row, 0]), clip_target(actions[row, 1])
+        scene.target[0], scene.target[1] = target
+        scene.contact_points = work.contact_count = 0
+        moved, left = False, world.SUBSTEPS
+        while left:
+            if work.contact_count == 0 and _block_rests_in_the_open(body):
+                left -= _coast(scene, body, target, left)
+                if not left:
+                    break
+            velocity = (scene.agent_vx, scene.agent_vy)
+            scene.agent_vx, scene.agent_vy = _steer(
+                (scene.agent_x, scene.agent_y), velocity, target
+            )
             moved |= _physics_step(scene, body, work)
+            left -= 1
         _keep_ticks(body, work)
         if moved:
             scene.coverage = coverage(scene, body)

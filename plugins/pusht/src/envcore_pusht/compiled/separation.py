@@ -24,7 +24,7 @@ from envcore_pusht.compiled.vectors import (
     vec_at,
     widen,
 )
-from envcore_pusht.jit import Array, inner
+from envcore_pusht.jit import Array, inlined, inner
 
 Pair: TypeAlias = tuple[Vec, Vec, Array]  # the segment's ends, and the part's corners
 ORIGIN = (0.0, 0.0)
@@ -40,18 +40,18 @@ def farthest_corner(corners: Array, direction: Vec) -> int:
     return best
 
 
-@inner
+@inlined
 def _farthest_vertex(pair: Pair, direction: Vec) -> int:
     end = 0 if dot(pair[0], neg(direction)) > dot(pair[1], neg(direction)) else 1
     return 4 * end + farthest_corner(pair[2], direction)
 
 
-@inner
+@inlined
 def _end(pair: Pair, vertex: int) -> Vec:
     return pair[0] if vertex < 4 else pair[1]
 
 
-@inner
+@inlined
 def _point(pair: Pair, vertex: int) -> Vec:
     return sub(vec_at(pair[2], vertex & 3), _end(pair, vertex))
 
@@ -63,7 +63,7 @@ def _is_beyond(a: Vec, b: Vec, point: Vec) -> bool:
     )
 
 
-@inner
+@inlined
 def _nearest_place(a: Vec, b: Vec) -> float:
     """Where an edge is nearest to the origin, from -1 at `a` to 1 at `b`."""
     along = sub(b, a)
@@ -73,7 +73,7 @@ def _nearest_place(a: Vec, b: Vec) -> float:
     return -clamp(dot(along, (a[0] + b[0], a[1] + b[1])) / length_squared, -1.0, 1.0)
 
 
-@inner
+@inlined
 def _at_place(a: Vec, b: Vec, place: float) -> Vec:
     return mix(a, 0.5 - 0.5 * place, b, 0.5 + 0.5 * place)
 
@@ -98,7 +98,7 @@ def _shallowest_edge(pair: Pair, hulls: Array) -> tuple[int, int]:
         first, second = widen(hull[nearest]), widen(hull[(nearest + 1) % count])
         a, b = _point(pair, first), _point(pair, second)
         new = _farthest_vertex(pair, perp(sub(b, a)))
-        is_known = new == first or new == second
+        is_known = (new == first) | (new == second)
         if is_known or not _is_beyond(a, b, _point(pair, new)) or steps >= MOST_SEARCH_STEPS:
             return first, second
         grown[0], kept = new, 1
@@ -139,7 +139,7 @@ def nearest_edge(pair: Pair, hint: int, axis: Vec, hulls: Array) -> tuple[int, i
     return first, second
 
 
-@inner
+@inlined
 def measure(pair: Pair, first: int, second: int) -> tuple[float, Vec, Vec, Vec]:
     """The signed distance, the normal, and the nearest points of the segment and of the part."""
     a, b = _point(pair, first), _point(pair, second)

@@ -1,22 +1,29 @@
 """Sequential impulses on the one body that can be pushed, without friction or bounce."""
 
+from typing import TypeAlias
+
 from envcore_pusht import world
-from envcore_pusht.compiled.vectors import Vec, add, cross, dot, perp, scale, sub
-from envcore_pusht.jit import Record, inner
+from envcore_pusht.compiled.vectors import add, cross, dot, perp, scale, sub
+from envcore_pusht.jit import Record, inlined, inner
 
 _INVERSE_MASS = 1.0 / world.BLOCK_MASS
 _INVERSE_MOMENT = 1.0 / world.BLOCK_MOMENT
 _OVERLAP_UNDONE = 1.0 - world.COLLISION_BIAS**world.DT  # per physics step
 
 
-@inner
-def _push(velocity: Vec, spin: float, contact: Record, impulse: float) -> tuple[Vec, float]:
+Motion: TypeAlias = tuple[float, float, float]  # velocity x, y and spin
+_STILL = (0.0, 0.0, 0.0)
+
+
+@inlined
+def _push(motion: Motion, contact: Record, impulse: float) -> Motion:
     push = scale((contact.normal_x, contact.normal_y), impulse)
     turn = _INVERSE_MOMENT * cross((contact.arm_x, contact.arm_y), push)
-    return add(velocity, scale(push, _INVERSE_MASS)), spin + turn
+    vx, vy = add((motion[0], motion[1]), scale(push, _INVERSE_MASS))
+    return vx, vy, motion[2] + turn
 
 
-@inner
+@inlined
 def _prepare(body: Record, contact: Record) -> None:
     arm, normal = (contact.arm_x, contact.arm_y), (contact.normal_x, contact.normal_y)
     leverage = cross(arm, normal)
@@ -27,7 +34,7 @@ def _prepare(body: Record, contact: Record) -> None:
     contact.bias_impulse = 0.0
 
 
-@inner
+@inlined
 def _remember_impulses(body: Record, work: Record) -> None:
     for index in range(work.contact_count):
         contact = work.contacts[index]
@@ -39,36 +46,60 @@ def _remember_impulses(body: Record, work: Record) -> None:
         body.impulses[part, obstacle, contact.slot] = contact.impulse
 
 
+@inlined
+def _relax(contact: Record, motion: Motion, impulse: float, is_bias: bool) -> tuple[Motion, float]:
+    """One correction of a contact's accumulated impulse, or of its bias impulse."""
+    normal, tangent = (contact.normal_x, contact.normal_y), perp((contact.arm_x, contact.arm_y))
+    point_velocity = add((motion[0], motion[1]), scale(tangent, motion[2]))
+    if is_bias:
+        wanted = impulse + (contact.bias_speed - dot(point_velocity, normal)) * contact.mass
+    else:
+        approach = sub(point_velocity, (contact.obstacle_vx, contact.obstacle_vy))
+        wanted = impulse - dot(approach, normal) * contact.mass
+    new = wanted if wanted > 0.0 else 0.0
+    return _push(motion, contact, new - impulse), new
+
+
+@inlined
+def _iterate_one(contact: Record, motion: Motion) -> tuple[Motion, Motion]:
+    """The usual case. One contact settles at once, but for a last bit that may flip for ever."""
+    bias, impulse, bias_impulse = _STILL, contact.impulse, 0.0
+    for _ in range(world.SOLVER_ITERATIONS // 2):
+        before = (*motion, *bias, impulse, bias_impulse)
+        bias, half_bias = _relax(contact, bias, bias_impulse, True)
+        motion, half = _relax(contact, motion, impulse, False)
+        bias, bias_impulse = _relax(contact, bias, half_bias, True)
+        motion, impulse = _relax(contact, motion, half, False)
+        settled = (impulse == half) & (bias_impulse == half_bias)
+        if settled or before == (*motion, *bias, impulse, bias_impulse):
+            break
+    contact.impulse = impulse
+    return motion, bias
+
+
+@inner
+def _iterate_many(work: Record, motion: Motion) -> tuple[Motion, Motion]:
+    bias = _STILL
+    for _ in range(world.SOLVER_ITERATIONS):
+        for index in range(work.contact_count):
+            contact = work.contacts[index]
+            bias, contact.bias_impulse = _relax(contact, bias, contact.bias_impulse, True)
+            motion, contact.impulse = _relax(contact, motion, contact.impulse, False)
+    return motion, bias
+
+
 @inner
 def solve(body: Record, work: Record) -> None:
-    velocity, spin = (body.vx, body.vy), body.spin
-    bias_velocity, bias_spin = (0.0, 0.0), 0.0
+    motion = (body.vx, body.vy, body.spin)
     for index in range(work.contact_count):
         contact = work.contacts[index]
         _prepare(body, contact)
         if contact.persists:
-            velocity, spin = _push(velocity, spin, contact, contact.impulse)
-
-    for _ in range(world.SOLVER_ITERATIONS):
-        changed = False
-        for index in range(work.contact_count):
-            contact = work.contacts[index]
-            normal = (contact.normal_x, contact.normal_y)
-            tangent = perp((contact.arm_x, contact.arm_y))
-            bias_speed = dot(add(bias_velocity, scale(tangent, bias_spin)), normal)
-            point_velocity = add(velocity, scale(tangent, spin))
-            speed = dot(sub(point_velocity, (contact.obstacle_vx, contact.obstacle_vy)), normal)
-
-            old_bias, old = contact.bias_impulse, contact.impulse
-            new_bias = max(old_bias + (contact.bias_speed - bias_speed) * contact.mass, 0.0)
-            new = max(old - speed * contact.mass, 0.0)
-            contact.bias_impulse, contact.impulse = new_bias, new
-            bias_velocity, bias_spin = _push(bias_velocity, bias_spin, contact, new_bias - old_bias)
-            velocity, spin = _push(velocity, spin, contact, new - old)
-            changed |= (new != old) | (new_bias != old_bias)
-        if not changed:  # every further pass would repeat this one
-            break
-
-    (body.vx, body.vy), body.spin = velocity, spin
-    (body.bias_vx, body.bias_vy), body.bias_spin = bias_velocity, bias_spin
+            motion = _push(motion, contact, contact.impulse)
+    if work.contact_count == 1:
+        motion, bias = _iterate_one(work.contacts[0], motion)
+    else:
+        motion, bias = _iterate_many(work, motion)
+    body.vx, body.vy, body.spin = motion
+    body.bias_vx, body.bias_vy, body.bias_spin = bias
     _remember_impulses(body, work)

@@ -85,12 +85,12 @@ def set_box(table: Array, row: int, box: Box) -> None:
 
 @inner
 def overlaps(a: Box, b: Box) -> bool:
-    return a[0] <= b[2] and b[0] <= a[2] and a[1] <= b[3] and b[1] <= a[3]
+    return (a[0] <= b[2]) & (b[0] <= a[2]) & (a[1] <= b[3]) & (b[1] <= a[3])
 
 
 @inner
 def contains(outer: Box, box: Box) -> bool:
-    return outer[0] <= box[0] and outer[1] <= box[1] and outer[2] >= box[2] and outer[3] >= box[3]
+    return (outer[0] <= box[0]) & (outer[1] <= box[1]) & (outer[2] >= box[2]) & (outer[3] >= box[3])
 
 
 @inner

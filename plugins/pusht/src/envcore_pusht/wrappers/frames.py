@@ -65,7 +65,7 @@ class Frames(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return obs[0], {**info, **own, "all_completions_ids": []}
 
 
-class BatchFrames(VectorWrapper):  # type: ignore[type-arg]
+class BatchFrames(VectorWrapper):
     def __init__(self, env: "VectorEnv[Any, Any, Any]", env_id: Any = None) -> None:
         super().__init__(env)
         if env.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP:

@@ -97,7 +97,7 @@ class MinMax(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return self._scaling.obs(obs), *rest
 
 
-class BatchMinMax(VectorWrapper):  # type: ignore[type-arg]
+class BatchMinMax(VectorWrapper):
     def __init__(
         self, env: "VectorEnv[Any, Any, Any]", normalizer: Any, unnormalize_actions: bool = False
     ) -> None:
