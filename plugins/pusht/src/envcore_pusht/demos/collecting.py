@@ -1,5 +1,6 @@
 """Turns the actions of one episode into the rows that a store holds."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ def episode_rows(seed: int, actions: Sequence[Array]) -> dict[str, Array]:
     obs, info = env.reset(seed=seed)
     for step, action in enumerate(rows["action"]):
         rows["state"][step] = np.concatenate([info["pos_agent"], info["block_pose"]])
+        rows["state"][step, 4] = info["block_pose"][2] % math.tau
         rows["keypoint"][step] = obs[: rows["keypoint"][step].size].reshape(-1, 2)
         rows["n_contacts"][step] = info["n_contacts"]
         rows["img"][step] = env.draw(layout.IMAGE_SIZE)[0]

@@ -1,0 +1,184 @@
+"""Both engines against recordings of the original, and against each other."""
+
+import math
+
+import cv2
+import numpy as np
+import pymunk
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from pusht_helpers import KEYPOINTS, STATE, chase
+
+import envcore
+from envcore_pusht import load_demos, marks, sample_keypoints
+from envcore_pusht.demos.replay import replay
+from envcore_pusht.options import Options
+from envcore_pusht.reference.space import PushTSpace
+from envcore_pusht.starts import original_start
+
+PYMUNK_6 = pymunk.version.startswith("6.")
+CLOSE = {"rtol": 0, "atol": 1e-6}
+poses = st.tuples(st.floats(-50, 560), st.floats(-50, 560), st.floats(-7, 7))
+
+
+def test_resets(recorded, engine):
+    envs = [envcore.make(STATE, engine=engine, legacy=legacy) for legacy in (False, True)]
+    starts = zip(recorded["reset_seed"], recorded["reset_legacy"], strict=True)
+    found = [envs[int(legacy)].reset(seed=int(seed))[0] for seed, legacy in starts]
+    assert_allclose(found, recorded["reset_obs"], **CLOSE)
+
+
+def test_episodes(recorded, engine):
+    for index, seed in enumerate(recorded["episode_seed"]):
+        episode = {
+            k.removeprefix("episode_"): v[index]
+            for k, v in recorded.items()
+            if k.startswith("episode_")
+        }
+        varied = {k: episode[k] for k in ("block_cog", "damping") if not np.isnan(episode[k]).any()}
+        env = envcore.make(STATE, engine=engine, legacy=episode["legacy"], **varied)
+        # pymunk 7 solves contacts in another order, which shows only at a wall.
+        whole = engine == "compiled" or PYMUNK_6 or not episode["wall"].any()
+        steps = 300 if whole else max(episode["wall"].argmax() - 2, 0)
+        assert_allclose(env.reset(seed=int(seed))[0], episode["obs"][0], **CLOSE)
+        results = [env.step(action) for action in episode["action"][:steps]]
+        if not results:
+            continue
+        obs, rewards, terminated, truncated, infos = zip(*results, strict=True)
+        assert_allclose(obs, episode["obs"][1 : steps + 1], **CLOSE)
+        assert_allclose(rewards, episode["reward"][:steps], **CLOSE)
+        for key in ("coverage", "n_contacts", "vel_agent", "block_pose"):
+            assert_allclose([info[key] for info in infos], episode[key][:steps], **CLOSE)
+        assert not any(terminated)
+        assert np.flatnonzero(truncated).tolist() == [299][: steps // 300]
+
+
+@pytest.mark.slow
+def test_public_demonstrations(public_store, engine):
+    result = replay(load_demos(public_store), engine)
+    assert result.followed.sum() >= (206 if engine == "compiled" or PYMUNK_6 else 204)
+    assert result.scores.mean() == pytest.approx(0.9466, abs=1e-4)
+
+
+@pytest.mark.parametrize("size", [96, 224, 512])
+def test_pictures_are_identical(recorded, engine, size):
+    env = envcore.make(STATE, engine=engine, obs_type="pixels", obs_size=size)
+    for state, frame in zip(recorded["frame_state"], recorded[f"frame_rgb{size}"], strict=True):
+        assert_array_equal(env.reset(options={"reset_to_state": state})[0], frame)
+
+
+def test_action_mark(recorded):
+    for frame, action, marked in zip(
+        *(recorded[f"frame_{k}"] for k in ("rgb96", "action", "marked96")), strict=True
+    ):
+        frame = frame.copy()
+        marks.mark_action(frame, action)
+        assert_array_equal(frame, marked)
+
+
+@pytest.mark.parametrize("size", [50, 96, 224, 300, 512, 680])
+def test_marks_have_the_footprints_of_opencv(size):
+    ours, theirs = np.zeros((2, size, size, 3), np.uint8)
+    marks.mark_action(ours, np.array([200.0, 300.0]))
+    marks.mark_points(ours, np.array([[400.0, 100.0]]), (0, 9, 0))
+    at = (int(200 / 512 * size), int(300 / 512 * size))
+    cv2.drawMarker(theirs, at, (255, 0, 0), cv2.MARKER_CROSS, 8 * size // 96, max(size // 96, 1))
+    cv2.circle(theirs, (int(400 / 512 * size), int(100 / 512 * size)), size // 96, (0, 9, 0), -1)
+    assert_array_equal(ours, theirs)
+
+
+def test_action_is_marked_in_render_only_and_not_after_reset(engine):
+    env = envcore.make(
+        STATE, engine=engine, obs_type="pixels", obs_size=224, render_mode="rgb_array"
+    )
+    env.reset(seed=0)
+    obs = env.step([384, 128])[0]
+    assert env.render()[56, 168].tolist() == [255, 0, 0] != obs[56, 168].tolist()
+    assert_array_equal(env.reset(seed=0)[0], env.render())
+
+
+@pytest.mark.parametrize("kind", ["kp", "kpagent"])
+def test_keypoint_episodes(recorded, engine, kind):
+    columns = (recorded[f"{kind}_{key}"] for key in ("seed", "rate", "action", "obs", "last96"))
+    for seed, rate, actions, expected, picture in zip(*columns, strict=True):
+        env = envcore.make(
+            KEYPOINTS,
+            engine=engine,
+            keypoint_visible_rate=rate,
+            agent_keypoints=kind == "kpagent",
+            draw_keypoints=True,
+            render_size=96,
+            render_mode="rgb_array",
+        )
+        obs = np.array([env.reset(seed=int(seed))[0], *(env.step(action)[0] for action in actions)])
+        half = obs.shape[1] // 2
+        assert_allclose(obs[:, :half], expected[:, :half], **CLOSE)
+        assert_array_equal(obs[:, half:], expected[:, half:])
+        frame = env.render()
+        frame[:2, :2] = picture[:2, :2]  # where the original draws hidden points
+        assert_array_equal(frame, picture)
+
+
+def test_starts_relative_to_the_goal(recorded, engine):
+    env = envcore.make(STATE, engine=engine)
+    found = [env.reset(options={"local_state": local})[0] for local in recorded["local_local"]]
+    placed = recorded["local_world"].copy()
+    placed[:, 4] %= math.tau
+    assert_allclose(found, placed, **CLOSE)
+    # The original places a local start into a running world, where an overlap in the random start
+    # before it can still nudge the block. Its one such recording follows seed 12773.
+    for index in np.flatnonzero(np.abs(recorded["local_obs"] - placed).max(axis=1) > 1e-6):
+        space = PushTSpace(Options(), original_start(np.random.RandomState(), 12773))
+        space.start = tuple(recorded["local_world"][index])
+        space._place(legacy=False)
+        assert_allclose(
+            [*space.block.position, space.block.angle], recorded["local_obs"][index, 2:], **CLOSE
+        )
+
+
+def test_sampling_gives_the_default_keypoints(recorded):
+    for body, points in sample_keypoints().items():
+        assert_allclose(points, recorded[f"keypoints_{body}"], **CLOSE)
+    assert sample_keypoints(20, 1, seed=3)["block"].shape == (20, 2)
+
+
+@given(block=poses, offset=st.tuples(*[st.floats(-90, 90)] * 2, st.floats(-4, 4)))
+def test_coverage_equals_shapelys(block, offset):
+    options = {"reset_to_state": (-999, -999, *block), "goal_pose": np.add(block, offset)}
+    ours, theirs = (
+        envcore.make(STATE, engine=e).reset(options=options)[1] for e in ("compiled", "pymunk")
+    )
+    assert ours["coverage"] == pytest.approx(theirs["coverage"], abs=1e-9)
+
+
+@given(block=poses, goal=poses, size=st.sampled_from([7, 96, 256, 511, 700]), agent=poses)
+def test_engines_draw_alike_at_any_pose(block, goal, size, agent):
+    options = {"reset_to_state": (*agent[:2], *block), "goal_pose": goal}
+    ours, theirs = (
+        envcore.make(STATE, engine=e, obs_type="pixels", obs_size=size).reset(options=options)[0]
+        for e in ("compiled", "pymunk")
+    )
+    # Overlapping ticks blend in the order of contacts, which pymunk 7 changes.
+    assert np.abs(ours.astype(int) - theirs).mean() <= (0 if PYMUNK_6 else 0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options", [{}, {"legacy": True, "damping": 0.3, "block_cog": (9, 20)}, {"solid_walls": True}]
+)
+def test_engines_agree_on_new_episodes(options):
+    ours, theirs = (
+        envcore.make_vec(STATE, 24, engine=e, **options) for e in ("compiled", "pymunk")
+    )
+    obs, rng = ours.reset(seed=7000)[0], np.random.default_rng(0)
+    theirs.reset(seed=7000)
+    compared = np.ones(24, bool)
+    for _ in range(150):
+        if not PYMUNK_6:
+            compared &= np.abs(obs[:, 2:4] - 256).max(axis=1) < 90
+        actions = chase(obs, rng)
+        obs, expected = ours.step(actions)[0], theirs.step(actions)[0]
+        gap = np.abs(obs - expected)[compared]
+        assert (np.minimum(gap, abs(gap - math.tau)) <= 1e-6).all()
