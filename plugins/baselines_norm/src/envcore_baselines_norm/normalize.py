@@ -1,0 +1,202 @@
+"""The wrapper `baselines_norm/normalize`."""
+
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+from gymnasium.utils import RecordConstructorArgs
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+
+from envcore import OptionError
+from envcore.atomic import PathLike
+from envcore.batching import parse_autoreset_mode, with_masks
+from envcore.hookspecs import AnyEnv
+from envcore.options import parse_options, require_bool
+from envcore.trees import map_leaves, to_numpy
+from envcore_baselines_norm import arrays, storage
+from envcore_baselines_norm.either import EitherWrapper
+from envcore_baselines_norm.scaler import WHOLE, Options, Scaler
+from envcore_baselines_norm.stats import RunningStats
+from envcore_baselines_norm.tracker import Tracker
+
+
+class Normalize(EitherWrapper):
+    """Running normalisation of observations and rewards, for a single env or a batch."""
+
+    def __new__(cls, env: Any = None, **options: Any) -> Self:
+        chosen = BatchNormalize if isinstance(env, VectorEnv) else SingleNormalize
+        return object.__new__(chosen if cls is Normalize else cls)  # type: ignore[arg-type]
+
+    def __init__(self, env: AnyEnv, *, training: bool = True, **options: Any) -> None:
+        checked = parse_options(Options, options, "baselines_norm/normalize", ["training"])
+        if isinstance(env, VectorEnv):
+            self._raw_space = env.single_observation_space
+            mode = parse_autoreset_mode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+            # Gymnasium's own batches share their metadata with every env of the same class.
+            mode = getattr(env.unwrapped, "autoreset_mode", mode)
+            self._tracker = Tracker(
+                Scaler(self._raw_space, checked), env.num_envs, mode is AutoresetMode.NEXT_STEP
+            )
+        else:
+            self._raw_space = env.observation_space
+            self._tracker = Tracker(Scaler(self._raw_space, checked), 1, False)
+        super().__init__(env, training=training, **options)
+        self._is_twin = False
+        self._spaces: tuple[Options, Any, Any] | None = None
+        self.training = training
+
+    @classmethod
+    def from_stats(
+        cls, env: AnyEnv, obs_stats: Any = None, return_stats: Any = None, **options: Any
+    ) -> "Normalize":
+        """Start from objects with `mean`, `var` and `count`; a dict of them for Dict observations."""
+        if isinstance(obs_stats, dict):
+            options = {"keys": list(obs_stats), **options}
+        wrapper = cls(env, **options)
+        if obs_stats is not None:
+            wrapper.obs_stats = obs_stats
+        if return_stats is not None:
+            wrapper.return_stats = return_stats
+        return wrapper
+
+    def twin(self, env: AnyEnv) -> "Normalize":
+        """Wrap another env so that it reads these statistics live, and never updates them."""
+        twin = Normalize(env, training=False, **vars(self.options))
+        twin._scaler.checked_obs_stats(self._scaler.obs_stats)
+        twin._tracker.scaler, twin._is_twin = self._scaler, True
+        return twin
+
+    @property
+    def _scaler(self) -> Scaler:
+        return self._tracker.scaler
+
+    @property
+    def options(self) -> Options:
+        return self._scaler.options
+
+    @property
+    def training(self) -> bool:
+        """Whether steps update the statistics."""
+        return self._training
+
+    @training.setter
+    def training(self, value: bool) -> None:
+        if require_bool("training", value) and self._is_twin:
+            raise OptionError("A twin never updates the statistics. Train on its partner.")
+        self._training = bool(value)
+
+    @property
+    def obs_stats(self) -> Any:
+        """A `RunningStats`, or a dict of them for Dict observations. Assigning copies."""
+        stats = self._scaler.obs_stats
+        return stats.get(WHOLE, stats) if stats else None
+
+    @obs_stats.setter
+    def obs_stats(self, stats: Any) -> None:
+        self._scaler.obs_stats = self._scaler.checked_obs_stats(stats)
+
+    @property
+    def return_stats(self) -> RunningStats:
+        return self._scaler.return_stats
+
+    @return_stats.setter
+    def return_stats(self, stats: Any) -> None:
+        self._scaler.return_stats = RunningStats.copy_of(stats, (), "The return statistics")
+
+    def normalize_obs(self, obs: Any) -> Any:
+        return self._scaler.normalize_obs(obs)
+
+    def unnormalize_obs(self, obs: Any) -> Any:
+        return self._scaler.unnormalize_obs(obs)
+
+    def normalize_reward(self, reward: Any) -> Any:
+        return self._scaler.normalize_reward(reward)
+
+    def unnormalize_reward(self, reward: Any) -> Any:
+        return self._scaler.unnormalize_reward(reward)
+
+    def save(self, path: PathLike) -> None:
+        storage.save(path, self._tracker)
+
+    def load(self, path: PathLike) -> None:
+        """Take a file's statistics and options, for this wrapper and all that share them."""
+        scaler, returns, ended = storage.load(path, self._raw_space)
+        vars(self._scaler).update(vars(scaler))
+        tracker = self._tracker
+        if not tracker.started and returns.shape == ended.shape == tracker.returns.shape:
+            tracker.returns, tracker.ended = returns, ended  # taking over a running batch
+
+    def _current_spaces(self) -> tuple[Options, Any, Any]:
+        """Single and batched. They follow the options, which a partner may load at any time."""
+        if self._spaces is None or self._spaces[0] is not self.options:
+            single = self._scaler.space(self._raw_space)
+            self._spaces = (self.options, single, batch_space(single, len(self._tracker.ended)))
+        return self._spaces
+
+
+class SingleNormalize(Normalize, gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    @property
+    def observation_space(self) -> Any:  # type: ignore[override]
+        return self._current_spaces()[1]
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        obs, info = self.env.reset(seed=seed, options=options)
+        self._tracker.reset(self._as_batch(obs), None, self._training)
+        return self.normalize_obs(obs), {**info, "original_obs": map_leaves(arrays.copy, obs)}
+
+    def step(self, action: Any) -> Any:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        ended = np.array([bool(terminated or truncated)])
+        self._tracker.step(
+            self._as_batch(obs), arrays.as_array(reward).reshape(1), ended, {}, self._training
+        )
+        info = {**info, "original_obs": map_leaves(arrays.copy, obs), "original_reward": reward}
+        scaled = self.normalize_reward(reward)
+        scaled = float(scaled) if isinstance(reward, int | float) else scaled
+        return self.normalize_obs(obs), scaled, terminated, truncated, info
+
+    def _as_batch(self, obs: Any) -> Any:
+        parts = {key: arrays.as_array(part)[None] for key, part in self._scaler.parts(obs).items()}
+        return parts.get(WHOLE, parts)
+
+
+class BatchNormalize(Normalize, VectorWrapper):
+    @property
+    def single_observation_space(self) -> Any:  # type: ignore[override]
+        return self._current_spaces()[1]
+
+    @property
+    def observation_space(self) -> Any:  # type: ignore[override]
+        return self._current_spaces()[2]
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        mask = (options or {}).get("reset_mask")
+        # A copy, because Gymnasium's batches take the mask out of the dict.
+        obs, info = self.env.reset(seed=seed, options=options and dict(options))
+        self._tracker.reset(obs, mask, self._training)
+        return self.normalize_obs(obs), self._with_originals(info, original_obs=obs)
+
+    def step(self, actions: Any) -> Any:
+        obs, reward, terminated, truncated, info = self.env.step(actions)
+        rows = np.flatnonzero(to_numpy(info["_final_obs"])).tolist() if "final_obs" in info else []
+        last = {row: info["final_obs"][row] for row in rows}
+        self._tracker.step(obs, reward, terminated | truncated, last, self._training)
+        info = self._with_originals(info, original_obs=obs, original_reward=reward)
+        if last:
+            info |= with_masks({"original_final_obs": info["final_obs"]}, info["_final_obs"])
+            info["final_obs"] = np.full(self.num_envs, None, object)
+            for row, raw in last.items():
+                info["final_obs"][row] = self.normalize_obs(raw)
+        return self.normalize_obs(obs), self.normalize_reward(reward), terminated, truncated, info
+
+    def _with_originals(self, info: dict[str, Any], **originals: Any) -> dict[str, Any]:
+        info = dict(info)
+        for key, value in originals.items():
+            info[key] = (
+                arrays.copy(value)
+                if isinstance(value, np.ndarray)
+                else map_leaves(arrays.copy, value)
+            )
+            info[f"_{key}"] = np.ones(len(self._tracker.ended), bool)
+        return info

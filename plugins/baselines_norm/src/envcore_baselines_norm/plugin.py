@@ -1,0 +1,25 @@
+"""The hooks."""
+
+from typing import Any
+
+import envcore
+from envcore.hookspecs import AnyEnv
+from envcore.options import reject_unknown
+
+NORMALIZE, CLIP_ACTIONS = "baselines_norm/normalize", "baselines_norm/clip_actions"
+
+
+@envcore.hookimpl
+def describe() -> envcore.Catalog:
+    return envcore.Catalog(wrappers=[NORMALIZE, CLIP_ACTIONS])
+
+
+@envcore.hookimpl
+def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> Any:
+    from envcore_baselines_norm.clipping import ClipActions
+    from envcore_baselines_norm.normalize import Normalize
+
+    if name == NORMALIZE:
+        return Normalize(env, **options)
+    reject_unknown(options, (), name)
+    return ClipActions(env)

@@ -1,0 +1,160 @@
+"""The options and statistics that a wrapper shares with its twins, and the arithmetic on them."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+from gymnasium.spaces import Box, Dict
+
+from envcore import DataError, OptionError
+from envcore.options import require_bool, require_choice, require_number, require_positive
+from envcore_baselines_norm import arrays
+from envcore_baselines_norm.stats import RunningStats
+
+WHOLE = ""  # the key of an observation that is not a dict
+
+
+@dataclass(frozen=True)
+class Options:
+    normalize_obs: bool = True
+    normalize_reward: bool = True
+    clip_obs: float = 10.0
+    clip_reward: float = 10.0
+    gamma: float = 0.99
+    epsilon: float = 1e-8
+    keys: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        checked: dict[str, Any] = {
+            "gamma": require_number("gamma", self.gamma, 0, 1),
+            "epsilon": require_positive("epsilon", self.epsilon),
+        }
+        for name in ("normalize_obs", "normalize_reward"):
+            checked[name] = require_bool(name, getattr(self, name))
+        for name in ("clip_obs", "clip_reward"):
+            limit = getattr(self, name)
+            checked[name] = math.inf if limit == math.inf else require_positive(name, limit)
+        if self.keys is not None:
+            checked["keys"] = (
+                list(self.keys) if isinstance(self.keys, list | tuple | set) else [self.keys]
+            )
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+
+OPTION_NAMES = [field.name for field in dataclasses.fields(Options)]
+
+
+def _chosen_boxes(space: Space[Any], options: Options) -> dict[str, Box]:
+    if not options.normalize_obs:
+        return {}
+    if isinstance(space, Dict):
+        boxes = {key: part for key, part in space.items() if isinstance(part, Box)}
+        if options.keys is None:
+            return {
+                k: box for k, box in boxes.items() if box.dtype != np.uint8 or len(box.shape) < 2
+            }
+        for key in options.keys:
+            require_choice("Each of keys", key, boxes)
+        return {key: boxes[key] for key in options.keys}
+    if not isinstance(space, Box):
+        raise OptionError(
+            f"Only Box and Dict observations can be normalised, not {space}. Pass normalize_obs=False."
+        )
+    if options.keys is not None:
+        raise OptionError("keys chooses from Dict observations, but this env's is one Box.")
+    return {WHOLE: space}
+
+
+class Scaler:
+    def __init__(self, raw_space: Space[Any], options: Options) -> None:
+        self.raw_space = raw_space
+        self.options = options
+        self.boxes = _chosen_boxes(raw_space, options)
+        self.obs_stats = {key: RunningStats(box.shape) for key, box in self.boxes.items()}
+        self.return_stats = RunningStats()
+
+    def space(self, raw: Space[Any]) -> Space[Any]:
+        """The normalised form of a raw space like ours."""
+
+        def clipped(_: str, box: Box) -> Box:
+            dtype: Any = box.dtype if np.issubdtype(box.dtype, np.floating) else np.float32
+            limit = np.full(box.shape, self.options.clip_obs, dtype)
+            return Box(-limit, limit, dtype=dtype)
+
+        if isinstance(raw, Dict):
+            return Dict(list(self._each(clipped, dict(raw.spaces)).items()))
+        space: Space[Any] = self._each(clipped, raw)
+        return space
+
+    def parts(self, obs: Any) -> dict[str, Any]:
+        return {key: obs if key == WHOLE else obs[key] for key in self.boxes}
+
+    def _each(self, function: Callable[[str, Any], Any], obs: Any) -> Any:
+        if WHOLE in self.boxes:
+            return function(WHOLE, obs)
+        return (
+            {**obs, **{key: function(key, obs[key]) for key in self.boxes}} if self.boxes else obs
+        )
+
+    def _spread(self, stats: RunningStats, wide: Any) -> Any:
+        return arrays.namespace(wide).sqrt(arrays.like(stats.var, wide) + self.options.epsilon)
+
+    def normalize_obs(self, obs: Any) -> Any:
+        def normalize(key: str, part: Any) -> Any:
+            stats, wide = self.obs_stats[key], arrays.widen(part := arrays.as_array(part))
+            scaled = wide - arrays.like(stats.mean, wide)
+            scaled /= self._spread(stats, wide)
+            return arrays.narrow(_clip(scaled, self.options.clip_obs), part)
+
+        return self._each(normalize, obs)
+
+    def unnormalize_obs(self, obs: Any) -> Any:
+        def unnormalize(key: str, part: Any) -> Any:
+            stats, wide = self.obs_stats[key], arrays.widen(part := arrays.as_array(part))
+            return arrays.narrow(
+                wide * self._spread(stats, wide) + arrays.like(stats.mean, wide), part
+            )
+
+        return self._each(unnormalize, obs)
+
+    def normalize_reward(self, reward: Any) -> Any:
+        if not self.options.normalize_reward:
+            return reward
+        wide = arrays.widen(reward := arrays.as_array(reward))
+        scaled = wide / self._spread(self.return_stats, wide)
+        return arrays.narrow(_clip(scaled, self.options.clip_reward), reward)
+
+    def unnormalize_reward(self, reward: Any) -> Any:
+        if not self.options.normalize_reward:
+            return reward
+        wide = arrays.widen(reward := arrays.as_array(reward))
+        return arrays.narrow(wide * self._spread(self.return_stats, wide), reward)
+
+    def checked_obs_stats(self, given: Any) -> dict[str, RunningStats]:
+        by_key = given if isinstance(given, Mapping) else {} if given is None else {WHOLE: given}
+        if set(by_key) != set(self.boxes):
+            raise DataError(
+                f"The statistics cover {_name_keys(by_key)}, but this wrapper normalises "
+                f"{_name_keys(self.boxes)}. Check the env, keys and normalize_obs."
+            )
+        return {
+            key: RunningStats.copy_of(
+                by_key[key], box.shape, f"The {key or 'observation'} statistics"
+            )
+            for key, box in self.boxes.items()
+        }
+
+
+def _name_keys(keys: Mapping[str, Any]) -> str:
+    return ", ".join(repr(key) if key else "one array" for key in keys) or "no observation"
+
+
+def _clip(scaled: Any, limit: float) -> Any:
+    if isinstance(scaled, np.ndarray):  # our own temporary
+        return scaled.clip(-limit, limit, out=scaled)
+    return arrays.namespace(scaled).clip(scaled, -limit, limit)
