@@ -25,6 +25,15 @@ def parse_autoreset_mode(value: Any) -> AutoresetMode:
     raise OptionError(f"autoreset_mode must be one of {valid}, not {value!r}.")
 
 
+def checked_episodes(
+    autoreset_mode: Any = AutoresetMode.NEXT_STEP, max_episode_steps: Any = None
+) -> tuple[AutoresetMode, int | None]:
+    """A batch's two options. As in Gymnasium, a limit of -1 means none."""
+    unlimited = max_episode_steps in (None, -1)
+    limit = None if unlimited else require_int("max_episode_steps", max_episode_steps, minimum=1)
+    return parse_autoreset_mode(autoreset_mode), limit
+
+
 @dataclass(frozen=True)
 class ResetRequest:
     """A checked call of `reset`: which envs, each env's seed, and the remaining options."""
@@ -46,13 +55,8 @@ class NativeBatch(VectorEnv):
         max_episode_steps: int | None = None,
     ) -> None:
         self.num_envs = require_int("num_envs", num_envs, minimum=1)
-        self.autoreset_mode = parse_autoreset_mode(autoreset_mode)
+        self.autoreset_mode, self.max_episode_steps = checked_episodes(autoreset_mode, max_episode_steps)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self.max_episode_steps = (
-            None
-            if max_episode_steps in (None, -1)
-            else require_int("max_episode_steps", max_episode_steps, minimum=1)
-        )
         self.single_observation_space = observation_space
         self.single_action_space = action_space
         self.observation_space = batch_space(observation_space, self.num_envs)

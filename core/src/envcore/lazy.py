@@ -1,7 +1,9 @@
-"""Lets a plugin's package export names without importing its simulator at discovery."""
+"""Helps a plugin to import its simulator late, and fast."""
 
+import contextlib
+import gc
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 
@@ -14,3 +16,15 @@ def lazy_exports(package: str, modules: Mapping[str, str]) -> Callable[[str], An
         return getattr(importlib.import_module(f"{package}.{modules[name]}"), name)
 
     return load
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """For big imports and JAX's tracing, which lose a third of their time to fruitless sweeps."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

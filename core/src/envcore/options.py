@@ -1,8 +1,10 @@
 """Checks for the options that users pass to envs, wrappers and views."""
 
+import copy
 import dataclasses
 import math
 import numbers
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -88,3 +90,17 @@ def require_seed(seed: Any) -> int | None:
 
 def _range(minimum: float, maximum: float) -> str:
     return f" of at least {minimum}" if maximum == math.inf else f" from {minimum} to {maximum}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    """Options as a key for a cache. They are equal when their text is."""
+
+    text: str
+    value: dict[str, Any] = dataclasses.field(compare=False)
+
+
+def freeze(options: Mapping[str, Any]) -> Frozen:
+    value = copy.deepcopy(dict(sorted(options.items())))
+    with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+        return Frozen(repr(value), value)

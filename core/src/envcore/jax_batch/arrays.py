@@ -1,0 +1,44 @@
+"""Actions in and results out, as NumPy, JAX or torch arrays."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from envcore.actions import check_shape, checked_action
+from envcore.errors import SetupError
+
+ARRAY_TYPES = ("numpy", "jax", "torch")
+
+
+def exporter(array_type: str) -> Callable[[Any], Any]:
+    """Turns a result of the compiled step, which nothing else refers to, into the caller's own."""
+    if array_type == "numpy":
+        return np.array
+    if array_type == "jax":
+        return lambda array: array
+    try:
+        import torch
+    except ImportError as error:
+        raise SetupError('Tensors need PyTorch: run pip install torch, or use array_type="numpy".') from error
+    from_dlpack: Callable[[Any], Any] = torch.from_dlpack
+    return from_dlpack
+
+
+def import_actions(actions: Any, shape: tuple[int, ...], device: Any) -> Any:
+    """float32. What is on an accelerator stays there, and is checked for shape only."""
+    if hasattr(actions, "detach"):
+        actions = actions.detach()
+        if actions.device.type == "cpu":
+            actions = (actions.float() if actions.element_size() < 4 else actions).numpy()
+        else:
+            # A copy, since the caller may refill the tensor while the step is still queued.
+            actions = jnp.from_dlpack(actions.float().contiguous().clone())
+    if isinstance(actions, jax.Array):
+        if any(place.platform != "cpu" for place in actions.devices()):
+            check_shape(actions.shape, shape)
+            return jax.device_put(actions.astype(jnp.float32), device)
+        actions = np.asarray(actions, np.float32 if actions.dtype.itemsize < 4 else None)
+    return checked_action(actions, shape, np.float32, batched=len(shape) > 1)

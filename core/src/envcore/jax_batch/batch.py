@@ -1,0 +1,123 @@
+"""The state of a batch on its device. Every face of a JAX plugin is a shell round this."""
+
+import math
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from gymnasium.spaces import Box, Dict
+from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
+
+from envcore.errors import OptionError, ResetNeededError
+from envcore.jax_batch.program import Carry, Command, Result, program_for
+from envcore.jax_batch.runtime import prepare_jax
+from envcore.jax_batch.task import JaxTask, Painter
+from envcore.memory import require_memory
+
+_NO_LIMIT = np.iinfo(np.int32).max
+_WORKING_COPIES = 4  # of the carried state; a floor for what a step needs
+
+
+class JaxBatch:
+    def __init__(
+        self,
+        task: JaxTask,
+        num_envs: int,
+        device: Any,
+        autoreset_mode: AutoresetMode = AutoresetMode.DISABLED,
+        max_episode_steps: int | None = None,
+        fresh_starts: bool = True,
+    ) -> None:
+        require_memory(num_envs, 4 * task.action_size * _WORKING_COPIES)
+        self.task, self.num_envs, self.device = task, num_envs, device
+        self._program = program_for(task, num_envs, device)
+        if device.platform == "cpu":
+            carried = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self._program.carry_shapes))
+            require_memory(num_envs, _WORKING_COPIES * carried // num_envs)
+        self.metric_names = self._program.dynamics.metric_names
+        self.action_space = Box(-1, 1, (task.action_size,), np.float32)
+        self.observation_space = _space(self._program.dynamics.single_obs_shapes)
+        nobody = np.zeros(num_envs, bool)
+        command = Command(
+            np.True_,
+            np.bool_(autoreset_mode is AutoresetMode.NEXT_STEP),
+            np.bool_(autoreset_mode is AutoresetMode.SAME_STEP),
+            np.bool_(fresh_starts),
+            np.int32(min(max_episode_steps or _NO_LIMIT, _NO_LIMIT)),
+            nobody,
+            nobody,
+            np.zeros((num_envs, 2), np.uint32),
+            np.zeros(num_envs, np.int32),
+        )
+        self._step_command: Command = jax.device_put(command, device)
+        self._carry: Carry | None = None
+        self._painter: Painter | None = None
+
+    @property
+    def carry(self) -> Carry:
+        """Valid until the next step or reset, which reuses its memory."""
+        if self._carry is None:
+            raise ResetNeededError("Call reset() first.")
+        return self._carry
+
+    def reset(
+        self, seeds: Sequence[int | None], mask: NDArray[np.bool_] | None = None, first_steps: Any = None
+    ) -> Result:
+        """Seed s gives the start that upstream gives for `PRNGKey(s)`."""
+        prepare_jax()
+        mask = np.ones(self.num_envs, bool) if mask is None else mask
+        run, carry = self._program.run, self._carry
+        if carry is None:
+            seeds = [secrets.randbits(64) if seed is None else seed for seed in seeds]
+            blank = jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), self._program.carry_shapes)
+            carry = jax.device_put(blank, self.device, may_alias=False)
+        command = self._step_command._replace(
+            is_step=np.False_,
+            reset=mask.copy(),
+            reseed=mask & np.array([seed is not None for seed in seeds]),
+            keys=np.array([divmod((seed or 0) % 2**64, 2**32) for seed in seeds], np.uint32),
+        )
+        if first_steps is not None:
+            command = command._replace(first_steps=np.array(first_steps, np.int32))
+        self._carry, result = run(carry, np.zeros((self.num_envs, self.task.action_size), np.float32), command)
+        return result  # type: ignore[no-any-return]
+
+    def step(self, actions: Any) -> Result:
+        """`actions` come from `import_actions`."""
+        prepare_jax()
+        carry, self._carry = self.carry, None  # so that an interrupted step asks for a reset
+        self._carry, result = self._program.run(carry, actions, self._step_command)
+        return result  # type: ignore[no-any-return]
+
+    def open_painter(self, width: int, height: int, camera: Any) -> None:
+        if self.task.make_painter is None:
+            raise OptionError(f"{self.task.name} cannot be drawn: leave out render_mode.")
+        painter = self.task.make_painter(width, height, camera)
+        self._close_painter()
+        self._painter = painter
+
+    def draw(self, count: int | None = None) -> tuple[NDArray[np.uint8], ...]:
+        poses = jax.tree.map(np.array, self.carry.worlds.sight.pose)
+        assert self._painter is not None
+        return tuple(
+            self._painter.draw({name: values[env] for name, values in poses.items()})
+            for env in range(self.num_envs)[:count]
+        )
+
+    def _close_painter(self) -> None:
+        if self._painter is not None:
+            self._painter.close()
+            self._painter = None
+
+    def close(self) -> None:
+        self._close_painter()
+        self._carry = None
+
+
+def _space(shapes: Any) -> Any:
+    if isinstance(shapes, dict):
+        return Dict({key: _space(shape) for key, shape in shapes.items()})
+    return Box(-math.inf, math.inf, shapes.shape, shapes.dtype.type)

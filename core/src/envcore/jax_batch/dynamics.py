@@ -1,0 +1,120 @@
+"""A task's `reset` and `step` for a batch, over only those arrays that the next step reads.
+
+A simulator's state is mostly values that each step computes afresh. Leaving them out lets the
+compiler skip work, and makes a spare start per env cheap to keep and to swap in.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.interpreters import partial_eval
+
+from envcore.errors import PluginError
+from envcore.jax_batch.task import JaxTask
+
+KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
+
+
+class Sight(NamedTuple):
+    """What can be seen of each env. `metrics` has a column per name."""
+
+    obs: Any
+    pose: Any
+    metrics: Any
+
+
+class Worlds(NamedTuple):
+    """`physics` and `notes` (`info`, `metrics`) have a row per env. Warp's `shared` have none."""
+
+    physics: dict[int, Any]
+    notes: dict[int, Any]
+    shared: dict[int, Any]
+    sight: Sight
+
+
+def zeros(shapes: Any) -> Any:
+    return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+
+
+class Dynamics:
+    def __init__(self, task: JaxTask, num_envs: int) -> None:
+        self._task = task
+        # Jitted, so that Python traces each of them once.
+        self._reset, self._step = jax.jit(self._reset_one), jax.jit(self._step_all)
+        keys = jax.ShapeDtypeStruct((num_envs, *KEY.shape), KEY.dtype)
+        self.param_shapes = jax.eval_shape(task.randomize, keys)
+        one_env = jax.tree.map(lambda p: jax.ShapeDtypeStruct(p.shape[1:], p.dtype), self.param_shapes)
+        single = self._reset.eval_shape(KEY, one_env)
+        self.single_obs_shapes = single.obs
+        self.metric_names = sorted(single.metrics)
+
+        batched = jax.eval_shape(jax.vmap(lambda _: zeros(single)), keys)
+        by_path, self._structure = jax.tree.flatten_with_path(batched)
+        self._shapes = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for _, leaf in by_path]
+        self.action_shape = jax.ShapeDtypeStruct((num_envs, task.action_size), jnp.float32)
+        self._groups: tuple[list[int], list[int], list[int]] = ([], [], [])
+        alone = jax.tree.leaves(single)
+        for index in self._live_leaves():
+            path, leaf = by_path[index]
+            is_note = getattr(path[0], "name", None) in ("info", "metrics")
+            self._groups[2 if leaf.ndim == alone[index].ndim else int(is_note)].append(index)
+        self.shapes = jax.eval_shape(lambda state: self._pack(*self._flatten(state)), batched)
+
+    def _reset_one(self, key: Any, params: Any) -> Any:
+        with self._task.use_params(params):
+            return self._task.reset(key)
+
+    def _step_one(self, state: Any, action: Any, params: Any) -> tuple[Any, Any]:
+        def repeat(state: Any, _: None) -> tuple[Any, Any]:
+            state = self._task.step(state, action)
+            return state, state.reward
+
+        with self._task.use_params(params):
+            if self._task.action_repeat == 1:
+                return repeat(state, None)
+            state, rewards = jax.lax.scan(repeat, state, length=self._task.action_repeat)
+        return state, rewards.sum()
+
+    def _step_all(self, leaves: list[Any], actions: Any, params: Any) -> tuple[list[Any], Sight, Any, Any]:
+        actions = actions.clip(-1, 1) if self._task.clip_actions else actions
+        state = jax.tree.unflatten(self._structure, leaves)
+        state, reward = jax.vmap(self._step_one)(state, actions, params)
+        leaves, sight = self._flatten(state)
+        if [leaf.shape for leaf in leaves] != [leaf.shape for leaf in self._shapes]:
+            raise PluginError(f"{self._task.name}: step must return a state shaped like reset's.")
+        leaves = [leaf.astype(old.dtype) for leaf, old in zip(leaves, self._shapes, strict=True)]
+        return leaves, sight, reward.astype(jnp.float32), state.done != 0
+
+    def _flatten(self, state: Any) -> tuple[list[Any], Sight]:
+        count = len(state.reward)
+        columns = [state.metrics[name].reshape(count, -1).mean(1) for name in self.metric_names]
+        metrics = jnp.stack(columns, 1, dtype=jnp.float32) if columns else jnp.zeros((count, 0), jnp.float32)
+        return jax.tree.leaves(state), Sight(state.obs, dict(self._task.pose(state)), metrics)
+
+    def _live_leaves(self) -> list[int]:
+        """Those that what is seen depends on, now or after any number of steps."""
+        jaxpr = self._step.trace(self._shapes, self.action_shape, self.param_shapes).jaxpr.jaxpr
+        live = [False] * len(self._shapes)
+        while True:
+            wanted = live + [True] * (len(jaxpr.outvars) - len(live))
+            read = partial_eval.dce_jaxpr(jaxpr, wanted)[1]
+            grown = [was or now for was, now in zip(live, read, strict=False)]
+            if grown == live:
+                return [index for index, is_live in enumerate(live) if is_live]
+            live = grown
+
+    def _pack(self, leaves: list[Any], sight: Sight) -> Worlds:
+        physics, notes, shared = ({index: leaves[index] for index in group} for group in self._groups)
+        return Worlds(physics, notes, shared, sight)
+
+    def start(self, keys: Any, params: Any) -> Worlds:
+        """For any number of envs."""
+        return self._pack(*self._flatten(jax.vmap(self._reset)(keys, params)))
+
+    def advance(self, worlds: Worlds, actions: Any, params: Any) -> tuple[Worlds, Any, Any]:
+        """The new worlds, the rewards, and which envs are done."""
+        kept = worlds.physics | worlds.notes | worlds.shared
+        leaves = [kept[i] if i in kept else zeros(shape) for i, shape in enumerate(self._shapes)]
+        leaves, sight, reward, done = self._step(leaves, actions, params)
+        return self._pack(leaves, sight), reward, done

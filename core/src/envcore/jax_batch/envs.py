@@ -1,0 +1,152 @@
+"""The Gymnasium faces of a JAX batch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from envcore.batching import NativeBatch, checked_episodes, take, with_masks
+from envcore.jax_batch.arrays import ARRAY_TYPES, exporter, import_actions
+from envcore.jax_batch.batch import JaxBatch
+from envcore.jax_batch.program import Result
+from envcore.jax_batch.runtime import find_device
+from envcore.jax_batch.task import JaxTask
+from envcore.options import reject_unknown, require_bool, require_choice, require_int, require_seed
+from envcore.trees import map_leaves
+
+LARGEST_PICTURE = 4096
+
+
+@dataclass(frozen=True)
+class JaxOptions:
+    """The options that every JAX env takes."""
+
+    array_type: str = "numpy"
+    device: Any = None
+    fresh_starts: bool = True
+    render_mode: str | None = None
+    width: int = 320
+    height: int = 240
+    camera: str | int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("array_type", self.array_type, ARRAY_TYPES)
+        require_choice("render_mode", self.render_mode, (None, "rgb_array"))
+        require_bool("fresh_starts", self.fresh_starts)
+        require_int("width", self.width, 1, LARGEST_PICTURE)
+        require_int("height", self.height, 1, LARGEST_PICTURE)
+        exporter(self.array_type)
+        find_device(self.device)
+
+
+class _Shell:
+    """What the single env and the batch have in common."""
+
+    batch: JaxBatch
+    render_mode: str | None
+
+    def _open(self, task: JaxTask, num_envs: int, options: JaxOptions, *episodes: Any) -> None:
+        self.task, self.options, self.render_mode = task, options, options.render_mode
+        self._export = exporter(options.array_type)
+        self.batch = JaxBatch(task, num_envs, find_device(options.device), *episodes, options.fresh_starts)
+        if options.render_mode:
+            self.batch.open_painter(options.width, options.height, options.camera)
+
+    def _metrics(self, table: Any) -> dict[str, Any]:
+        return dict(zip(self.batch.metric_names, self._export(table), strict=True))
+
+
+def _metadata(task: JaxTask) -> dict[str, Any]:
+    modes = ["rgb_array"] if task.make_painter else []
+    return {"render_modes": modes, "render_fps": max(round(1 / task.seconds_per_step), 1)}
+
+
+class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
+    """One env. Gymnasium adds the id's time limit; `own_limit` is one that the task insists on."""
+
+    def __init__(self, task: JaxTask, options: JaxOptions | None = None, own_limit: int | None = None) -> None:
+        self.metadata = _metadata(task)
+        self._open(task, 1, options or JaxOptions(), AutoresetMode.DISABLED, own_limit)
+        self.observation_space = self.batch.observation_space
+        self.action_space = self.batch.action_space
+        self._has_start = False
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        seed = require_seed(seed)
+        reject_unknown(options or {}, (), "reset")
+        super().reset(seed=seed)
+        if seed is not None:
+            self._first_seed: int | None = seed
+        elif not self._has_start:
+            self._first_seed = int(self.np_random.integers(2**63))
+        # A lone env is restarted by `reset`, so that is where stock behaviour repeats the start.
+        repeats = not (self.options.fresh_starts and self._has_start)
+        result = self.batch.reset([self._first_seed if repeats else seed])
+        self._has_start = True
+        return self._report(result)
+
+    def step(self, action: Any) -> Any:
+        action = import_actions(action, (self.task.action_size,), self.batch.device)
+        result = self.batch.step(action[None])
+        obs, info = self._report(result)
+        reward, terminated, truncated = (np.asarray(a).item() for a in (result.reward, result.terminated, result.truncated))
+        return obs, reward, terminated, truncated, info
+
+    def _report(self, result: Result) -> tuple[Any, dict[str, Any]]:
+        info = dict(zip(self.batch.metric_names, np.asarray(result.metrics)[:, 0].tolist(), strict=True))
+        info["diverged"] = np.asarray(result.diverged).item()
+        return take(map_leaves(self._export, result.obs), 0), info
+
+    def render(self) -> Any:
+        return self.batch.draw()[0] if self.render_mode else None
+
+    def close(self) -> None:
+        self.batch.close()
+
+
+class JaxVectorEnv(_Shell, NativeBatch):
+    """Env i, reset with seed s, has the starts of a single env with seed s + i."""
+
+    def __init__(self, task: JaxTask, num_envs: int, options: JaxOptions | None = None, **episodes: Any) -> None:
+        self.metadata = _metadata(task)
+        num_envs = require_int("num_envs", num_envs, minimum=1)
+        self._open(task, num_envs, options or JaxOptions(), *checked_episodes(**episodes))
+        super().__init__(num_envs, self.batch.observation_space, self.batch.action_space, **episodes)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        request = self.parse_reset(seed, options)
+        reject_unknown(request.options, ("reset_mask",), "reset")
+        result = self.batch.reset(request.seeds, request.mask)
+        self.started = True
+        info = {**self._metrics(result.metrics), "diverged": self._export(result.diverged)}
+        return map_leaves(self._export, result.obs), with_masks(info, request.mask)
+
+    def step(self, actions: Any) -> Any:
+        self.require_started()
+        shape = (self.num_envs, self.task.action_size)
+        result = self.batch.step(import_actions(actions, shape, self.batch.device))
+        values = {**self._metrics(result.metrics), "diverged": self._export(result.diverged)}
+        info = with_masks(values, np.ones(self.num_envs, bool))
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            info |= self._final_entries(result)
+        outputs = (result.obs, result.reward, result.terminated, result.truncated)
+        return *map_leaves(self._export, outputs), info
+
+    def _final_entries(self, result: Result) -> dict[str, Any]:
+        """Gymnasium's layout needs the flags, though not the data, on the host."""
+        ended = np.array(result.terminated) | np.array(result.truncated)
+        if not ended.any():
+            return {}
+        last, final_obs = map_leaves(self._export, result.last_obs), np.full(self.num_envs, None, object)
+        for env in np.flatnonzero(ended).tolist():
+            final_obs[env] = take(last, env)
+        last_info = {**self._metrics(result.last_metrics), "diverged": np.array(result.diverged)}
+        return with_masks({"final_obs": final_obs, "final_info": with_masks(last_info, ended)}, ended)
+
+    def render(self) -> Any:
+        return self.batch.draw() if self.render_mode else None
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self.batch.close()

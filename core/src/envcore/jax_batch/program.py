@@ -1,0 +1,177 @@
+"""The one compiled function behind every `reset` and `step` of a batch.
+
+Each env may hold a spare start. When an env that has none must restart, a group of envs gets new
+spares: a reset is paid for about once per episode, and always in a batch large enough to be cheap.
+A start depends only on its env's seed and episode number, not on when it was computed.
+"""
+
+import functools
+import sys
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import SingleDeviceSharding
+
+from envcore.jax_batch.dynamics import KEY, Dynamics, Worlds
+from envcore.jax_batch.task import JaxTask
+from envcore.lazy import collector_paused
+
+_GROUPS, _LEAST_GROUP = 16, 16
+_LATER_EPISODES = np.uint32(2**31)  # keeps folded keys apart from those that `split` gives
+
+
+class Carry(NamedTuple):
+    worlds: Worlds
+    spares: Worlds
+    has_spare: Any
+    params: Any
+    keys: Any
+    starts_drawn: Any
+    steps: Any
+    ended: Any
+
+
+class Command(NamedTuple):
+    """Data, not structure, so that no setting needs another compilation."""
+
+    is_step: Any
+    next_step: Any
+    same_step: Any
+    fresh_starts: Any
+    limit: Any
+    reset: Any
+    reseed: Any
+    keys: Any
+    first_steps: Any
+
+
+class Result(NamedTuple):
+    """`last_obs` and `last_metrics` are from before any restart. Metrics have a row per name."""
+
+    obs: Any
+    metrics: Any
+    last_obs: Any
+    last_metrics: Any
+    reward: Any
+    terminated: Any
+    truncated: Any
+    diverged: Any
+
+
+def _choose(mask: Any, chosen: Any, others: Any) -> Any:
+    def choose(a: Any, b: Any) -> Any:
+        return jnp.where(mask.reshape(-1, *[1] * (b.ndim - 1)), a, b)
+
+    return jax.tree.map(choose, chosen, others)
+
+
+def _are_finite(tree: Any) -> Any:
+    rows = [jnp.isfinite(leaf).all(tuple(range(1, leaf.ndim))) for leaf in jax.tree.leaves(tree)]
+    return functools.reduce(jnp.logical_and, rows)
+
+
+class Program:
+    def __init__(self, task: JaxTask, num_envs: int, device: Any) -> None:
+        self._task, self._count, self._device = task, num_envs, device
+        self._group = min(num_envs, max(num_envs // _GROUPS, _LEAST_GROUP))
+        with jax.default_device(device), collector_paused():
+            self.dynamics = Dynamics(task, num_envs)
+        flags, counts = (jax.ShapeDtypeStruct((num_envs,), dtype) for dtype in (bool, jnp.int32))
+        keys = jax.ShapeDtypeStruct((num_envs, *KEY.shape), KEY.dtype)
+        flag, count = jax.ShapeDtypeStruct((), bool), jax.ShapeDtypeStruct((), jnp.int32)
+        worlds, params = self.dynamics.shapes, self.dynamics.param_shapes
+        self.carry_shapes = Carry(worlds, worlds, flags, params, keys, counts, counts, flags)
+        self._command_shapes = Command(flag, flag, flag, flag, count, flags, flags, keys, counts)
+
+    @functools.cached_property
+    def run(self) -> Any:
+        """`run(carry, actions, command)` gives a new carry and a result. It cannot retrace."""
+        print(
+            f"Compiling {self._task.name} for {self._count} env(s). The first time can take "
+            "minutes; later runs read the cache.",
+            file=sys.stderr,
+            flush=True,
+        )
+        place = SingleDeviceSharding(self._device)
+        jitted = jax.jit(self._run, in_shardings=place, out_shardings=place, donate_argnums=0)
+        with jax.default_device(self._device), collector_paused():
+            return jitted.lower(self.carry_shapes, self.dynamics.action_shape, self._command_shapes).compile()
+
+    def _run(self, carry: Carry, actions: Any, command: Command) -> tuple[Carry, Result]:
+        awaited = command.is_step & command.next_step & carry.ended
+        carry, reward, done, diverged = jax.lax.cond(command.is_step, self._step, self._prepare_reset, carry, actions, command)
+        counts = command.is_step & ~awaited
+        diverged &= counts
+        terminated = counts & done & ~diverged
+        truncated = diverged | (counts & (carry.steps >= command.limit))
+        ended = jnp.where(command.is_step, terminated | truncated, carry.ended)
+        last = carry.worlds.sight
+        restart = command.reset | awaited | (command.is_step & command.same_step & ended)
+        carry = self._restart(carry._replace(ended=ended), restart, command)
+        sight, reward = carry.worlds.sight, jnp.where(counts & ~diverged, reward, 0)
+        return carry, Result(sight.obs, sight.metrics.T, last.obs, last.metrics.T, reward, terminated, truncated, diverged)
+
+    def _step(self, carry: Carry, actions: Any, command: Command) -> tuple[Carry, Any, Any, Any]:
+        worlds, reward, done = self.dynamics.advance(carry.worlds, actions, carry.params)
+        diverged = ~_are_finite((worlds.sight.obs, worlds.sight.pose, reward))
+        worlds = worlds._replace(sight=_choose(diverged, carry.worlds.sight, worlds.sight))
+        return carry._replace(worlds=worlds, steps=carry.steps + 1), reward, done, diverged
+
+    def _prepare_reset(self, carry: Carry, actions: Any, command: Command) -> tuple[Carry, Any, Any, Any]:
+        stale = command.reseed | (command.reset & ~command.fresh_starts)
+        carry = carry._replace(
+            has_spare=carry.has_spare & ~stale,
+            params=_choose(command.reseed, self._task.randomize(command.keys), carry.params),
+            keys=_choose(command.reseed, command.keys, carry.keys),
+            starts_drawn=jnp.where(command.reseed, 0, carry.starts_drawn),
+        )
+        none = jnp.zeros(self._count, bool)
+        return carry, jnp.zeros(self._count, jnp.float32), none, none
+
+    def _restart(self, carry: Carry, restart: Any, command: Command) -> Carry:
+        spares, has_spare, starts_drawn = jax.lax.while_loop(
+            lambda stock: (restart & ~stock[1]).any(),
+            lambda stock: self._restock(carry, restart, *stock),
+            (carry.spares, carry.has_spare, carry.starts_drawn),
+        )
+        worlds = carry.worlds
+        # Stock autoreset puts back the physics and the observation, and keeps the notes.
+        forget = restart & (command.fresh_starts | command.reset)
+        worlds = Worlds(
+            _choose(restart, spares.physics, worlds.physics),
+            _choose(forget, spares.notes, worlds.notes),
+            jax.tree.map(functools.partial(jnp.where, command.reset.all()), spares.shared, worlds.shared),
+            _choose(restart, spares.sight, worlds.sight),
+        )
+        return carry._replace(
+            worlds=worlds,
+            spares=spares,
+            has_spare=has_spare & ~(restart & command.fresh_starts),
+            starts_drawn=starts_drawn,
+            steps=jnp.where(restart, command.first_steps, carry.steps),
+            ended=carry.ended & ~restart,
+        )
+
+    def _restock(self, carry: Carry, restart: Any, spares: Worlds, has_spare: Any, drawn: Any) -> tuple[Worlds, Any, Any]:
+        """New spares for the envs that need one now, then for those nearest their time limit."""
+        urgency = jnp.where(has_spare, -1, jnp.where(restart, np.iinfo(np.int32).max, carry.steps))
+        rows = jax.lax.top_k(urgency, self._group)[1]
+        later = jax.vmap(jax.random.fold_in)(carry.keys[rows], drawn[rows].astype(jnp.uint32) + _LATER_EPISODES)
+        keys = _choose(drawn[rows] == 0, carry.keys[rows], later)
+        new = self.dynamics.start(keys, jax.tree.map(lambda leaf: leaf[rows], carry.params))
+        targets = jnp.where(has_spare[rows], self._count, rows)  # out of range: dropped
+
+        def put(old: Any, fresh: Any) -> Any:
+            return old.at[targets].set(fresh.astype(old.dtype), mode="drop")
+
+        stocked = jax.tree.map(put, spares._replace(shared={}), new._replace(shared={}))
+        return (
+            stocked._replace(shared=new.shared),
+            has_spare.at[rows].set(True),
+            drawn.at[targets].add(1, mode="drop"),
+        )
+
+
+program_for = functools.lru_cache(maxsize=16)(Program)

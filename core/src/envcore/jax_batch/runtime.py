@@ -1,0 +1,60 @@
+"""Devices, and JAX's persistent compile cache."""
+
+import functools
+import os
+import tempfile
+from typing import Any
+
+import jax
+from jax.experimental.compilation_cache import compilation_cache
+
+from envcore.cache import cache_folder
+from envcore.errors import OptionError, SetupError
+
+_LEAST_CACHED_SECONDS = 0.0
+
+
+@functools.cache
+def _start() -> int:
+    """Returns the process that started JAX."""
+    if jax.config.jax_compilation_cache_dir is None:
+        folder = cache_folder() / "jax"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError:
+            return os.getpid()  # no cache, which only costs time
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        # Loading a model runs a hundred tiny programs, which add up to seconds.
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", _LEAST_CACHED_SECONDS)
+        compilation_cache.reset_cache()  # JAX may have settled on having none
+    return os.getpid()
+
+
+def prepare_jax() -> None:
+    """Call before any work in JAX."""
+    if _start() != os.getpid():
+        raise SetupError(
+            "JAX would hang in this process, which was forked from one that uses it. Use the "
+            'plugin\'s own batch, or start workers with context="spawn".'
+        )
+
+
+def find_device(device: Any) -> Any:
+    """From `None` (JAX's default), an index, a name such as "cpu" or "cuda:1", or a device."""
+    prepare_jax()
+    if isinstance(device, jax.Device):
+        return device
+    if device is None:
+        return jax.config.jax_default_device or jax.devices()[0]
+    platform, _, index = (f":{device}" if isinstance(device, int) else str(device)).partition(":")
+    if not (index or "0").isdigit():
+        raise OptionError(f'device must be like "cpu", "gpu" or "gpu:1", not {device!r}.')
+    try:
+        return jax.devices(platform or None)[int(index or 0)]
+    except (RuntimeError, IndexError) as error:
+        found = ", ".join(f"{one.platform}:{one.id}" for one in jax.devices())
+        raise SetupError(
+            f"JAX has no device {device!r}; it has {found}. Choose one of those, or for an NVIDIA "
+            'GPU run pip install "jax[cuda12]".'
+        ) from error

@@ -1,0 +1,1 @@
+"""Draws MuJoCo models, with or without a display."""

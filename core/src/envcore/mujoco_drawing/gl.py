@@ -1,0 +1,67 @@
+"""Finds an OpenGL back end that works here."""
+
+import ctypes.util
+import functools
+import importlib
+import os
+import subprocess
+import sys
+from typing import Any
+
+from envcore.errors import SetupError
+
+_PROBE_SECONDS = 60
+_PROBE = """
+import mujoco
+context = mujoco.GLContext(8, 8)
+context.make_current()
+mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 100).free()
+context.free()
+"""
+_REMEDY = "On Debian or Ubuntu, run: apt-get install libosmesa6"
+
+
+def _candidates() -> list[str]:
+    if chosen := os.environ.get("MUJOCO_GL", "").strip().lower():
+        return [chosen]
+    if sys.platform != "linux":
+        return ["cgl" if sys.platform == "darwin" else "glfw"]
+    headless = [name for name, library in (("egl", "EGL"), ("osmesa", "OSMesa")) if ctypes.util.find_library(library)]
+    return headless + ["glfw"] * bool(os.environ.get("DISPLAY"))
+
+
+def _failure(backend: str) -> str | None:
+    """Tried in another process: a failure can abort, and PyOpenGL binds to its first choice."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", _PROBE],
+            env={**os.environ, "MUJOCO_GL": backend},
+            capture_output=True,
+            text=True,
+            timeout=_PROBE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return f"no answer in {_PROBE_SECONDS} s"
+    return (done.stderr.strip().splitlines() or ["it crashed"])[-1] if done.returncode else None
+
+
+@functools.cache
+def working_backend() -> str:
+    """MUJOCO_GL's choice if there is one, else the first of EGL, OSMesa and GLFW that works."""
+    failures = []
+    for backend in _candidates():
+        if (failure := _failure(backend)) is None:
+            return backend
+        failures.append(f"{backend}: {failure}")
+    unset = ", and unset MUJOCO_GL" if os.environ.get("MUJOCO_GL") else ""
+    raise SetupError(
+        f"Drawing needs an OpenGL library, and none works ({'; '.join(failures) or 'none found'}). "
+        f"{_REMEDY}{unset}."
+    )
+
+
+def new_context(width: int, height: int) -> Any:
+    """Works even if `mujoco` was imported earlier, and chose a back end that needs a display."""
+    backend = working_backend()
+    module = f"mujoco.{backend if backend in ('egl', 'osmesa', 'cgl') else 'glfw'}"
+    return importlib.import_module(module).GLContext(width, height)

@@ -1,0 +1,83 @@
+"""Draws poses of one model into one reused offscreen buffer."""
+
+import copy
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from envcore.errors import OptionError, suggest
+from envcore.mujoco_drawing.gl import new_context
+
+_MOST_GEOMS = 5000
+_LARGEST_SHADOW_MAP = 2048  # MuJoCo's default costs a software renderer most of its time
+
+
+class MujocoPainter:
+    """A pose holds `MjData` fields, such as `qpos`. `decorate(model, data, scene)` adds shapes."""
+
+    def __init__(
+        self,
+        model: Any,
+        width: int,
+        height: int,
+        camera: str | int | None = None,
+        decorate: Callable[[Any, Any, Any], None] | None = None,
+    ) -> None:
+        self._model = model = copy.copy(model)
+        model.vis.global_.offwidth, model.vis.global_.offheight = width, height
+        model.vis.quality.shadowsize = min(model.vis.quality.shadowsize, _LARGEST_SHADOW_MAP)
+        self._camera, self._decorate = _camera(model, camera), decorate
+        self._data, self._scene = mujoco.MjData(model), mujoco.MjvScene(model, _MOST_GEOMS)
+        self._options, self._viewport = mujoco.MjvOption(), mujoco.MjrRect(0, 0, width, height)
+        self._gl = new_context(width, height)
+        self._gl.make_current()
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        # Left to the collector, buffers would be freed in whichever context is current.
+        self._free = weakref.finalize(self, _free, self._gl, self._context)
+
+    def draw(self, pose: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
+        model, data = self._model, self._data
+        for name, values in pose.items():
+            getattr(data, name)[:] = values
+        for place in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_tendon):
+            place(model, data)
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(model, data, self._options, None, self._camera, everything, self._scene)
+        if self._decorate:
+            self._decorate(model, data, self._scene)
+        upside_down = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
+        self._gl.make_current()
+        mujoco.mjr_render(self._viewport, self._scene, self._context)
+        mujoco.mjr_readPixels(upside_down, None, self._viewport, self._context)
+        return upside_down[::-1].copy()
+
+    def close(self) -> None:
+        self._free()
+
+
+def _free(gl: Any, context: Any) -> None:
+    gl.make_current()
+    context.free()
+    gl.free()
+
+
+def _camera(model: Any, wanted: str | int | None) -> Any:
+    """By default the model's `track` camera, or else its first, or else one that follows it."""
+    names = [model.camera(index).name for index in range(model.ncam)]
+    if wanted is None and names:
+        wanted = "track" if "track" in names else 0
+    camera = mujoco.MjvCamera()
+    mujoco.mjv_defaultFreeCamera(model, camera)
+    if wanted is None:
+        camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, min(model.nbody - 1, 1)
+    elif wanted in names or wanted in range(model.ncam):
+        camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        camera.fixedcamid = names.index(wanted) if isinstance(wanted, str) else wanted
+    elif wanted != -1:
+        raise OptionError(f"The model has no camera {wanted!r}. {suggest(wanted, names)}")
+    return camera

@@ -1,0 +1,42 @@
+"""The `brax/...` ids.
+
+## Actions
+One number in [-1, 1] per actuator. As upstream, they are not clipped.
+
+## Observations, reward
+Upstream's, in float32. Its metrics are in `info`.
+
+## Start
+Seed s gives upstream's start for `PRNGKey(s)`; later episodes get new keys.
+
+## End
+Terminated where upstream is done. Truncated after 1,000 steps, or if the state goes non-finite.
+
+## Options
+`backend`, the fields of `JaxOptions`, and the arguments of upstream's task.
+"""
+
+import dataclasses
+from typing import Any
+
+import jax
+
+from envcore.batching import BATCH_OPTIONS, batch_options
+from envcore.hookspecs import AnyEnv
+from envcore.jax_batch import JaxEnv, JaxOptions, JaxVectorEnv
+from envcore.jax_batch.runtime import find_device
+from envcore_brax import upstream
+from envcore_brax.config import BraxConfig
+
+_SHARED = [field.name for field in dataclasses.fields(JaxOptions)]
+
+
+def make_env(config: BraxConfig, num_envs: int | None, given: dict[str, Any]) -> AnyEnv:
+    ours = ["backend", *_SHARED, *(() if num_envs is None else BATCH_OPTIONS)]
+    options = JaxOptions(**{name: given[name] for name in _SHARED if name in given})
+    theirs = {name: value for name, value in given.items() if name not in ours}
+    with jax.default_device(find_device(options.device)):
+        _, task = upstream.load(dataclasses.replace(config, options=theirs), ours)
+    if num_envs is None:
+        return JaxEnv(task, options)
+    return JaxVectorEnv(task, num_envs, options, **batch_options(given))

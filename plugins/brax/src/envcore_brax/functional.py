@@ -1,0 +1,156 @@
+"""The functional face, for neuroevolution: it works under `jit`, `vmap` and `scan`."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from envcore import OptionError
+from envcore.actions import check_shape
+from envcore.atomic import PathLike, check_writable, write_text
+from envcore.cli.running import progress_bar
+from envcore.jax_batch import JaxOptions
+from envcore.options import require_positive
+from envcore.video import video_writer
+from envcore_brax import upstream
+from envcore_brax.config import BraxConfig
+
+Act: TypeAlias = Callable[[Any, Any], Any]  # (params, obs) -> action
+
+
+class BraxTask:
+    """Methods that take `act` compile once per function, so pass the same one each time."""
+
+    def __init__(self, config: BraxConfig | None = None) -> None:
+        self.config = config or BraxConfig()
+        self.env, self._task = upstream.load(self.config)
+        self._reset, self._step = jax.jit(self.env.reset), jax.jit(self._step_once)
+        self._evaluate = jax.jit(self._returns, static_argnums=(1, 3))
+        self._act_and_step = jax.jit(self._act_once, static_argnums=1)
+
+    @functools.cached_property
+    def input_shape(self) -> tuple[int, ...]:
+        return tuple(self._reset.eval_shape(jax.random.PRNGKey(0)).obs.shape)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (self.env.action_size,)
+
+    def reset(self, key: Any) -> tuple[Any, Any]:
+        state = self._reset(key)
+        return state.obs, state
+
+    def step(self, key: Any, state: Any, action: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """`(obs, state, reward, done, info)`. Brax's steps draw nothing, so `key` is unused."""
+        state = self._step(state, jnp.asarray(action))
+        return state.obs, state, state.reward, state.done != 0, {**state.info, **state.metrics}
+
+    def _step_once(self, state: Any, action: Any) -> Any:
+        check_shape(action.shape, self.output_shape)
+        new = self.env.step(state, action)
+        # Some tasks give a Python number for `done`; a scan needs the types to stay as they were.
+        return jax.tree.map(lambda after, before: jnp.asarray(after, jnp.result_type(before)), new, state)
+
+    def _act_once(self, state: Any, act: Act, params: Any) -> Any:
+        action = act(params, state.obs)
+        transform = self.config.output_transform
+        return self._step_once(state, jnp.asarray(transform(action) if transform else action))
+
+    def evaluate(self, key: Any, act: Act, params: Any) -> Any:
+        """One episode's return. It ends when done, at `episode_length`, or on going non-finite."""
+        return self._evaluate(key, act, params, False)
+
+    def evaluate_population(self, key: Any, act: Act, stacked_params: Any) -> Any:
+        """One return each. All begin at the start that `key` gives, unless there is a key each."""
+        return self._evaluate(key, act, stacked_params, True)
+
+    def _returns(self, key: Any, act: Act, params: Any, stacked: bool) -> Any:
+        def advance(state: Any, params: Any) -> Any:
+            return self._act_once(state, act, params)
+
+        if not stacked:
+            return self._play(self._reset(key), functools.partial(advance, params=params))
+        sizes = {leaf.shape[:1] for leaf in jax.tree.leaves(params)}
+        if len(sizes) != 1 or sizes == {()}:
+            raise OptionError("Every array of stacked_params needs the same first axis: the population.")
+        (size,) = sizes
+        is_typed = jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+        if key.ndim > (0 if is_typed else 1):
+            states = jax.vmap(self._reset)(key)
+        else:
+            states = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, size + leaf.shape), self._reset(key))
+        return self._play(states, lambda states: jax.vmap(advance)(states, params))
+
+    def _play(self, state: Any, advance: Callable[[Any], Any]) -> Any:
+        """Members that have ended run on uncounted, which is cheaper than holding them still."""
+
+        def one_step(loop: tuple[Any, Any, Any, Any]) -> tuple[Any, Any, Any, Any]:
+            state, total, alive, steps = loop
+            state = advance(state)
+            alive &= _is_finite(state)
+            return state, total + jnp.where(alive, state.reward, 0), alive & (state.done == 0), steps + 1
+
+        begin = (state, jnp.zeros_like(state.reward), jnp.ones(state.reward.shape, bool), 0)
+        return jax.lax.while_loop(
+            lambda loop: loop[2].any() & (loop[3] < self.config.episode_length), one_step, begin
+        )[1]
+
+    def show(
+        self,
+        key: Any,
+        act: Act,
+        params: Any,
+        save_path: PathLike = "episode.gif",
+        height: int = 512,
+        width: int = 512,
+        duration: float = 0.1,
+        camera: str | int | None = None,
+    ) -> float:
+        """Run one episode into a .gif, .mp4 or .html file, `duration` seconds a frame."""
+        view = JaxOptions(width=width, height=height, camera=camera)
+        rate = 1 / require_positive("duration", duration)
+        is_page = Path(save_path).suffix.lower() == ".html"
+        total = 0.0
+        with (
+            self._page(save_path, height) if is_page else self._film(save_path, view, rate) as add,
+            progress_bar(self.config.episode_length, "step") as bar,
+        ):
+            add(state := self._reset(key))
+            for _ in range(self.config.episode_length):
+                state = self._act_and_step(state, act, params)
+                if not _is_finite(state):
+                    break
+                add(state)
+                total += float(state.reward)
+                bar.update()
+                if state.done:
+                    break
+        return total
+
+    @contextlib.contextmanager
+    def _film(self, path: PathLike, view: JaxOptions, rate: float) -> Iterator[Callable[[Any], None]]:
+        assert self._task.make_painter is not None
+        with (
+            video_writer(path, rate) as add_frame,
+            contextlib.closing(self._task.make_painter(view.width, view.height, view.camera)) as painter,
+        ):
+            yield lambda state: add_frame(painter.draw(jax.tree.map(np.asarray, self._task.pose(state))))
+
+    @contextlib.contextmanager
+    def _page(self, path: PathLike, height: int) -> Iterator[Callable[[Any], None]]:
+        from brax.io import html
+
+        check_writable(path)
+        states: list[Any] = []
+        yield lambda state: states.append(state.pipeline_state)
+        system = self.env.sys.tree_replace({"opt.timestep": self.env.dt})  # plays in real time
+        write_text(path, html.render(system, states, height=height, colab=False))
+
+
+def _is_finite(state: Any) -> Any:
+    return jnp.isfinite(state.reward) & jnp.isfinite(state.obs).all(axis=-1)

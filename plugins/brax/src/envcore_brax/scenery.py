@@ -1,0 +1,17 @@
+"""How Brax's models are drawn."""
+
+import copy
+from typing import Any
+
+from envcore.jax_batch.task import Painter
+from envcore.mujoco_drawing.painter import MujocoPainter
+
+_WIDEST_VIEW = 3.0  # metres
+
+
+def make_painter(model: Any, width: int, height: int, camera: Any) -> Painter:
+    if model.ncam == 0:  # tasks that stay in one place; a wide floor must not set the distance
+        model = copy.copy(model)
+        model.stat.extent = min(model.stat.extent, _WIDEST_VIEW)
+        camera = -1 if camera is None else camera
+    return MujocoPainter(model, width, height, camera)

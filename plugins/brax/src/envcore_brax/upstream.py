@@ -1,0 +1,50 @@
+"""Loads upstream's tasks."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import brax.envs
+
+from envcore import OptionError
+from envcore.errors import summarize
+from envcore.jax_batch import JaxTask
+from envcore.jax_batch.runtime import prepare_jax
+from envcore.options import freeze, reject_unknown
+from envcore_brax.config import BraxConfig
+from envcore_brax.scenery import make_painter
+
+
+def task_options(env_name: str) -> dict[str, Any]:
+    """With their defaults. `n_frames` is passed on to the pipeline; its default varies."""
+    parameters = inspect.signature(brax.envs._envs[env_name]).parameters.values()
+    defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+    return {name: value for name, value in defaults.items() if name != "backend"} | {"n_frames": None}
+
+
+def load(config: BraxConfig, also_known: Iterable[str] = ()) -> tuple[Any, JaxTask]:
+    """Upstream's env, and the same for the batch. Equal settings share them, and so their code."""
+    prepare_jax()
+    reject_unknown(config.options, [*task_options(config.env_name), *also_known], config.env_name)
+    return _load(config.env_name, config.backend, freeze(config.options))
+
+
+@functools.lru_cache(maxsize=16)
+def _load(env_name: str, backend: str, options: Any) -> tuple[Any, JaxTask]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Brax System")  # says at each load that MJX succeeds it
+        try:
+            env = brax.envs.get_environment(env_name, backend=backend, **options.value)
+        except (NotImplementedError, TypeError, ValueError) as error:
+            raise OptionError(f"Brax refused {env_name} with {options.value}: {summarize(error)}") from error
+    return env, JaxTask(
+        name=f"{env_name} ({backend})",
+        reset=env.reset,
+        step=env.step,
+        action_size=env.action_size,
+        seconds_per_step=float(env.dt),
+        pose=lambda state: {"qpos": state.pipeline_state.q},
+        make_painter=functools.partial(make_painter, env.sys.mj_model),
+    )

@@ -1,0 +1,14 @@
+"""MuJoCo Playground's tasks, as Gymnasium envs and as FastTD3's torch envs."""
+
+from typing import TYPE_CHECKING
+
+from envcore.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from envcore_playground.torch_envs import EvalEnv as EvalEnv
+    from envcore_playground.torch_envs import TrainEnv as TrainEnv
+    from envcore_playground.torch_envs import make_env as make_env
+
+_MODULES = dict.fromkeys(["EvalEnv", "TrainEnv", "make_env"], "torch_envs")
+__all__ = list(_MODULES)
+__getattr__ = lazy_exports(__name__, _MODULES)

@@ -1,0 +1,96 @@
+"""Finds MuJoCo Menagerie's robot files, and fetches them when asked."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import filelock
+
+from envcore import OptionError, OutputError, SetupError, WaitTimeoutError
+from envcore.atomic import atomic_folder, reporting_write_errors
+from envcore.cache import cache_folder
+from envcore.options import require_positive
+from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
+
+URL = "https://github.com/google-deepmind/mujoco_menagerie.git"
+COMMIT = "1b86ece576591213e2b666ebf59508454200ca97"  # upstream's pin
+VARIABLE = "ENVCORE_MENAGERIE"
+FETCH_SECONDS = 3600.0
+_FETCH = "Run: envcore-playground fetch-assets"
+
+
+def cached_copy(commit: str = COMMIT) -> Path:
+    """It exists only once it is whole."""
+    return cache_folder() / f"menagerie-{commit}"
+
+
+def assets_for(task_name: str) -> Path | None:
+    """The copy of Menagerie that a task loads from, or `None` if it goes without."""
+    robot = TASKS[task_name].robot
+    if robot is None:
+        return None
+    if chosen := os.environ.get(VARIABLE):
+        folder = Path(chosen).expanduser().resolve()
+        if not (folder / robot).is_dir():
+            raise SetupError(
+                f"{VARIABLE} is {chosen}, which has no folder {robot}. Point it at a copy of "
+                f"MuJoCo Menagerie, or unset it. To get a copy: {_FETCH}"
+            )
+        return folder
+    if (cached_copy() / robot).is_dir():
+        return cached_copy()
+    if robot in ROBOTS_WITHOUT_DOWNLOAD:
+        return None
+    raise SetupError(
+        f"{task_name} needs robot files from MuJoCo Menagerie (over 500 MB), and nothing is "
+        f"downloaded unasked. {_FETCH}, or set {VARIABLE} to an existing copy."
+    )
+
+
+def fetch(url: str = URL, commit: str = COMMIT, timeout: float = FETCH_SECONDS) -> Path:
+    if not re.fullmatch("[0-9a-f]{40}", commit):
+        raise OptionError(f"commit must be 40 hexadecimal digits, not {commit!r}.")
+    deadline = time.monotonic() + require_positive("timeout", timeout)
+    target = cached_copy(commit)
+    if target.is_dir():
+        return target
+    if not shutil.which("git"):
+        raise SetupError("Fetching the robot files needs git. Install it, and try again.")
+    source = str(Path(url).resolve()) if Path(url).exists() else url
+    with reporting_write_errors(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(target.with_name(f".{target.name}.lock")).acquire(timeout=0)
+        except filelock.Timeout:
+            raise OutputError(f"Another fetch is writing {target}. Wait for it to end.") from None
+        with lock:
+            for abandoned in target.parent.glob(f".{target.name}.*.part"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            with atomic_folder(target) as draft:
+                _git(draft, deadline, "init", "--quiet")
+                _git(draft, deadline, "fetch", "--depth=1", "--", source, commit)
+                _git(draft, deadline, "checkout", "--quiet", "--detach", commit)
+                shutil.rmtree(draft / ".git")
+    return target
+
+
+def _git(folder: Path, deadline: float, *arguments: str) -> None:
+    # Without these, git could act on a repository that the caller's shell names.
+    inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    environment = {**inherited, "GIT_TERMINAL_PROMPT": "0"}
+    with subprocess.Popen(["git", *arguments], cwd=folder, env=environment, start_new_session=True) as git:
+        try:
+            git.wait(max(deadline - time.monotonic(), 0))
+        except subprocess.TimeoutExpired:
+            raise WaitTimeoutError(
+                f"git {arguments[0]} ran out of time. Nothing was kept; try again with a longer --timeout."
+            ) from None
+        finally:
+            if git.poll() is None:  # with its helpers, which hold the connection
+                os.killpg(git.pid, signal.SIGKILL) if hasattr(os, "killpg") else git.kill()
+    if git.returncode:
+        raise SetupError(f"git {arguments[0]} failed, as it says above. Nothing was kept. Check the network, or give --url.")

@@ -1,0 +1,92 @@
+"""Turns our options into upstream's config."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mujoco_playground import registry
+
+from envcore import OptionError
+from envcore.errors import suggest
+from envcore.options import require_bool, require_choice, require_int
+from envcore_playground.tasks import HUMANOIDS, TASKS
+
+# FastTD3's scales for G1 and T1.
+TUNED_SCALES = {
+    "energy": -5e-5,
+    "action_rate": -0.1,
+    "torques": -1e-3,
+    "pose": -1.0,
+    "tracking_ang_vel": 1.25,
+    "tracking_lin_vel": 1.25,
+    "feet_phase": 1.0,
+    "ang_vel_xy": -0.3,
+    "orientation": -5.0,
+}
+_NO_PUSHES = {"push_config.enable": False, "push_config.magnitude_range": [0.0, 0.0]}
+_SWITCHES = ("use_tuned_reward", "use_domain_randomization", "use_push_randomization")
+
+
+@dataclass(frozen=True)
+class TaskOptions:
+    config_overrides: Mapping[str, Any] | None = None
+    impl: str = "auto"
+    use_tuned_reward: bool = False
+    use_domain_randomization: bool = False
+    use_push_randomization: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("impl", self.impl, ("auto", "jax", "warp"))
+        for name in _SWITCHES:
+            require_bool(name, getattr(self, name))
+        if not isinstance(self.config_overrides, Mapping | None):
+            raise OptionError('config_overrides must be a dict, such as {"episode_length": 500}.')
+
+
+def flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if hasattr(value, "items"):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def randomizer_of(name: str) -> Any:
+    """Without the registry's printed remark where there is none."""
+    for family in (registry.locomotion, registry.manipulation):
+        if name in family._randomizer:
+            return family._randomizer[name]
+    return None
+
+
+def warn_of_idle_switches(name: str, options: TaskOptions) -> None:
+    applies = (name in HUMANOIDS, randomizer_of(name) is not None, name in HUMANOIDS)
+    for switch, has_effect in zip(_SWITCHES, applies, strict=True):
+        if getattr(options, switch) and not has_effect:
+            warnings.warn(f"{switch} does nothing for {name}.", stacklevel=3)
+
+
+def overrides_for(name: str, options: TaskOptions, platform: str) -> dict[str, Any]:
+    """By dotted key. The user's own come last, and so win."""
+    require_choice("The task", name, TASKS)
+    defaults = dict(flatten(registry.get_default_config(name)))
+    overrides: dict[str, Any] = {}
+    if "impl" in defaults:
+        automatic = defaults["impl"] if platform == "gpu" else "jax"
+        overrides["impl"] = automatic if options.impl == "auto" else options.impl
+    elif options.impl == "warp":
+        raise OptionError(f'{name} runs only with impl="jax".')
+    if name in HUMANOIDS and options.use_tuned_reward:
+        overrides |= {f"reward_config.scales.{key}": scale for key, scale in TUNED_SCALES.items()}
+    if name in HUMANOIDS and not options.use_push_randomization:
+        overrides |= _NO_PUSHES
+    for key, value in flatten(options.config_overrides or {}):
+        if key not in defaults:
+            endings = [known for known in defaults if known.endswith(f".{key}")]
+            hint = f"Did you mean {endings[0]!r}?" if endings else suggest(key, defaults)
+            raise OptionError(f"Unknown config key {key!r} for {name}. {hint}")
+        overrides[key] = require_int(key, value, 1) if key in ("episode_length", "action_repeat") else value
+    if overrides.get("vision"):
+        raise OptionError("Upstream's vision mode renders a fixed batch, and is not supported. Use render().")
+    return overrides

@@ -1,0 +1,62 @@
+"""Tiny meshes in place of a robot's own, and the skeleton that is drawn instead of them."""
+
+import itertools
+import re
+import struct
+from pathlib import PurePosixPath
+from typing import Any
+
+import mujoco
+import numpy as np
+
+SIZE = 0.001  # metres
+_FACES = ((0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3))
+_MESH_FILE = re.compile(r'file="([^"]+\.(?:stl|obj))"', re.IGNORECASE)
+_BONE_COLOR = np.array([0.75, 0.78, 0.85, 1], np.float32)
+_JOINT_COLOR = np.array([0.95, 0.5, 0.1, 1], np.float32)
+_THICKNESS = 0.025  # of a bone, as a share of the robot's span
+
+
+def tetrahedron(suffix: str, size: float) -> bytes:
+    corners = np.vstack([np.zeros(3), np.eye(3) * size])
+    if suffix.lower() == ".obj":
+        lines = [f"v {x} {y} {z}" for x, y, z in corners]
+        return "\n".join([*lines, *(f"f {a + 1} {b + 1} {c + 1}" for a, b, c in _FACES), ""]).encode()
+    facets = (struct.pack("<12x9f2x", *corners[list(face)].ravel()) for face in _FACES)
+    return struct.pack("<80xI", len(_FACES)) + b"".join(facets)
+
+
+def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
+    known = {name.lower() for name in assets}  # MuJoCo ignores case and folders
+    texts = [content.decode() for name, content in assets.items() if name.endswith(".xml")]
+    for file in map(PurePosixPath, itertools.chain(*map(_MESH_FILE.findall, texts))):
+        if file.name.lower() not in known:
+            known.add(file.name.lower())
+            assets[file.name] = tetrahedron(file.suffix, size)
+
+
+def draw_skeleton(model: Any, data: Any, scene: Any) -> None:
+    """A bone from each body with a mesh to its parent, and on to its centre of mass."""
+    bodies = np.unique(model.geom_bodyid[model.geom_type == mujoco.mjtGeom.mjGEOM_MESH])
+    robot = np.bincount(model.body_rootid[bodies]).argmax()
+    members = np.flatnonzero(model.body_rootid == robot)
+    radius = _THICKNESS * np.linalg.norm(np.ptp(data.xpos[members], axis=0))
+    for body in members:
+        origin, parent = data.xpos[body], model.body_parentid[body]
+        _add_capsule(scene, origin, origin + 1e-4, 1.3 * radius, _JOINT_COLOR)
+        if parent:
+            _add_capsule(scene, data.xpos[parent], origin + 1e-4, radius, _BONE_COLOR)
+        if body not in model.body_parentid:  # a hand, foot or head reaches past its centre
+            _add_capsule(scene, origin, 2 * data.xipos[body] - origin + 1e-4, radius, _BONE_COLOR)
+        else:
+            _add_capsule(scene, origin, data.xipos[body] + 1e-4, radius, _BONE_COLOR)
+        for site in np.flatnonzero(model.site_bodyid == body):
+            _add_capsule(scene, origin, data.site_xpos[site] + 1e-4, 0.8 * radius, _BONE_COLOR)
+
+
+def _add_capsule(scene: Any, start: Any, end: Any, radius: float, color: Any) -> None:
+    if scene.ngeom < scene.maxgeom:
+        geom, capsule = scene.geoms[scene.ngeom], mujoco.mjtGeom.mjGEOM_CAPSULE
+        mujoco.mjv_initGeom(geom, capsule, np.zeros(3), np.zeros(3), np.zeros(9), color)
+        mujoco.mjv_connector(geom, capsule, radius, start, end)
+        scene.ngeom += 1

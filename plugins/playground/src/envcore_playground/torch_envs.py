@@ -1,0 +1,165 @@
+"""FastTD3's entry point: a training env and an evaluation env, on torch tensors."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from envcore.atomic import PathLike
+from envcore.jax_batch import JaxOptions
+from envcore.jax_batch.arrays import exporter, import_actions
+from envcore.jax_batch.batch import JaxBatch
+from envcore.jax_batch.program import Result
+from envcore.jax_batch.runtime import find_device, prepare_jax
+from envcore.options import require_bool, require_choice, require_int
+from envcore.video import video_writer
+from envcore_playground import upstream
+from envcore_playground.settings import TaskOptions, warn_of_idle_switches
+from envcore_playground.tasks import TASKS
+
+# Seeds of runs, and of their training and evaluation envs, never meet.
+_SEEDS_PER_RUN, _FIRST_EVAL_SEED = 2**32, 2**31
+
+
+def make_env(
+    env_name: str,
+    seed: int,
+    num_envs: int,
+    num_eval_envs: int,
+    device_rank: int | None = None,
+    use_tuned_reward: bool = False,
+    use_domain_randomization: bool = False,
+    use_push_randomization: bool = False,
+    *,
+    step_values: int = 5,
+    config_overrides: Mapping[str, Any] | None = None,
+    impl: str = "auto",
+    fresh_starts: bool = True,
+) -> tuple["TrainEnv", "EvalEnv"]:
+    """Tuned rewards and domain randomisation reach the training env only."""
+    require_choice("env_name", env_name, TASKS)
+    first_seed = require_int("seed", seed, 0, _SEEDS_PER_RUN - 1) * _SEEDS_PER_RUN
+    num_envs, num_eval_envs = require_int("num_envs", num_envs, 1), require_int("num_eval_envs", num_eval_envs, 1)
+    step_values = require_int("step_values", step_values, 4, 5)
+    fresh_starts = require_bool("fresh_starts", fresh_starts)
+    exporter("torch")
+    training = TaskOptions(config_overrides, impl, use_tuned_reward, use_domain_randomization, use_push_randomization)
+    warn_of_idle_switches(env_name, training)
+    plain = dataclasses.replace(training, use_tuned_reward=False, use_domain_randomization=False)
+    device = _device_of_rank(device_rank)
+    trained, evaluated = (upstream.load(env_name, options, device) for options in (training, plain))
+    return (
+        TrainEnv(trained, num_envs, device, AutoresetMode.SAME_STEP, first_seed, step_values, fresh_starts),
+        EvalEnv(evaluated, num_eval_envs, device, AutoresetMode.DISABLED, first_seed + _FIRST_EVAL_SEED, step_values),
+    )
+
+
+def _device_of_rank(rank: int | None) -> Any:
+    """Launchers give each process a rank even where there is no GPU; there it means the CPU."""
+    prepare_jax()
+    if rank is not None:
+        rank = require_int("device_rank", rank, minimum=0)
+    return find_device(None if jax.default_backend() == "cpu" else rank)
+
+
+class _TorchEnv:
+    """`upstream` is Playground's env, and `config` its settings. Flags are float32, as upstream's."""
+
+    def __init__(
+        self,
+        loaded: upstream.Loaded,
+        num_envs: int,
+        device: Any,
+        mode: AutoresetMode,
+        first_seed: int,
+        step_values: int,
+        fresh_starts: bool = True,
+    ) -> None:
+        self.upstream, task, self.max_episode_steps = loaded
+        self.config, self.env_name = self.upstream._config, task.name
+        self.batch = JaxBatch(task, num_envs, device, mode, self.max_episode_steps, fresh_starts)
+        self.num_envs, self.num_actions = num_envs, task.action_size
+        space = self.batch.observation_space
+        shapes = {key: box.shape[0] for key, box in space.items()} if isinstance(space, Mapping) else {"state": space.shape[0]}
+        self.num_obs: int = shapes["state"]
+        self.num_privileged_obs: int | None = shapes.get("privileged_state")
+        self.asymmetric_obs = self.num_privileged_obs is not None
+        self._seeds = range(first_seed, first_seed + num_envs)
+        self._step_values, self._tensor = step_values, exporter("torch")
+        self._started = False
+
+    def _split(self, obs: Any) -> tuple[Any, Any]:
+        """The actor's observation, and the critic's if it has its own."""
+        if not isinstance(obs, dict):
+            return self._tensor(obs), None
+        return self._tensor(obs["state"]), self._tensor(obs["privileged_state"]) if self.asymmetric_obs else None
+
+    def _advance(self, actions: Any) -> Result:
+        return self.batch.step(import_actions(actions, (self.num_envs, self.num_actions), self.batch.device))
+
+    def _values(self, obs: Any, result: Result, info: Any) -> tuple[Any, ...]:
+        done = (self._tensor(result.terminated) | self._tensor(result.truncated)).float()
+        again = (done.clone(),) if self._step_values == 5 else ()
+        return obs, self._tensor(result.reward), done, *again, info
+
+    def close(self) -> None:
+        self.batch.close()
+
+
+class TrainEnv(_TorchEnv):
+    def reset(self) -> Any:
+        return self.reset_with_critic_obs()[0]
+
+    def reset_with_critic_obs(self) -> tuple[Any, Any]:
+        """Each env's step count starts at a random point, so that time-outs spread out."""
+        if not self._started:
+            self._phases = np.random.default_rng(self._seeds[0])
+        seeds = [None] * self.num_envs if self._started else self._seeds
+        first_steps = self._phases.integers(self.max_episode_steps, size=self.num_envs)
+        result = self.batch.reset(seeds, first_steps=first_steps)
+        self._started = True
+        return self._split(result.obs)
+
+    def step(self, actions: Any) -> tuple[Any, ...]:
+        result = self._advance(actions)
+        (obs, critic), (last, last_critic) = self._split(result.obs), self._split(result.last_obs)
+        means = self._tensor(result.last_metrics).mean(dim=1)
+        info = {
+            "time_outs": (self._tensor(result.truncated) & ~self._tensor(result.terminated)).float(),
+            "diverged": self._tensor(result.diverged),
+            "observations": {"critic": critic, "raw": {"obs": last, "critic_obs": last_critic}},
+            "log": dict(zip(self.batch.metric_names, means.unbind(), strict=True)),
+        }
+        return self._values(obs, result, info)
+
+
+class EvalEnv(_TorchEnv):
+    def reset(self) -> Any:
+        """The same starts at every call."""
+        return self._split(self.batch.reset(self._seeds).obs)[0]
+
+    def reset_with_critic_obs(self) -> tuple[Any, Any]:
+        return self._split(self.batch.reset(self._seeds).obs)
+
+    def step(self, actions: Any) -> tuple[Any, ...]:
+        """Never resets: after an env is done, mask what it returns."""
+        result = self._advance(actions)
+        return self._values(self._split(result.obs)[0], result, None)
+
+    def save_video(
+        self, path: PathLike, policy: Callable[[Any], Any], width: int = 640, height: int = 480, camera: Any = None
+    ) -> float:
+        """Reset, film the first env's episode to a .gif or .mp4, and give its return."""
+        view, total = JaxOptions(width=width, height=height, camera=camera), 0.0
+        with video_writer(path, 1 / self.batch.task.seconds_per_step) as add_frame:
+            self.batch.open_painter(view.width, view.height, view.camera)
+            obs, done = self.reset(), [False]
+            add_frame(self.batch.draw(1)[0])
+            while not done[0]:
+                obs, reward, done, *_ = self.step(policy(obs))
+                total += float(reward[0])
+                add_frame(self.batch.draw(1)[0])
+        return total
