@@ -1,5 +1,6 @@
 """Tiny meshes in place of a robot's own, and the skeleton that is drawn instead of them."""
 
+import copy
 import itertools
 import re
 import struct
@@ -9,7 +10,10 @@ from typing import Any
 import mujoco
 import numpy as np
 
-SIZE = 0.001  # metres
+from envcore.mujoco_drawing.painter import MujocoPainter
+
+SIZE = 0.1  # some models scale meshes by a thousandth, and MuJoCo refuses a smaller one
+_HIDDEN_GROUP = 5
 _FACES = ((0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3))
 _MESH_FILE = re.compile(r'file="([^"]+\.(?:stl|obj))"', re.IGNORECASE)
 _BONE_COLOR = np.array([0.75, 0.78, 0.85, 1], np.float32)
@@ -35,7 +39,14 @@ def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
             assets[file.name] = tetrahedron(file.suffix, size)
 
 
-def draw_skeleton(model: Any, data: Any, scene: Any) -> None:
+def skeleton_painter(model: Any, width: int, height: int, camera: Any) -> MujocoPainter:
+    model = copy.copy(model)
+    meshes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_MESH)
+    model.geom_group[meshes[model.mesh_vertnum[model.geom_dataid[meshes]] == 4]] = _HIDDEN_GROUP
+    return MujocoPainter(model, width, height, camera, _draw_skeleton)
+
+
+def _draw_skeleton(model: Any, data: Any, scene: Any) -> None:
     """A bone from each body with a mesh to its parent, and on to its centre of mass."""
     bodies = np.unique(model.geom_bodyid[model.geom_type == mujoco.mjtGeom.mjGEOM_MESH])
     robot = np.bincount(model.body_rootid[bodies]).argmax()

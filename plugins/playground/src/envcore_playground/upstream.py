@@ -57,7 +57,7 @@ def _load(name: str, overrides: Frozen, randomizes: bool, assets: Path | None, d
         clip_actions=True,
         pose=lambda state: {key: getattr(state.data, key) for key in ("qpos", "mocap_pos", "mocap_quat")},
         make_painter=functools.partial(
-            MujocoPainter, env.mj_model, decorate=stand_ins.draw_skeleton if is_skeleton else None
+            stand_ins.skeleton_painter if is_skeleton else MujocoPainter, env.mj_model
         ),
     )
     if randomizes:

@@ -1,0 +1,121 @@
+"""The sizes that both sides must agree on, and the client's options."""
+
+import dataclasses
+import difflib
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from gymnasium.spaces import Box, Dict
+
+from envcore import OptionError
+from envcore.errors import suggest
+from envcore.options import require_bool, require_choice, require_int, require_number, require_positive
+
+DEFAULT_PORT = 5555
+_LARGEST_SIZE = 4096
+
+
+@dataclass(frozen=True)
+class CarlaConfig:
+    """Named as in CaRL's `GlobalConfig`."""
+
+    obs_num_channels: int = 15
+    bev_semantics_height: int = 192
+    bev_semantics_width: int = 192
+    obs_num_measurements: int = 8
+    num_value_measurements: int = 3
+    action_space_dim: int = 2
+    action_space_min: float = -1.0
+    action_space_max: float = 1.0
+    frame_rate: float = 10
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if field.type is int:
+                least = 0 if "measurements" in field.name else 1
+                size = require_int(field.name, getattr(self, field.name), least, _LARGEST_SIZE)
+                object.__setattr__(self, field.name, size)
+        low = require_number("action_space_min", self.action_space_min, -1e6, 1e6)
+        require_number("action_space_max", self.action_space_max, low, 1e6)
+        require_positive("frame_rate", self.frame_rate)
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        """From `None`, a mapping, or any object with some of these attributes."""
+        names = [field.name for field in dataclasses.fields(cls)]
+        if isinstance(given, Mapping):
+            for key in given:  # CaRL's own config has many more, but a near miss is a slip
+                near = [n for n in names if n not in given and _is_near(str(key), n)]
+                if key not in names and (near or not set(given) & set(names)):
+                    raise OptionError(f"Unknown config field {key!r}. {suggest(key, near or names)}")
+            return cls(**{name: given[name] for name in names if name in given})
+        found = {name: getattr(given, name) for name in names if hasattr(given, name)}
+        if given is not None and not found:
+            raise OptionError(f"config must be a mapping or an object with fields such as {names[0]}, not {given!r}.")
+        return cls(**found)
+
+    @property
+    def bev_shape(self) -> tuple[int, int, int]:
+        return self.obs_num_channels, self.bev_semantics_height, self.bev_semantics_width
+
+    def observation_space(self) -> Dict:
+        return Dict(
+            bev_semantics=Box(0, 255, self.bev_shape, np.uint8),
+            measurements=Box(-math.inf, math.inf, (self.obs_num_measurements,), np.float32),
+            value_measurements=Box(-math.inf, math.inf, (self.num_value_measurements,), np.float32),
+        )
+
+    def action_space(self) -> Box:
+        return Box(self.action_space_min, self.action_space_max, (self.action_space_dim,), np.float32)
+
+
+def _is_near(key: str, name: str) -> bool:
+    return difflib.SequenceMatcher(None, key, name).ratio() >= 0.85
+
+
+def all_attributes(given: Any) -> dict[str, Any]:
+    """What the config handshake sends: our fields, and whatever else the user's config holds."""
+    extra = given if isinstance(given, Mapping) else getattr(given, "__dict__", {})
+    return {**extra, **dataclasses.asdict(CarlaConfig.of(given))}
+
+
+@dataclass(frozen=True)
+class SessionOptions:
+    """See docs/carla.md for what each means."""
+
+    config: Any = None
+    timeout: float = 300.0
+    connect_timeout: float = 600.0
+    early_reset: str = "drain"
+    max_drain_steps: int = 5000
+    render_mode: str | None = None
+
+    def __post_init__(self) -> None:
+        CarlaConfig.of(self.config)
+        require_positive("timeout", self.timeout)
+        require_positive("connect_timeout", self.connect_timeout)
+        require_choice("early_reset", self.early_reset, ("drain", "error"))
+        require_int("max_drain_steps", self.max_drain_steps, minimum=1)
+        require_choice("render_mode", self.render_mode, (None, "rgb_array"))
+
+
+@dataclass(frozen=True)
+class ClientOptions(SessionOptions):
+    comm_dir: str | os.PathLike[str] = "comm_files"
+    send_config: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_bool("send_config", self.send_config)
+        if not isinstance(self.comm_dir, str | os.PathLike):
+            raise OptionError(f"comm_dir must be a folder's path, not {self.comm_dir!r}.")
+
+
+@dataclass(frozen=True)
+class StandInOptions(SessionOptions):
+    timeout: float = 30.0
+    connect_timeout: float = 60.0

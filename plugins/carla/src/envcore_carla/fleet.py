@@ -1,0 +1,102 @@
+"""Waits for any number of sessions at once. The single env is a fleet of one."""
+
+import contextlib
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import zmq
+
+from envcore import ResetNeededError
+from envcore.options import require_int
+from envcore_carla.addresses import Address
+from envcore_carla.config import ClientOptions, all_attributes
+from envcore_carla.errors import AddressError
+from envcore_carla.protocol import encode_config
+from envcore_carla.session import Session
+
+_WATCH_MS = 20  # how often a wait looks for deaths and deadlines
+_POLLIN = int(zmq.POLLIN)
+
+
+def client_session(port: int, endpoint: str | None, options: ClientOptions) -> Session:
+    port = require_int("port", port, minimum=0)
+    address = Address.in_folder(options.comm_dir, port) if endpoint is None else Address(endpoint)
+    if not options.send_config:
+        return Session(address, options)
+    desk = Address.in_folder(options.comm_dir, port, "conf_lock")
+    return Session(address, options, (desk, encode_config(all_attributes(options.config))))
+
+
+class Fleet:
+    """Hold `lock` while using the sessions."""
+
+    def __init__(self, sessions: Sequence[Session]) -> None:
+        self.sessions = sessions
+        self.lock = threading.RLock()
+        self._closed = threading.Event()
+        self._context: Any = None
+        self._release: Callable[[], object] = lambda: None
+
+    def open(self) -> None:
+        """Bind. Not before the first reset, so that an env can be made before a fork."""
+        if self._closed.is_set():
+            raise ResetNeededError("This env is closed: make a new one.")
+        if self._context is None:
+            self._context = zmq.Context()
+            self._context.max_sockets = max(1024, 64 * len(self.sessions))
+            parts = (self.sessions, self._context, self.lock, self._closed)
+            self._release = weakref.finalize(self, _release, *parts, os.getpid())
+            if tcp := [session for session in self.sessions if session.address.path is None]:
+                threading.Thread(target=_tend, args=(tcp, self.lock, self._closed), daemon=True).start()
+        for session in self.sessions:
+            session.open(self._context)
+
+    def wait(self, sessions: Sequence[Session]) -> None:
+        """Return when none of them is busy, which their deadlines ensure."""
+        busy = [session for session in sessions if session.is_busy]
+        next_watch = time.monotonic() + _WATCH_MS / 1000
+        while busy:
+            owners = {socket: session for session in busy for socket in session.sockets()}
+            for socket, _ in zmq.zmq_poll([(socket, _POLLIN) for socket in owners], _WATCH_MS):
+                if owners[socket].is_busy:
+                    owners[socket].progress()
+            busy = [session for session in busy if session.is_busy]
+            if busy and (now := time.monotonic()) >= next_watch:
+                next_watch = now + _WATCH_MS / 1000
+                for session in busy:
+                    session.watch()
+                busy = [session for session in busy if session.is_busy]
+
+    def close(self) -> None:
+        self._closed.set()
+        self._release()
+
+
+def _tend(sessions: Sequence[Session], lock: Any, closed: threading.Event) -> None:
+    """Frees a TCP port from a dead simulator between calls, before the next one connects."""
+    while not closed.wait(_WATCH_MS / 1000):
+        if lock.acquire(timeout=0):
+            try:
+                for session in sessions:
+                    if session.link and not session.is_busy:
+                        with contextlib.suppress(AddressError):  # the next reset will report it
+                            session.watch()
+            finally:
+                lock.release()
+
+
+def _release(sessions: Sequence[Session], context: Any, lock: Any, closed: threading.Event, owner: int) -> None:
+    if os.getpid() != owner:  # a forked child must leave its parent's sockets alone
+        return
+    closed.set()
+    if lock.acquire(timeout=5):
+        try:
+            for session in sessions:
+                session.close()
+            context.destroy(linger=0)
+        finally:
+            lock.release()

@@ -1,0 +1,1 @@
+"""A small driving simulator that speaks CaRL's protocol. It is a stand-in, not CARLA."""
