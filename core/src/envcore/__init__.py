@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from envcore import registry as _registry
 from envcore.api import make, make_vec, render, wrap
-from envcore.catalog import Catalog, EnvInfo
+from envcore.catalog import Catalog, EnvInfo, Finding, KitSetup
 from envcore.errors import (
     ActionError,
     BatchTooLargeError,
@@ -41,6 +41,8 @@ __all__ = [
     "EnvInfo",
     "EnvcoreError",
     "Evaluation",
+    "Finding",
+    "KitSetup",
     "OptionError",
     "OutputError",
     "PluginError",

@@ -55,7 +55,9 @@ class NativeBatch(VectorEnv):
         max_episode_steps: int | None = None,
     ) -> None:
         self.num_envs = require_int("num_envs", num_envs, minimum=1)
-        self.autoreset_mode, self.max_episode_steps = checked_episodes(autoreset_mode, max_episode_steps)
+        self.autoreset_mode, self.max_episode_steps = checked_episodes(
+            autoreset_mode, max_episode_steps
+        )
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
         self.single_observation_space = observation_space
         self.single_action_space = action_space

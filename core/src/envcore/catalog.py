@@ -1,7 +1,8 @@
-"""What a plugin says that it offers."""
+"""What a plugin tells the core: what it offers, how to check it, and how it fares here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,26 @@ class Catalog:
         if kind == "env":
             return [info.id for info in self.envs]
         return list(self.wrappers if kind == "wrapper" else self.views)
+
+
+@dataclass(frozen=True)
+class KitSetup:
+    """How the compatibility kit should try an env, wrapper or view.
+
+    `options` go to it. A wrapper or view is tried on `env_id`. `tolerance` is how far a batch may
+    be from single envs, `seconds` how long one check may take, and `skip` why none can run here.
+    """
+
+    options: Mapping[str, Any] = field(default_factory=dict)
+    env_id: str | None = None
+    tolerance: float = 1e-6
+    seconds: float | None = None
+    skip: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `envcore doctor`. An error means that the plugin cannot work."""
+
+    level: Literal["ok", "warning", "error"]
+    text: str

@@ -8,13 +8,15 @@ A hook is asked only of the plugin that owns the name in question. Pluggy hook w
 (`@envcore.hookimpl(wrapper=True)`) of every plugin run round it.
 """
 
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
 import gymnasium
 import pluggy
 from gymnasium.vector import VectorEnv
 
-from envcore.catalog import Catalog
+from envcore.catalog import Catalog, Finding, KitSetup
 
 PROJECT = "envcore"
 
@@ -49,3 +51,23 @@ def render(env: AnyEnv, view: str, options: dict[str, Any]) -> Any:
 
     The core answers `"default"` with `env.render()`. Observations never pass through this hook.
     """
+
+
+@hookspec(firstresult=True)
+def describe_options(env_id: str) -> Mapping[str, Any] | None:
+    """Optional: an env's options with their defaults. Else `envcore info` reads its constructor."""
+
+
+@hookspec(firstresult=True)
+def kit_setup(
+    name: str, num_envs: int | None
+) -> KitSetup | AbstractContextManager[KitSetup] | None:
+    """Optional: what `envcore check` needs to try an env, wrapper or view.
+
+    Asked before each env is made. A context manager can run a peer for as long as that env lives.
+    """
+
+
+@hookspec(firstresult=True)
+def diagnose() -> Iterable[Finding] | None:
+    """Optional: the plugin's lines in `envcore doctor`. It runs in a process of its own."""

@@ -104,3 +104,13 @@ def freeze(options: Mapping[str, Any]) -> Frozen:
     value = copy.deepcopy(dict(sorted(options.items())))
     with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
         return Frozen(repr(value), value)
+
+
+def defaults_of(*classes: type) -> dict[str, Any]:
+    """The options of some dataclasses, for the `describe_options` hook."""
+    return {
+        field.name: field.default
+        for cls in classes
+        for field in dataclasses.fields(cls)
+        if field.init
+    }

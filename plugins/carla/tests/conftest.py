@@ -19,7 +19,12 @@ def standin(comm):
     started = []
 
     def start(port, *flags):
-        command = [Path(sys.executable).with_name("envcore-carla"), "standin", f"--port={port}", f"--comm-dir={comm}"]
+        command = [
+            Path(sys.executable).with_name("envcore-carla"),
+            "standin",
+            f"--port={port}",
+            f"--comm-dir={comm}",
+        ]
         started.append(subprocess.Popen([*command, *flags], stderr=subprocess.DEVNULL))
         return started[-1]
 

@@ -3,7 +3,6 @@
 import functools
 import gc
 import json
-import os
 import random
 import subprocess
 import sys
@@ -32,7 +31,10 @@ def is_alive(pid):
 
 @pytest.mark.slow
 def test_the_follower_finishes_its_routes_and_a_random_policy_does_not():
-    follower, chance = (envcore.evaluate(STAND_IN, p, episodes=12, num_envs=2) for p in ("envcore_carla:route_follower", "random"))
+    follower, chance = (
+        envcore.evaluate(STAND_IN, p, episodes=12, num_envs=2)
+        for p in ("envcore_carla:route_follower", "random")
+    )
     assert all(row["max_reward"] > 10 for row in follower.episodes)  # only finishing pays that
     assert all(row["max_reward"] < 10 for row in chance.episodes)
 
@@ -57,7 +59,9 @@ def test_speeding_into_the_car_ahead_is_a_collision():
 
 def test_a_killed_simulator_is_reported_and_a_new_one_is_taken(comm, standin):
     first = standin(1, "--receive-config")
-    with envcore.make(CARL, port=1, comm_dir=comm, config=TINY, send_config=True, connect_timeout=60) as env:
+    with envcore.make(
+        CARL, port=1, comm_dir=comm, config=TINY, send_config=True, connect_timeout=60
+    ) as env:
         start = env.reset()[0]["bev_semantics"]
         assert env.step([0, 1])[4]["n_steps"] == 1
         first.kill(), first.wait(10)
@@ -88,7 +92,9 @@ env = envcore.make({STAND_IN!r}); env.reset()
 print(env.unwrapped.session.process.pid, env.unwrapped.session.address.path.parent, flush=True)
 time.sleep(60)
 """
-    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as parent:
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True
+    ) as parent:
         pid, folder = parent.stdout.readline().split()
         parent.kill()
     deadline = time.monotonic() + 10
@@ -100,7 +106,10 @@ time.sleep(60)
 @pytest.mark.slow
 @pytest.mark.parametrize("context", ["fork", "spawn"])
 def test_inside_gymnasiums_async_batch(comm, standin, context):
-    makers = [functools.partial(gymnasium.make, f"envcore:{CARL}", port=port, comm_dir=comm) for port in (1, 2)]
+    makers = [
+        functools.partial(gymnasium.make, f"envcore:{CARL}", port=port, comm_dir=comm)
+        for port in (1, 2)
+    ]
     standin(1), standin(2, "--seed=1")
     envs = gymnasium.vector.AsyncVectorEnv(makers, context=context)
     envs.reset()
@@ -117,7 +126,15 @@ def test_eight_stand_ins_under_random_kills(comm, standin):
     gc.collect()
     descriptors, rng = len(list(Path("/proc/self/fd").iterdir())), random.Random(0)
     processes = [start(port) for port in range(8)]
-    envs = envcore.make_vec(CARL, 8, ports=range(8), comm_dir=comm, config=TINY, on_failure="truncate", connect_timeout=120)
+    envs = envcore.make_vec(
+        CARL,
+        8,
+        ports=range(8),
+        comm_dir=comm,
+        config=TINY,
+        on_failure="truncate",
+        connect_timeout=120,
+    )
     steps, ended = envs.reset()[1]["n_steps"], np.zeros(8, bool)
     was_failed, total, rejoined, deadline = ended, 0, 0, time.monotonic() + 400
     while total < 20_000 or was_failed.any():

@@ -44,7 +44,9 @@ def wire(comm):
             return made
 
         def batch(**options):
-            envs = envcore.make_vec(CARL, 2, ports=[1, 2], comm_dir=comm, config=SMALL, connect_timeout=1, **options)
+            envs = envcore.make_vec(
+                CARL, 2, ports=[1, 2], comm_dir=comm, config=SMALL, connect_timeout=1, **options
+            )
             stack.callback(envs.close)
             peers = peer(1), peer(2)
             peers[0].frame(1), peers[1].frame(2)
@@ -66,7 +68,9 @@ def test_bytes_on_the_wire(wire, parts):
     obs, info = env.reset()
     assert obs in env.observation_space and info == {"n_steps": 101, "suggest": -1}
     assert obs["bev_semantics"].ravel().tolist() == list(range(1, 25))
-    for mark, action in enumerate(([0.5, -1], np.array([0.25, 1.0]), np.array([[0, 9], [1, 9]])[:, 0]), 2):
+    for mark, action in enumerate(
+        ([0.5, -1], np.array([0.25, 1.0]), np.array([[0, 9], [1, 9]])[:, 0]), 2
+    ):
         peer.frame(mark, truncated=mark == 4)
         obs, *rest = env.step(action)
         assert peer.action() == tuple(action)
@@ -78,13 +82,19 @@ def test_bytes_on_the_wire(wire, parts):
 
 
 def test_config_handshake_for_each_simulator(wire, comm):
-    env = wire.env(config=SimpleNamespace(**SMALL, reward_type="simple", frame_rate=20), send_config=True)
+    env = wire.env(
+        config=SimpleNamespace(**SMALL, reward_type="simple", frame_rate=20), send_config=True
+    )
     for mark in (1, 2):
         reset = wire.later(env.reset)
         desk = wire.peer(address=f"ipc://{comm}/1.conf_lock", greet=False)
         sent = json.loads(desk.socket.recv_string())
         assert sent["py/object"] == "argparse.Namespace"
-        assert (sent["reward_type"], sent["obs_num_channels"], sent["action_space_dim"]) == ("simple", 2, 2)
+        assert (sent["reward_type"], sent["obs_num_channels"], sent["action_space_dim"]) == (
+            "simple",
+            2,
+            2,
+        )
         desk.socket.send_string("Config received.")
         peer = wire.peer()
         peer.frame(mark)
@@ -202,7 +212,10 @@ def test_bad_steps_send_nothing(wire):
         (lambda parts: [*parts[:8], (7).to_bytes(8, sys.byteorder)], "count 2, but got 7"),
         (lambda parts: parts[:5], "9 parts .* got 5"),
         (lambda parts: [bytes(36), *parts[1:]], "24 bytes of bev_semantics.* 36.*obs_num_channels"),
-        (lambda parts: [*parts[:2], bytes(40), *parts[3:]], "12 bytes.* 40.*num_value_measurements"),
+        (
+            lambda parts: [*parts[:2], bytes(40), *parts[3:]],
+            "12 bytes.* 40.*num_value_measurements",
+        ),
     ],
 )
 def test_protocol_errors_and_recovery(wire, change, message):

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 import envcore
-from envcore.cli import listing, run
+from envcore.cli import check, doctor, info, listing, new_plugin, run
 from envcore.cli.running import dispatch
 
 
@@ -12,6 +12,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="envcore", description="Run robot-learning simulators.")
     parser.add_argument("--version", action="version", version=f"envcore {envcore.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (listing, run):
+    for command in (listing, info, run, doctor, check, new_plugin):
         command.add_to(commands)
     return dispatch(parser, argv)

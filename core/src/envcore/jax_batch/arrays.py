@@ -22,7 +22,9 @@ def exporter(array_type: str) -> Callable[[Any], Any]:
     try:
         import torch
     except ImportError as error:
-        raise SetupError('Tensors need PyTorch: run pip install torch, or use array_type="numpy".') from error
+        raise SetupError(
+            'Tensors need PyTorch: run pip install torch, or use array_type="numpy".'
+        ) from error
     from_dlpack: Callable[[Any], Any] = torch.from_dlpack
     return from_dlpack
 

@@ -35,7 +35,10 @@ class JaxBatch:
         self.task, self.num_envs, self.device = task, num_envs, device
         self._program = program_for(task, num_envs, device)
         if device.platform == "cpu":
-            carried = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(self._program.carry_shapes))
+            carried = sum(
+                leaf.size * leaf.dtype.itemsize
+                for leaf in jax.tree.leaves(self._program.carry_shapes)
+            )
             require_memory(num_envs, _WORKING_COPIES * carried // num_envs)
         self.metric_names = self._program.dynamics.metric_names
         self.action_space = Box(-1, 1, (task.action_size,), np.float32)
@@ -64,7 +67,10 @@ class JaxBatch:
         return self._carry
 
     def reset(
-        self, seeds: Sequence[int | None], mask: NDArray[np.bool_] | None = None, first_steps: Any = None
+        self,
+        seeds: Sequence[int | None],
+        mask: NDArray[np.bool_] | None = None,
+        first_steps: Any = None,
     ) -> Result:
         """Seed s gives the start that upstream gives for `PRNGKey(s)`."""
         prepare_jax()
@@ -82,7 +88,9 @@ class JaxBatch:
         )
         if first_steps is not None:
             command = command._replace(first_steps=np.array(first_steps, np.int32))
-        self._carry, result = run(carry, np.zeros((self.num_envs, self.task.action_size), np.float32), command)
+        self._carry, result = run(
+            carry, np.zeros((self.num_envs, self.task.action_size), np.float32), command
+        )
         return result  # type: ignore[no-any-return]
 
     def step(self, actions: Any) -> Result:

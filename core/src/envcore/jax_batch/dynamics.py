@@ -44,7 +44,9 @@ class Dynamics:
         self._reset, self._step = jax.jit(self._reset_one), jax.jit(self._step_all)
         keys = jax.ShapeDtypeStruct((num_envs, *KEY.shape), KEY.dtype)
         self.param_shapes = jax.eval_shape(task.randomize, keys)
-        one_env = jax.tree.map(lambda p: jax.ShapeDtypeStruct(p.shape[1:], p.dtype), self.param_shapes)
+        one_env = jax.tree.map(
+            lambda p: jax.ShapeDtypeStruct(p.shape[1:], p.dtype), self.param_shapes
+        )
         single = self._reset.eval_shape(KEY, one_env)
         self.single_obs_shapes = single.obs
         self.metric_names = sorted(single.metrics)
@@ -76,7 +78,9 @@ class Dynamics:
             state, rewards = jax.lax.scan(repeat, state, length=self._task.action_repeat)
         return state, rewards.sum()
 
-    def _step_all(self, leaves: list[Any], actions: Any, params: Any) -> tuple[list[Any], Sight, Any, Any]:
+    def _step_all(
+        self, leaves: list[Any], actions: Any, params: Any
+    ) -> tuple[list[Any], Sight, Any, Any]:
         actions = actions.clip(-1, 1) if self._task.clip_actions else actions
         state = jax.tree.unflatten(self._structure, leaves)
         state, reward = jax.vmap(self._step_one)(state, actions, params)
@@ -89,7 +93,11 @@ class Dynamics:
     def _flatten(self, state: Any) -> tuple[list[Any], Sight]:
         count = len(state.reward)
         columns = [state.metrics[name].reshape(count, -1).mean(1) for name in self.metric_names]
-        metrics = jnp.stack(columns, 1, dtype=jnp.float32) if columns else jnp.zeros((count, 0), jnp.float32)
+        metrics = (
+            jnp.stack(columns, 1, dtype=jnp.float32)
+            if columns
+            else jnp.zeros((count, 0), jnp.float32)
+        )
         return jax.tree.leaves(state), Sight(state.obs, dict(self._task.pose(state)), metrics)
 
     def _live_leaves(self) -> list[int]:
@@ -105,7 +113,9 @@ class Dynamics:
             live = grown
 
     def _pack(self, leaves: list[Any], sight: Sight) -> Worlds:
-        physics, notes, shared = ({index: leaves[index] for index in group} for group in self._groups)
+        physics, notes, shared = (
+            {index: leaves[index] for index in group} for group in self._groups
+        )
         return Worlds(physics, notes, shared, sight)
 
     def start(self, keys: Any, params: Any) -> Worlds:

@@ -50,7 +50,9 @@ class _Shell:
     def _open(self, task: JaxTask, num_envs: int, options: JaxOptions, *episodes: Any) -> None:
         self.task, self.options, self.render_mode = task, options, options.render_mode
         self._export = exporter(options.array_type)
-        self.batch = JaxBatch(task, num_envs, find_device(options.device), *episodes, options.fresh_starts)
+        self.batch = JaxBatch(
+            task, num_envs, find_device(options.device), *episodes, options.fresh_starts
+        )
         if options.render_mode:
             self.batch.open_painter(options.width, options.height, options.camera)
 
@@ -66,7 +68,9 @@ def _metadata(task: JaxTask) -> dict[str, Any]:
 class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
     """One env. Gymnasium adds the id's time limit; `own_limit` is one that the task insists on."""
 
-    def __init__(self, task: JaxTask, options: JaxOptions | None = None, own_limit: int | None = None) -> None:
+    def __init__(
+        self, task: JaxTask, options: JaxOptions | None = None, own_limit: int | None = None
+    ) -> None:
         self.metadata = _metadata(task)
         self._open(task, 1, options or JaxOptions(), AutoresetMode.DISABLED, own_limit)
         self.observation_space = self.batch.observation_space
@@ -91,11 +95,15 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
         action = import_actions(action, (self.task.action_size,), self.batch.device)
         result = self.batch.step(action[None])
         obs, info = self._report(result)
-        reward, terminated, truncated = (np.asarray(a).item() for a in (result.reward, result.terminated, result.truncated))
+        reward, terminated, truncated = (
+            np.asarray(a).item() for a in (result.reward, result.terminated, result.truncated)
+        )
         return obs, reward, terminated, truncated, info
 
     def _report(self, result: Result) -> tuple[Any, dict[str, Any]]:
-        info = dict(zip(self.batch.metric_names, np.asarray(result.metrics)[:, 0].tolist(), strict=True))
+        info = dict(
+            zip(self.batch.metric_names, np.asarray(result.metrics)[:, 0].tolist(), strict=True)
+        )
         info["diverged"] = np.asarray(result.diverged).item()
         return take(map_leaves(self._export, result.obs), 0), info
 
@@ -109,11 +117,15 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
 class JaxVectorEnv(_Shell, NativeBatch):
     """Env i, reset with seed s, has the starts of a single env with seed s + i."""
 
-    def __init__(self, task: JaxTask, num_envs: int, options: JaxOptions | None = None, **episodes: Any) -> None:
+    def __init__(
+        self, task: JaxTask, num_envs: int, options: JaxOptions | None = None, **episodes: Any
+    ) -> None:
         self.metadata = _metadata(task)
         num_envs = require_int("num_envs", num_envs, minimum=1)
         self._open(task, num_envs, options or JaxOptions(), *checked_episodes(**episodes))
-        super().__init__(num_envs, self.batch.observation_space, self.batch.action_space, **episodes)
+        super().__init__(
+            num_envs, self.batch.observation_space, self.batch.action_space, **episodes
+        )
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         request = self.parse_reset(seed, options)
@@ -139,11 +151,16 @@ class JaxVectorEnv(_Shell, NativeBatch):
         ended = np.array(result.terminated) | np.array(result.truncated)
         if not ended.any():
             return {}
-        last, final_obs = map_leaves(self._export, result.last_obs), np.full(self.num_envs, None, object)
+        last, final_obs = (
+            map_leaves(self._export, result.last_obs),
+            np.full(self.num_envs, None, object),
+        )
         for env in np.flatnonzero(ended).tolist():
             final_obs[env] = take(last, env)
         last_info = {**self._metrics(result.last_metrics), "diverged": np.array(result.diverged)}
-        return with_masks({"final_obs": final_obs, "final_info": with_masks(last_info, ended)}, ended)
+        return with_masks(
+            {"final_obs": final_obs, "final_info": with_masks(last_info, ended)}, ended
+        )
 
     def render(self) -> Any:
         return self.batch.draw() if self.render_mode else None

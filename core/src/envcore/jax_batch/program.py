@@ -18,7 +18,7 @@ from envcore.jax_batch.dynamics import KEY, Dynamics, Worlds
 from envcore.jax_batch.task import JaxTask
 from envcore.lazy import collector_paused
 
-_GROUPS, _LEAST_GROUP = 16, 16
+_GROUPS, _LEAST_GROUP = 8, 16
 _LATER_EPISODES = np.uint32(2**31)  # keeps folded keys apart from those that `split` gives
 
 
@@ -75,7 +75,8 @@ def _are_finite(tree: Any) -> Any:
 class Program:
     def __init__(self, task: JaxTask, num_envs: int, device: Any) -> None:
         self._task, self._count, self._device = task, num_envs, device
-        self._group = min(num_envs, max(num_envs // _GROUPS, _LEAST_GROUP))
+        groups = _GROUPS if task.ends_early else 1
+        self._group = min(num_envs, max(num_envs // groups, _LEAST_GROUP))
         with jax.default_device(device), collector_paused():
             self.dynamics = Dynamics(task, num_envs)
         flags, counts = (jax.ShapeDtypeStruct((num_envs,), dtype) for dtype in (bool, jnp.int32))
@@ -97,11 +98,15 @@ class Program:
         place = SingleDeviceSharding(self._device)
         jitted = jax.jit(self._run, in_shardings=place, out_shardings=place, donate_argnums=0)
         with jax.default_device(self._device), collector_paused():
-            return jitted.lower(self.carry_shapes, self.dynamics.action_shape, self._command_shapes).compile()
+            return jitted.lower(
+                self.carry_shapes, self.dynamics.action_shape, self._command_shapes
+            ).compile()
 
     def _run(self, carry: Carry, actions: Any, command: Command) -> tuple[Carry, Result]:
         awaited = command.is_step & command.next_step & carry.ended
-        carry, reward, done, diverged = jax.lax.cond(command.is_step, self._step, self._prepare_reset, carry, actions, command)
+        carry, reward, done, diverged = jax.lax.cond(
+            command.is_step, self._step, self._prepare_reset, carry, actions, command
+        )
         counts = command.is_step & ~awaited
         diverged &= counts
         terminated = counts & done & ~diverged
@@ -111,7 +116,16 @@ class Program:
         restart = command.reset | awaited | (command.is_step & command.same_step & ended)
         carry = self._restart(carry._replace(ended=ended), restart, command)
         sight, reward = carry.worlds.sight, jnp.where(counts & ~diverged, reward, 0)
-        return carry, Result(sight.obs, sight.metrics.T, last.obs, last.metrics.T, reward, terminated, truncated, diverged)
+        return carry, Result(
+            sight.obs,
+            sight.metrics.T,
+            last.obs,
+            last.metrics.T,
+            reward,
+            terminated,
+            truncated,
+            diverged,
+        )
 
     def _step(self, carry: Carry, actions: Any, command: Command) -> tuple[Carry, Any, Any, Any]:
         worlds, reward, done = self.dynamics.advance(carry.worlds, actions, carry.params)
@@ -119,7 +133,9 @@ class Program:
         worlds = worlds._replace(sight=_choose(diverged, carry.worlds.sight, worlds.sight))
         return carry._replace(worlds=worlds, steps=carry.steps + 1), reward, done, diverged
 
-    def _prepare_reset(self, carry: Carry, actions: Any, command: Command) -> tuple[Carry, Any, Any, Any]:
+    def _prepare_reset(
+        self, carry: Carry, actions: Any, command: Command
+    ) -> tuple[Carry, Any, Any, Any]:
         stale = command.reseed | (command.reset & ~command.fresh_starts)
         carry = carry._replace(
             has_spare=carry.has_spare & ~stale,
@@ -142,7 +158,9 @@ class Program:
         worlds = Worlds(
             _choose(restart, spares.physics, worlds.physics),
             _choose(forget, spares.notes, worlds.notes),
-            jax.tree.map(functools.partial(jnp.where, command.reset.all()), spares.shared, worlds.shared),
+            jax.tree.map(
+                functools.partial(jnp.where, command.reset.all()), spares.shared, worlds.shared
+            ),
             _choose(restart, spares.sight, worlds.sight),
         )
         return carry._replace(
@@ -154,11 +172,15 @@ class Program:
             ended=carry.ended & ~restart,
         )
 
-    def _restock(self, carry: Carry, restart: Any, spares: Worlds, has_spare: Any, drawn: Any) -> tuple[Worlds, Any, Any]:
+    def _restock(
+        self, carry: Carry, restart: Any, spares: Worlds, has_spare: Any, drawn: Any
+    ) -> tuple[Worlds, Any, Any]:
         """New spares for the envs that need one now, then for those nearest their time limit."""
         urgency = jnp.where(has_spare, -1, jnp.where(restart, np.iinfo(np.int32).max, carry.steps))
         rows = jax.lax.top_k(urgency, self._group)[1]
-        later = jax.vmap(jax.random.fold_in)(carry.keys[rows], drawn[rows].astype(jnp.uint32) + _LATER_EPISODES)
+        later = jax.vmap(jax.random.fold_in)(
+            carry.keys[rows], drawn[rows].astype(jnp.uint32) + _LATER_EPISODES
+        )
         keys = _choose(drawn[rows] == 0, carry.keys[rows], later)
         new = self.dynamics.start(keys, jax.tree.map(lambda leaf: leaf[rows], carry.params))
         targets = jnp.where(has_spare[rows], self._count, rows)  # out of range: dropped

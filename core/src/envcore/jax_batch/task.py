@@ -31,6 +31,7 @@ class JaxTask:
     seconds_per_step: float
     action_repeat: int = 1
     clip_actions: bool = False
+    ends_early: bool = True  # if only time ends episodes, starts are best made for all at once
     pose: Callable[[Any], Mapping[str, Any]] = lambda state: {}
     make_painter: Callable[[int, int, Any], Painter] | None = None
     randomize: Callable[[Any], Any] = lambda keys: {}

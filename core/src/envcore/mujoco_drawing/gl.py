@@ -26,7 +26,11 @@ def _candidates() -> list[str]:
         return [chosen]
     if sys.platform != "linux":
         return ["cgl" if sys.platform == "darwin" else "glfw"]
-    headless = [name for name, library in (("egl", "EGL"), ("osmesa", "OSMesa")) if ctypes.util.find_library(library)]
+    headless = [
+        name
+        for name, library in (("egl", "EGL"), ("osmesa", "OSMesa"))
+        if ctypes.util.find_library(library)
+    ]
     return headless + ["glfw"] * bool(os.environ.get("DISPLAY"))
 
 

@@ -47,7 +47,9 @@ class MujocoPainter:
         for place in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_tendon):
             place(model, data)
         everything = mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(model, data, self._options, None, self._camera, everything, self._scene)
+        mujoco.mjv_updateScene(
+            model, data, self._options, None, self._camera, everything, self._scene
+        )
         if self._decorate:
             self._decorate(model, data, self._scene)
         upside_down = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
@@ -74,7 +76,10 @@ def _camera(model: Any, wanted: str | int | None) -> Any:
     camera = mujoco.MjvCamera()
     mujoco.mjv_defaultFreeCamera(model, camera)
     if wanted is None:
-        camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, min(model.nbody - 1, 1)
+        camera.type, camera.trackbodyid = (
+            mujoco.mjtCamera.mjCAMERA_TRACKING,
+            min(model.nbody - 1, 1),
+        )
     elif wanted in names or wanted in range(model.ncam):
         camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
         camera.fixedcamid = names.index(wanted) if isinstance(wanted, str) else wanted

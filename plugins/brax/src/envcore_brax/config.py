@@ -42,4 +42,6 @@ class BraxConfig:
         require_choice(f"The backend of {self.env_name}", self.backend, backends)
         require_int("episode_length", self.episode_length, 1, 2**31 - 1)
         if not (self.output_transform is None or callable(self.output_transform)):
-            raise OptionError(f"output_transform must be a function, not {self.output_transform!r}.")
+            raise OptionError(
+                f"output_transform must be a function, not {self.output_transform!r}."
+            )

@@ -54,7 +54,9 @@ class BraxTask:
         check_shape(action.shape, self.output_shape)
         new = self.env.step(state, action)
         # Some tasks give a Python number for `done`; a scan needs the types to stay as they were.
-        return jax.tree.map(lambda after, before: jnp.asarray(after, jnp.result_type(before)), new, state)
+        return jax.tree.map(
+            lambda after, before: jnp.asarray(after, jnp.result_type(before)), new, state
+        )
 
     def _act_once(self, state: Any, act: Act, params: Any) -> Any:
         action = act(params, state.obs)
@@ -77,13 +79,17 @@ class BraxTask:
             return self._play(self._reset(key), functools.partial(advance, params=params))
         sizes = {leaf.shape[:1] for leaf in jax.tree.leaves(params)}
         if len(sizes) != 1 or sizes == {()}:
-            raise OptionError("Every array of stacked_params needs the same first axis: the population.")
+            raise OptionError(
+                "Every array of stacked_params needs the same first axis: the population."
+            )
         (size,) = sizes
         is_typed = jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
         if key.ndim > (0 if is_typed else 1):
             states = jax.vmap(self._reset)(key)
         else:
-            states = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, size + leaf.shape), self._reset(key))
+            states = jax.tree.map(
+                lambda leaf: jnp.broadcast_to(leaf, size + leaf.shape), self._reset(key)
+            )
         return self._play(states, lambda states: jax.vmap(advance)(states, params))
 
     def _play(self, state: Any, advance: Callable[[Any], Any]) -> Any:
@@ -93,7 +99,12 @@ class BraxTask:
             state, total, alive, steps = loop
             state = advance(state)
             alive &= _is_finite(state)
-            return state, total + jnp.where(alive, state.reward, 0), alive & (state.done == 0), steps + 1
+            return (
+                state,
+                total + jnp.where(alive, state.reward, 0),
+                alive & (state.done == 0),
+                steps + 1,
+            )
 
         begin = (state, jnp.zeros_like(state.reward), jnp.ones(state.reward.shape, bool), 0)
         return jax.lax.while_loop(
@@ -133,13 +144,19 @@ class BraxTask:
         return total
 
     @contextlib.contextmanager
-    def _film(self, path: PathLike, view: JaxOptions, rate: float) -> Iterator[Callable[[Any], None]]:
+    def _film(
+        self, path: PathLike, view: JaxOptions, rate: float
+    ) -> Iterator[Callable[[Any], None]]:
         assert self._task.make_painter is not None
         with (
             video_writer(path, rate) as add_frame,
-            contextlib.closing(self._task.make_painter(view.width, view.height, view.camera)) as painter,
+            contextlib.closing(
+                self._task.make_painter(view.width, view.height, view.camera)
+            ) as painter,
         ):
-            yield lambda state: add_frame(painter.draw(jax.tree.map(np.asarray, self._task.pose(state))))
+            yield lambda state: add_frame(
+                painter.draw(jax.tree.map(np.asarray, self._task.pose(state)))
+            )
 
     @contextlib.contextmanager
     def _page(self, path: PathLike, height: int) -> Iterator[Callable[[Any], None]]:

@@ -1,10 +1,12 @@
 """The hooks. Nothing here imports JAX until an env is asked for."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.lazy import collector_paused
+from envcore.options import defaults_of
 from envcore_brax.config import BACKENDS, EPISODE_STEPS, TASKS, BraxConfig
 
 _NAMES = {f"brax/{name}-v0": upstream for name, (upstream, _) in TASKS.items()}
@@ -28,3 +30,25 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
         from envcore_brax import envs
 
     return envs.make_env(config, num_envs, options)
+
+
+@envcore.hookimpl
+def describe_options(env_id: str) -> dict[str, Any]:
+    from envcore.jax_batch import JaxOptions
+    from envcore_brax.upstream import task_options
+
+    return {"backend": BACKENDS[0], **defaults_of(JaxOptions), **task_options(_NAMES[env_id])}
+
+
+@envcore.hookimpl
+def kit_setup() -> envcore.KitSetup:
+    from envcore.jax_batch import KIT_SETUP
+
+    return KIT_SETUP
+
+
+@envcore.hookimpl
+def diagnose() -> Iterator[envcore.Finding]:
+    from envcore.diagnosis import mujoco_findings
+
+    return mujoco_findings("brax.envs", "brax")

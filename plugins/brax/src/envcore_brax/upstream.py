@@ -21,7 +21,9 @@ def task_options(env_name: str) -> dict[str, Any]:
     """With their defaults. `n_frames` is passed on to the pipeline; its default varies."""
     parameters = inspect.signature(brax.envs._envs[env_name]).parameters.values()
     defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
-    return {name: value for name, value in defaults.items() if name != "backend"} | {"n_frames": None}
+    return {name: value for name, value in defaults.items() if name != "backend"} | {
+        "n_frames": None
+    }
 
 
 def load(config: BraxConfig, also_known: Iterable[str] = ()) -> tuple[Any, JaxTask]:
@@ -38,7 +40,9 @@ def _load(env_name: str, backend: str, options: Any) -> tuple[Any, JaxTask]:
         try:
             env = brax.envs.get_environment(env_name, backend=backend, **options.value)
         except (NotImplementedError, TypeError, ValueError) as error:
-            raise OptionError(f"Brax refused {env_name} with {options.value}: {summarize(error)}") from error
+            raise OptionError(
+                f"Brax refused {env_name} with {options.value}: {summarize(error)}"
+            ) from error
     return env, JaxTask(
         name=f"{env_name} ({backend})",
         reset=env.reset,

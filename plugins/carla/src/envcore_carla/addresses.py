@@ -26,9 +26,13 @@ class Address:
         self.path: Path | None = None
         self._owned: tuple[int, int, int] | None = None
         if not isinstance(endpoint, str):
-            raise OptionError(f"endpoint must be a string such as tcp://127.0.0.1:5555, not {endpoint!r}.")
+            raise OptionError(
+                f"endpoint must be a string such as tcp://127.0.0.1:5555, not {endpoint!r}."
+            )
         if tcp := re.fullmatch(r"tcp://(?:(.*):)?(\d+)", endpoint):
-            self.text = f"tcp://{(tcp[1] or 'localhost').replace('localhost', '127.0.0.1')}:{tcp[2]}"
+            self.text = (
+                f"tcp://{(tcp[1] or 'localhost').replace('localhost', '127.0.0.1')}:{tcp[2]}"
+            )
         elif endpoint.startswith("ipc://") and endpoint[6:]:
             self.path = Path(endpoint[6:]).expanduser().absolute()
             self.text = f"ipc://{self.path}"
@@ -37,7 +41,9 @@ class Address:
             raise OptionError(f"endpoint must be ipc://PATH or tcp://HOST:PORT, not {endpoint!r}.")
 
     @classmethod
-    def in_folder(cls, comm_dir: str | os.PathLike[str], port: int, suffix: str = "lock") -> "Address":
+    def in_folder(
+        cls, comm_dir: str | os.PathLike[str], port: int, suffix: str = "lock"
+    ) -> "Address":
         return cls(f"ipc://{Path(comm_dir, f'{port}.{suffix}')}")
 
     def __str__(self) -> str:
@@ -70,7 +76,9 @@ class Address:
                 listener.bind(self.for_zmq)
                 self._owned = self._identity()
         except (OSError, zmq.ZMQError) as error:
-            raise AddressError(f"Cannot listen on {self} ({error}). Choose another port or comm_dir.") from error
+            raise AddressError(
+                f"Cannot listen on {self} ({error}). Choose another port or comm_dir."
+            ) from error
 
     def _bind_tcp(self, listener: Any) -> None:
         deadline = time.monotonic() + _BIND_SECONDS
@@ -89,14 +97,18 @@ class Address:
             return
         found = path.lstat()
         if not stat.S_ISSOCK(found.st_mode) and (found.st_size or not stat.S_ISREG(found.st_mode)):
-            raise AddressError(f"{path} is not a socket, and is left as it is. Choose another port.")
+            raise AddressError(
+                f"{path} is not a socket, and is left as it is. Choose another port."
+            )
         with socket.socket(socket.AF_UNIX) as probe:
             probe.settimeout(_BIND_SECONDS)
             try:
                 probe.connect(self._short_path())
             except (ConnectionRefusedError, FileNotFoundError):
                 return
-        raise AddressError(f"{self} is already in use by a live env. Close that one, or choose another port.")
+        raise AddressError(
+            f"{self} is already in use by a live env. Close that one, or choose another port."
+        )
 
     def _identity(self) -> tuple[int, int, int] | None:
         with contextlib.suppress(OSError):

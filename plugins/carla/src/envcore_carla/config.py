@@ -13,7 +13,13 @@ from gymnasium.spaces import Box, Dict
 
 from envcore import OptionError
 from envcore.errors import suggest
-from envcore.options import require_bool, require_choice, require_int, require_number, require_positive
+from envcore.options import (
+    require_bool,
+    require_choice,
+    require_int,
+    require_number,
+    require_positive,
+)
 
 DEFAULT_PORT = 5555
 _LARGEST_SIZE = 4096
@@ -51,11 +57,15 @@ class CarlaConfig:
             for key in given:  # CaRL's own config has many more, but a near miss is a slip
                 near = [n for n in names if n not in given and _is_near(str(key), n)]
                 if key not in names and (near or not set(given) & set(names)):
-                    raise OptionError(f"Unknown config field {key!r}. {suggest(key, near or names)}")
+                    raise OptionError(
+                        f"Unknown config field {key!r}. {suggest(key, near or names)}"
+                    )
             return cls(**{name: given[name] for name in names if name in given})
         found = {name: getattr(given, name) for name in names if hasattr(given, name)}
         if given is not None and not found:
-            raise OptionError(f"config must be a mapping or an object with fields such as {names[0]}, not {given!r}.")
+            raise OptionError(
+                f"config must be a mapping or an object with fields such as {names[0]}, not {given!r}."
+            )
         return cls(**found)
 
     @property
@@ -70,7 +80,9 @@ class CarlaConfig:
         )
 
     def action_space(self) -> Box:
-        return Box(self.action_space_min, self.action_space_max, (self.action_space_dim,), np.float32)
+        return Box(
+            self.action_space_min, self.action_space_max, (self.action_space_dim,), np.float32
+        )
 
 
 def _is_near(key: str, name: str) -> bool:

@@ -34,8 +34,16 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
     draw = staticmethod(bird_eye)
 
-    def __init__(self, port: int = DEFAULT_PORT, config: Any = None, endpoint: str | None = None, **options: Any) -> None:
-        checked = parse_options(ClientOptions, {**options, "config": config}, "carla/CaRL-v0", ["port", "endpoint"])
+    def __init__(
+        self,
+        port: int = DEFAULT_PORT,
+        config: Any = None,
+        endpoint: str | None = None,
+        **options: Any,
+    ) -> None:
+        checked = parse_options(
+            ClientOptions, {**options, "config": config}, "carla/CaRL-v0", ["port", "endpoint"]
+        )
         self._attach(client_session(port, endpoint, checked))
 
     def _attach(self, session: Session) -> None:
@@ -58,7 +66,9 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> Any:
         if not self.session.in_episode:
-            raise ResetNeededError("No episode is running, so nothing was sent. Call reset() first.")
+            raise ResetNeededError(
+                "No episode is running, so nothing was sent. Call reset() first."
+            )
         action = checked_action(action, (self.config.action_space_dim,), np.float32)
         with self._fleet.lock:
             self.session.begin_step(action)

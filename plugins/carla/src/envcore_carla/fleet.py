@@ -51,7 +51,9 @@ class Fleet:
             parts = (self.sessions, self._context, self.lock, self._closed)
             self._release = weakref.finalize(self, _release, *parts, os.getpid())
             if tcp := [session for session in self.sessions if session.address.path is None]:
-                threading.Thread(target=_tend, args=(tcp, self.lock, self._closed), daemon=True).start()
+                threading.Thread(
+                    target=_tend, args=(tcp, self.lock, self._closed), daemon=True
+                ).start()
         for session in self.sessions:
             session.open(self._context)
 
@@ -89,7 +91,9 @@ def _tend(sessions: Sequence[Session], lock: Any, closed: threading.Event) -> No
                 lock.release()
 
 
-def _release(sessions: Sequence[Session], context: Any, lock: Any, closed: threading.Event, owner: int) -> None:
+def _release(
+    sessions: Sequence[Session], context: Any, lock: Any, closed: threading.Event, owner: int
+) -> None:
     if os.getpid() != owner:  # a forked child must leave its parent's sockets alone
         return
     closed.set()

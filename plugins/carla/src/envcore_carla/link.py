@@ -25,8 +25,17 @@ class Connection:
 
     def __init__(self, context: Any, largest_part: int = LARGEST_PART) -> None:
         self.socket = context.socket(zmq.PAIR)
-        self.socket.linger, self.socket.maxmsgsize, self.socket.rcvhwm = 0, largest_part, _MOST_QUEUED
-        events = zmq.EVENT_ACCEPTED | zmq.EVENT_CONNECTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED
+        self.socket.linger, self.socket.maxmsgsize, self.socket.rcvhwm = (
+            0,
+            largest_part,
+            _MOST_QUEUED,
+        )
+        events = (
+            zmq.EVENT_ACCEPTED
+            | zmq.EVENT_CONNECTED
+            | zmq.EVENT_HANDSHAKE_SUCCEEDED
+            | zmq.EVENT_DISCONNECTED
+        )
         self._monitor = self.socket.get_monitor_socket(events, f"inproc://events-{uuid.uuid4()}")
         self._peer_descriptor: int | None = None
         self._last_accepted = -1

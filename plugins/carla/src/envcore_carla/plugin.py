@@ -1,9 +1,11 @@
 """The hooks. Nothing here imports ZeroMQ until an env is asked for."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import envcore
 from envcore.hookspecs import AnyEnv
+from envcore.options import defaults_of
 
 CARL, STAND_IN = "carla/CaRL-v0", "carla/StandIn-v0"
 
@@ -12,8 +14,15 @@ CARL, STAND_IN = "carla/CaRL-v0", "carla/StandIn-v0"
 def describe() -> envcore.Catalog:
     return envcore.Catalog(
         envs=[
-            envcore.EnvInfo(CARL, "Drive in a CaRL simulator that you start.", vectorized=True, nondeterministic=True),
-            envcore.EnvInfo(STAND_IN, "Drive in a small stand-in that speaks CaRL's protocol.", vectorized=True),
+            envcore.EnvInfo(
+                CARL,
+                "Drive in a CaRL simulator that you start.",
+                vectorized=True,
+                nondeterministic=True,
+            ),
+            envcore.EnvInfo(
+                STAND_IN, "Drive in a small stand-in that speaks CaRL's protocol.", vectorized=True
+            ),
         ]
     )
 
@@ -27,3 +36,26 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
     if num_envs is None:
         return CarlaEnv(**options) if env_id == CARL else StandInEnv(**options)
     return (CarlaVectorEnv if env_id == CARL else StandInVectorEnv)(num_envs, **options)
+
+
+@envcore.hookimpl
+def describe_options(env_id: str) -> dict[str, Any]:
+    from envcore_carla.config import DEFAULT_PORT, CarlaConfig, ClientOptions, StandInOptions
+
+    own = {"port": DEFAULT_PORT, "endpoint": None, **defaults_of(ClientOptions)}
+    config = {f"config: {name}": value for name, value in defaults_of(CarlaConfig).items()}
+    return (own if env_id == CARL else defaults_of(StandInOptions)) | config
+
+
+@envcore.hookimpl
+def kit_setup(name: str, num_envs: int | None) -> Any:
+    from envcore_carla.standin.peers import running_stand_ins
+
+    return running_stand_ins(num_envs) if name == CARL else None
+
+
+@envcore.hookimpl
+def diagnose() -> Iterator[envcore.Finding]:
+    from envcore.diagnosis import import_finding
+
+    yield import_finding("zmq", "pyzmq")

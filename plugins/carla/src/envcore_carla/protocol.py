@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from envcore_carla.config import CarlaConfig
 from envcore_carla.errors import ProtocolError
 
-_SCALARS = {"reward": "f", "termination": "?", "truncation": "?", "n_steps": "i", "suggest": "i", "count": "Q"}
+_SCALARS = {
+    "reward": "f",
+    "termination": "?",
+    "truncation": "?",
+    "n_steps": "i",
+    "suggest": "i",
+    "count": "Q",
+}
 _ALL_SCALARS = {
     count: struct.Struct("=" + "".join(_SCALARS.values())[: count - 3]) for count in (8, 9)
 }
@@ -63,8 +70,14 @@ class Codec:
             for part, expected in zip(parts, self._parts, strict=False)
             if len(part) != expected[1]
         )
-        cause = f"Its {fields} probably differs from this config's." if fields else "It may not be CaRL's."
-        return ProtocolError(f"Expected {size} bytes of {name}, but the simulator sent {found}. {cause}")
+        cause = (
+            f"Its {fields} probably differs from this config's."
+            if fields
+            else "It may not be CaRL's."
+        )
+        return ProtocolError(
+            f"Expected {size} bytes of {name}, but the simulator sent {found}. {cause}"
+        )
 
 
 def encode_frame(frame: Frame) -> list[Any]:

@@ -33,7 +33,12 @@ class Session:
     a failure, `carry_on` seeks a new start in the background, so that a simulator can rejoin.
     """
 
-    def __init__(self, address: Address, options: SessionOptions, handshake: tuple[Address, bytes] | None = None) -> None:
+    def __init__(
+        self,
+        address: Address,
+        options: SessionOptions,
+        handshake: tuple[Address, bytes] | None = None,
+    ) -> None:
         self.address, self.options, self._handshake = address, options, handshake
         self.config = config = CarlaConfig.of(options.config)
         self._codec = Codec(config)
@@ -118,7 +123,11 @@ class Session:
         if self.is_busy and time.monotonic() > self._deadline:
             self._is_suspect = True
             name = "connect_timeout" if self._turn is Turn.GREETING else "timeout"
-            config = f" It must first answer the config on {self._handshake[0]}." if self._handshake else ""
+            config = (
+                f" It must first answer the config on {self._handshake[0]}."
+                if self._handshake
+                else ""
+            )
             self._fail(
                 SimulatorTimeoutError(
                     f"Waited {getattr(self.options, name):g} s on {self.address} for {self._turn.value}. "

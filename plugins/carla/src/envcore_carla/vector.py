@@ -41,17 +41,29 @@ class CarlaVectorEnv(NativeBatch):
     draw = staticmethod(bird_eye)
 
     def __init__(
-        self, num_envs: int, ports: Sequence[int] | None = None, endpoints: Sequence[str] | None = None, **options: Any
+        self,
+        num_envs: int,
+        ports: Sequence[int] | None = None,
+        endpoints: Sequence[str] | None = None,
+        **options: Any,
     ) -> None:
-        checked = parse_options(ClientOptions, options, "carla/CaRL-v0", ["port", "ports", "endpoints", *OWN_OPTIONS])
+        checked = parse_options(
+            ClientOptions, options, "carla/CaRL-v0", ["port", "ports", "endpoints", *OWN_OPTIONS]
+        )
         num_envs = require_room(num_envs, checked.config)
         first = require_int("port", options.get("port", DEFAULT_PORT), minimum=0)
         ports = range(first, first + num_envs) if ports is None else ports
         for name, given in (("ports", ports), ("endpoints", endpoints)):
-            if given is not None and (np.shape(given) != (num_envs,) or len(set(given)) != num_envs):
-                raise OptionError(f"{name} must list {num_envs} different values, one per env, not {given!r}.")
+            if given is not None and (
+                np.shape(given) != (num_envs,) or len(set(given)) != num_envs
+            ):
+                raise OptionError(
+                    f"{name} must list {num_envs} different values, one per env, not {given!r}."
+                )
         places = zip(ports, [None] * num_envs if endpoints is None else endpoints, strict=True)
-        self._attach([client_session(port, endpoint, checked) for port, endpoint in places], options)
+        self._attach(
+            [client_session(port, endpoint, checked) for port, endpoint in places], options
+        )
 
     def _attach(self, sessions: Sequence[Session], options: dict[str, Any]) -> None:
         require_choice("on_failure", options.get("on_failure", "raise"), ("raise", "truncate"))
@@ -61,7 +73,14 @@ class CarlaVectorEnv(NativeBatch):
         self.metadata = {**self.metadata, "render_fps": self.config.frame_rate}
         space = self.config.observation_space()
         super().__init__(len(sessions), space, self.config.action_space(), **batch_options(options))
-        blank = Frame({key: np.zeros(box.shape or (), box.dtype) for key, box in space.items()}, 0.0, False, False, 0, 0)
+        blank = Frame(
+            {key: np.zeros(box.shape or (), box.dtype) for key, box in space.items()},
+            0.0,
+            False,
+            False,
+            0,
+            0,
+        )
         self._frames = [blank] * self.num_envs
         self._steps = np.zeros(self.num_envs, np.int64)
         self._ended, self._down = np.zeros((2, self.num_envs), bool)
@@ -74,15 +93,24 @@ class CarlaVectorEnv(NativeBatch):
             self.started = False  # until the call is through, as after an error or Ctrl-C
             if request.mask.all():
                 self._down[:] = False
-            self._restart(request.mask, request.seeds, patient=bool(request.mask.all()) or not self._truncates)
+            self._restart(
+                request.mask, request.seeds, patient=bool(request.mask.all()) or not self._truncates
+            )
             self.started = True
         return self._observations(), with_masks(self._values(self._down), request.mask)
 
     def step(self, actions: Any) -> Any:
         self.require_started()
-        actions = checked_action(actions, (self.num_envs, self.config.action_space_dim), np.float32, batched=True)
-        if self.autoreset_mode is AutoresetMode.DISABLED and (stuck := self._ended & ~self._down).any():
-            raise ResetNeededError(f"Env {stuck.argmax()} has ended, so nothing was sent. Reset it first.")
+        actions = checked_action(
+            actions, (self.num_envs, self.config.action_space_dim), np.float32, batched=True
+        )
+        if (
+            self.autoreset_mode is AutoresetMode.DISABLED
+            and (stuck := self._ended & ~self._down).any()
+        ):
+            raise ResetNeededError(
+                f"Env {stuck.argmax()} has ended, so nothing was sent. Reset it first."
+            )
         with self._fleet.lock:
             self.started = False
             result = self._step(actions)
@@ -102,19 +130,33 @@ class CarlaVectorEnv(NativeBatch):
         answered = driving & ~self._down
         self._steps += answered
         reward, terminated, truncated = (
-            np.array([getattr(frame, name) for frame in self._frames]) for name in ("reward", "terminated", "truncated")
+            np.array([getattr(frame, name) for frame in self._frames])
+            for name in ("reward", "terminated", "truncated")
         )
         out_of_time = self._steps >= (self.max_episode_steps or np.iinfo(np.int64).max)
-        terminated, truncated = terminated & answered, (answered & (truncated | out_of_time)) | self._down
+        terminated, truncated = (
+            terminated & answered,
+            (answered & (truncated | out_of_time)) | self._down,
+        )
         self._ended, failed, final = terminated | truncated, self._down.copy(), {}
         if self.autoreset_mode is AutoresetMode.SAME_STEP and self._ended.any():
             final = final_entries(self._observations(), self._values(failed), self._ended)
             self._restart(self._ended.copy())
         info = with_masks(self._values(failed | self._down), np.ones(self.num_envs, bool))
-        return self._observations(), np.where(answered, reward, 0.0), terminated, truncated, info | final
+        return (
+            self._observations(),
+            np.where(answered, reward, 0.0),
+            terminated,
+            truncated,
+            info | final,
+        )
 
     def _restart(
-        self, mask: NDArray[np.bool_], seeds: Any = None, patient: bool = False, also_collect: Any = False
+        self,
+        mask: NDArray[np.bool_],
+        seeds: Any = None,
+        patient: bool = False,
+        also_collect: Any = False,
     ) -> None:
         """An env that is down gets one look, and holds nobody up."""
         for env in np.flatnonzero(mask):
@@ -150,7 +192,9 @@ class CarlaVectorEnv(NativeBatch):
                 session.carry_on()
 
     def _observations(self) -> dict[str, NDArray[Any]]:
-        return {key: np.stack([frame.obs[key] for frame in self._frames]) for key in self._frames[0].obs}
+        return {
+            key: np.stack([frame.obs[key] for frame in self._frames]) for key in self._frames[0].obs
+        }
 
     def _values(self, failed: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
         return {
@@ -160,7 +204,11 @@ class CarlaVectorEnv(NativeBatch):
         }
 
     def render(self) -> Any:
-        return tuple(self.draw(frame.obs["bev_semantics"]) for frame in self._frames) if self.render_mode else None
+        return (
+            tuple(self.draw(frame.obs["bev_semantics"]) for frame in self._frames)
+            if self.render_mode
+            else None
+        )
 
     def close_extras(self, **kwargs: Any) -> None:
         self._fleet.close()

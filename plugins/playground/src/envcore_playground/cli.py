@@ -12,7 +12,9 @@ def _fetch_assets(args: argparse.Namespace) -> None:
     folder = menagerie.fetch(args.url, args.commit, args.timeout)
     print(f"MuJoCo Menagerie is in {folder}")
     if args.commit != menagerie.COMMIT:
-        print(f"That is not Playground's commit. To use it, set {menagerie.VARIABLE} to the folder.")
+        print(
+            f"That is not Playground's commit. To use it, set {menagerie.VARIABLE} to the folder."
+        )
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -34,7 +34,10 @@ _KNOWN = [field.name for cls in (TaskOptions, JaxOptions) for field in dataclass
 
 def make_env(name: str, num_envs: int | None, given: dict[str, Any]) -> AnyEnv:
     known = [*_KNOWN, *(() if num_envs is None else BATCH_OPTIONS)]
-    task_options, options = parse_options(TaskOptions, given, name, known), parse_options(JaxOptions, given, name, known)
+    task_options, options = (
+        parse_options(TaskOptions, given, name, known),
+        parse_options(JaxOptions, given, name, known),
+    )
     warn_of_idle_switches(name, task_options)
     _, task, steps = upstream.load(name, task_options, find_device(options.device))
     registered = TASKS[name].steps

@@ -80,9 +80,15 @@ def fetch(url: str = URL, commit: str = COMMIT, timeout: float = FETCH_SECONDS) 
 
 def _git(folder: Path, deadline: float, *arguments: str) -> None:
     # Without these, git could act on a repository that the caller's shell names.
-    inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    inherited = {
+        k: v
+        for k, v in os.environ.items()
+        if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    }
     environment = {**inherited, "GIT_TERMINAL_PROMPT": "0"}
-    with subprocess.Popen(["git", *arguments], cwd=folder, env=environment, start_new_session=True) as git:
+    with subprocess.Popen(
+        ["git", *arguments], cwd=folder, env=environment, start_new_session=True
+    ) as git:
         try:
             git.wait(max(deadline - time.monotonic(), 0))
         except subprocess.TimeoutExpired:
@@ -93,4 +99,6 @@ def _git(folder: Path, deadline: float, *arguments: str) -> None:
             if git.poll() is None:  # with its helpers, which hold the connection
                 os.killpg(git.pid, signal.SIGKILL) if hasattr(os, "killpg") else git.kill()
     if git.returncode:
-        raise SetupError(f"git {arguments[0]} failed, as it says above. Nothing was kept. Check the network, or give --url.")
+        raise SetupError(
+            f"git {arguments[0]} failed, as it says above. Nothing was kept. Check the network, or give --url."
+        )

@@ -1,10 +1,12 @@
 """The hooks. Nothing here imports JAX until an env is asked for."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.lazy import collector_paused
+from envcore.options import defaults_of
 from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS, Task
 
 
@@ -38,3 +40,45 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
         from envcore_playground import envs
 
     return envs.make_env(_task_name(env_id), num_envs, options)
+
+
+@envcore.hookimpl
+def describe_options(env_id: str) -> dict[str, Any]:
+    from envcore.jax_batch import JaxOptions
+    from envcore_playground.settings import TaskOptions, default_config
+
+    config = {
+        f"config_overrides: {key}": value
+        for key, value in default_config(_task_name(env_id)).items()
+    }
+    return defaults_of(TaskOptions, JaxOptions) | config
+
+
+@envcore.hookimpl
+def kit_setup(name: str) -> envcore.KitSetup:
+    from envcore_playground.menagerie import assets_for
+
+    try:
+        assets_for(_task_name(name))
+    except envcore.SetupError as error:
+        return envcore.KitSetup(skip=str(error))
+
+    from envcore.jax_batch import KIT_SETUP
+
+    return KIT_SETUP
+
+
+@envcore.hookimpl
+def diagnose() -> Iterator[envcore.Finding]:
+    from envcore.diagnosis import installed_version, mujoco_findings
+    from envcore_playground.menagerie import assets_for
+
+    yield from mujoco_findings("mujoco_playground", "playground")
+    if not installed_version("torch"):
+        yield envcore.Finding(
+            "warning", "envcore_playground.make_env needs torch: run pip install torch"
+        )
+    try:
+        yield envcore.Finding("ok", f"robot files: {assets_for('PandaPickCube')}")
+    except envcore.SetupError as error:
+        yield envcore.Finding("warning", f"Some robots cannot load. For one: {error}")

@@ -52,6 +52,10 @@ def flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
+def default_config(name: str) -> dict[str, Any]:
+    return dict(flatten(registry.get_default_config(name)))
+
+
 def randomizer_of(name: str) -> Any:
     """Without the registry's printed remark where there is none."""
     for family in (registry.locomotion, registry.manipulation):
@@ -70,7 +74,7 @@ def warn_of_idle_switches(name: str, options: TaskOptions) -> None:
 def overrides_for(name: str, options: TaskOptions, platform: str) -> dict[str, Any]:
     """By dotted key. The user's own come last, and so win."""
     require_choice("The task", name, TASKS)
-    defaults = dict(flatten(registry.get_default_config(name)))
+    defaults = default_config(name)
     overrides: dict[str, Any] = {}
     if "impl" in defaults:
         automatic = defaults["impl"] if platform == "gpu" else "jax"
@@ -86,7 +90,11 @@ def overrides_for(name: str, options: TaskOptions, platform: str) -> dict[str, A
             endings = [known for known in defaults if known.endswith(f".{key}")]
             hint = f"Did you mean {endings[0]!r}?" if endings else suggest(key, defaults)
             raise OptionError(f"Unknown config key {key!r} for {name}. {hint}")
-        overrides[key] = require_int(key, value, 1) if key in ("episode_length", "action_repeat") else value
+        overrides[key] = (
+            require_int(key, value, 1) if key in ("episode_length", "action_repeat") else value
+        )
     if overrides.get("vision"):
-        raise OptionError("Upstream's vision mode renders a fixed batch, and is not supported. Use render().")
+        raise OptionError(
+            "Upstream's vision mode renders a fixed batch, and is not supported. Use render()."
+        )
     return overrides

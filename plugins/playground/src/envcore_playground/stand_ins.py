@@ -1,6 +1,7 @@
 """Tiny meshes in place of a robot's own, and the skeleton that is drawn instead of them."""
 
 import copy
+import io
 import itertools
 import re
 import struct
@@ -9,13 +10,14 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from PIL import Image
 
 from envcore.mujoco_drawing.painter import MujocoPainter
 
 SIZE = 0.1  # some models scale meshes by a thousandth, and MuJoCo refuses a smaller one
 _HIDDEN_GROUP = 5
 _FACES = ((0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3))
-_MESH_FILE = re.compile(r'file="([^"]+\.(?:stl|obj))"', re.IGNORECASE)
+_MESH_FILE = re.compile(r'file="([^"]+\.(?:stl|obj|png))"', re.IGNORECASE)
 _BONE_COLOR = np.array([0.75, 0.78, 0.85, 1], np.float32)
 _JOINT_COLOR = np.array([0.95, 0.5, 0.1, 1], np.float32)
 _THICKNESS = 0.025  # of a bone, as a share of the robot's span
@@ -25,9 +27,16 @@ def tetrahedron(suffix: str, size: float) -> bytes:
     corners = np.vstack([np.zeros(3), np.eye(3) * size])
     if suffix.lower() == ".obj":
         lines = [f"v {x} {y} {z}" for x, y, z in corners]
-        return "\n".join([*lines, *(f"f {a + 1} {b + 1} {c + 1}" for a, b, c in _FACES), ""]).encode()
+        return "\n".join(
+            [*lines, *(f"f {a + 1} {b + 1} {c + 1}" for a, b, c in _FACES), ""]
+        ).encode()
     facets = (struct.pack("<12x9f2x", *corners[list(face)].ravel()) for face in _FACES)
     return struct.pack("<80xI", len(_FACES)) + b"".join(facets)
+
+
+def _grey_texture() -> bytes:
+    Image.new("RGB", (1, 1), "grey").save(png := io.BytesIO(), "PNG")
+    return png.getvalue()
 
 
 def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
@@ -36,7 +45,7 @@ def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
     for file in map(PurePosixPath, itertools.chain(*map(_MESH_FILE.findall, texts))):
         if file.name.lower() not in known:
             known.add(file.name.lower())
-            assets[file.name] = tetrahedron(file.suffix, size)
+            assets[file.name] = _grey_texture() if file.suffix == ".png" else tetrahedron(file.suffix, size)
 
 
 def skeleton_painter(model: Any, width: int, height: int, camera: Any) -> MujocoPainter:

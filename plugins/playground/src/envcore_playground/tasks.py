@@ -71,12 +71,14 @@ HUMANOIDS = tuple(
 
 # Playground ships these robots' model files, and their physics does not depend on their meshes.
 ROBOTS_WITHOUT_DOWNLOAD = (
+    "aloha",
     "apptronik_apollo",
     "berkeley_humanoid",
     "booster_t1",
     "boston_dynamics_spot",
     "leap_hand",
     "robotis_op3",
+    "tetheria_aero_hand_open",
     "unitree_g1",
     "unitree_go1",
     "unitree_h1",

@@ -42,18 +42,38 @@ def make_env(
     """Tuned rewards and domain randomisation reach the training env only."""
     require_choice("env_name", env_name, TASKS)
     first_seed = require_int("seed", seed, 0, _SEEDS_PER_RUN - 1) * _SEEDS_PER_RUN
-    num_envs, num_eval_envs = require_int("num_envs", num_envs, 1), require_int("num_eval_envs", num_eval_envs, 1)
+    num_envs, num_eval_envs = (
+        require_int("num_envs", num_envs, 1),
+        require_int("num_eval_envs", num_eval_envs, 1),
+    )
     step_values = require_int("step_values", step_values, 4, 5)
     fresh_starts = require_bool("fresh_starts", fresh_starts)
     exporter("torch")
-    training = TaskOptions(config_overrides, impl, use_tuned_reward, use_domain_randomization, use_push_randomization)
+    training = TaskOptions(
+        config_overrides, impl, use_tuned_reward, use_domain_randomization, use_push_randomization
+    )
     warn_of_idle_switches(env_name, training)
     plain = dataclasses.replace(training, use_tuned_reward=False, use_domain_randomization=False)
     device = _device_of_rank(device_rank)
     trained, evaluated = (upstream.load(env_name, options, device) for options in (training, plain))
     return (
-        TrainEnv(trained, num_envs, device, AutoresetMode.SAME_STEP, first_seed, step_values, fresh_starts),
-        EvalEnv(evaluated, num_eval_envs, device, AutoresetMode.DISABLED, first_seed + _FIRST_EVAL_SEED, step_values),
+        TrainEnv(
+            trained,
+            num_envs,
+            device,
+            AutoresetMode.SAME_STEP,
+            first_seed,
+            step_values,
+            fresh_starts,
+        ),
+        EvalEnv(
+            evaluated,
+            num_eval_envs,
+            device,
+            AutoresetMode.DISABLED,
+            first_seed + _FIRST_EVAL_SEED,
+            step_values,
+        ),
     )
 
 
@@ -83,7 +103,11 @@ class _TorchEnv:
         self.batch = JaxBatch(task, num_envs, device, mode, self.max_episode_steps, fresh_starts)
         self.num_envs, self.num_actions = num_envs, task.action_size
         space = self.batch.observation_space
-        shapes = {key: box.shape[0] for key, box in space.items()} if isinstance(space, Mapping) else {"state": space.shape[0]}
+        shapes = (
+            {key: box.shape[0] for key, box in space.items()}
+            if isinstance(space, Mapping)
+            else {"state": space.shape[0]}
+        )
         self.num_obs: int = shapes["state"]
         self.num_privileged_obs: int | None = shapes.get("privileged_state")
         self.asymmetric_obs = self.num_privileged_obs is not None
@@ -95,10 +119,14 @@ class _TorchEnv:
         """The actor's observation, and the critic's if it has its own."""
         if not isinstance(obs, dict):
             return self._tensor(obs), None
-        return self._tensor(obs["state"]), self._tensor(obs["privileged_state"]) if self.asymmetric_obs else None
+        return self._tensor(obs["state"]), self._tensor(
+            obs["privileged_state"]
+        ) if self.asymmetric_obs else None
 
     def _advance(self, actions: Any) -> Result:
-        return self.batch.step(import_actions(actions, (self.num_envs, self.num_actions), self.batch.device))
+        return self.batch.step(
+            import_actions(actions, (self.num_envs, self.num_actions), self.batch.device)
+        )
 
     def _values(self, obs: Any, result: Result, info: Any) -> tuple[Any, ...]:
         done = (self._tensor(result.terminated) | self._tensor(result.truncated)).float()
@@ -128,7 +156,9 @@ class TrainEnv(_TorchEnv):
         (obs, critic), (last, last_critic) = self._split(result.obs), self._split(result.last_obs)
         means = self._tensor(result.last_metrics).mean(dim=1)
         info = {
-            "time_outs": (self._tensor(result.truncated) & ~self._tensor(result.terminated)).float(),
+            "time_outs": (
+                self._tensor(result.truncated) & ~self._tensor(result.terminated)
+            ).float(),
             "diverged": self._tensor(result.diverged),
             "observations": {"critic": critic, "raw": {"obs": last, "critic_obs": last_critic}},
             "log": dict(zip(self.batch.metric_names, means.unbind(), strict=True)),
@@ -150,7 +180,12 @@ class EvalEnv(_TorchEnv):
         return self._values(self._split(result.obs)[0], result, None)
 
     def save_video(
-        self, path: PathLike, policy: Callable[[Any], Any], width: int = 640, height: int = 480, camera: Any = None
+        self,
+        path: PathLike,
+        policy: Callable[[Any], Any],
+        width: int = 640,
+        height: int = 480,
+        camera: Any = None,
     ) -> float:
         """Reset, film the first env's episode to a .gif or .mp4, and give its return."""
         view, total = JaxOptions(width=width, height=height, camera=camera), 0.0

@@ -42,7 +42,9 @@ def load(name: str, options: TaskOptions, device: Any) -> Loaded:
 
 
 @functools.lru_cache(maxsize=16)
-def _load(name: str, overrides: Frozen, randomizes: bool, assets: Path | None, device: Any) -> Loaded:
+def _load(
+    name: str, overrides: Frozen, randomizes: bool, assets: Path | None, device: Any
+) -> Loaded:
     with jax.default_device(device):
         env = load_upstream(name, overrides.value, assets)
     repeat = env._config.action_repeat
@@ -55,7 +57,10 @@ def _load(name: str, overrides: Frozen, randomizes: bool, assets: Path | None, d
         seconds_per_step=env.dt * repeat,
         action_repeat=repeat,
         clip_actions=True,
-        pose=lambda state: {key: getattr(state.data, key) for key in ("qpos", "mocap_pos", "mocap_quat")},
+        ends_early=TASKS[name].robot is not None,
+        pose=lambda state: {
+            key: getattr(state.data, key) for key in ("qpos", "mocap_pos", "mocap_quat")
+        },
         make_painter=functools.partial(
             stand_ins.skeleton_painter if is_skeleton else MujocoPainter, env.mj_model
         ),
@@ -69,7 +74,9 @@ def _load(name: str, overrides: Frozen, randomizes: bool, assets: Path | None, d
     return Loaded(env, task, math.ceil(env._config.episode_length / repeat))
 
 
-def load_upstream(name: str, overrides: dict[str, Any], assets: Path | None, mesh_size: float = stand_ins.SIZE) -> Any:
+def load_upstream(
+    name: str, overrides: dict[str, Any], assets: Path | None, mesh_size: float = stand_ins.SIZE
+) -> Any:
     """Upstream reads its mesh folder from a module global, which is ours only while it loads."""
     with _LOADING, tempfile.TemporaryDirectory() as empty:
         folder, update_assets = mjx_env.MENAGERIE_PATH, mjx_env.update_assets
@@ -85,7 +92,9 @@ def load_upstream(name: str, overrides: dict[str, Any], assets: Path | None, mes
             return registry.load(name, config_overrides=overrides)
         except (TypeError, ValueError, KeyError) as error:
             place = f" from {assets}" if assets else ""
-            raise OptionError(f"Playground cannot load {name}{place} with {overrides}: {summarize(error)}") from error
+            raise OptionError(
+                f"Playground cannot load {name}{place} with {overrides}: {summarize(error)}"
+            ) from error
         finally:
             mjx_env.MENAGERIE_PATH, mjx_env.update_assets = folder, update_assets
 

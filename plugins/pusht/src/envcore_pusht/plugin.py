@@ -1,11 +1,14 @@
 """The hooks. Nothing here imports the simulator until an env is asked for."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import envcore
 from envcore.hookspecs import AnyEnv
-from envcore_pusht.world import EPISODE_STEPS
+from envcore.options import defaults_of
+from envcore_pusht.world import ARENA, EPISODE_STEPS
 
+_COMPILE_SECONDS = 600  # the first check may have to compile the kernels
 _DESCRIPTIONS = {
     "pusht/PushT-v0": "Push a T-shaped block onto a goal, from its state.",
     "pusht/PushTImage-v0": "Push-T from pixels and the agent's position.",
@@ -49,3 +52,33 @@ def render(env: AnyEnv, options: dict[str, Any]) -> Any:
     from envcore_pusht.views import keypoints_view
 
     return keypoints_view(env, options)
+
+
+@envcore.hookimpl
+def describe_options(env_id: str) -> dict[str, Any]:
+    from envcore_pusht.options import OPTIONS_BY_ID
+
+    return defaults_of(OPTIONS_BY_ID[env_id])
+
+
+@envcore.hookimpl
+def kit_setup(name: str) -> envcore.KitSetup:
+    if name != "pusht/minmax":
+        return envcore.KitSetup(tolerance=0, seconds=_COMPILE_SECONDS)
+    arena = {"min": [0] * 20, "max": [ARENA] * 20, "action_min": [0] * 2, "action_max": [ARENA] * 2}
+    return envcore.KitSetup({"normalizer": arena}, "pusht/PushTKeypoints-v0")
+
+
+@envcore.hookimpl
+def diagnose() -> Iterator[envcore.Finding]:
+    from envcore.diagnosis import import_finding, installed_version
+
+    for module in ("numba", "zarr", "pymunk", "shapely", "pygame"):
+        yield import_finding(module)
+    yield import_finding("cv2", "opencv-python-headless")
+    if not (installed_version("pymunk") or "6").startswith("6"):
+        yield envcore.Finding(
+            "warning",
+            'On pymunk 7, engine="pymunk" parts from the original in squeezes against a wall. The '
+            'default engine does not. For both, run: pip install "pymunk<7"',
+        )

@@ -29,7 +29,9 @@ def bev_semantics(route: Route, shape: tuple[int, int, int]) -> NDArray[np.uint8
     lane, right = route.lane[near], 1j * route.directions[near] * LANE_WIDTH
 
     def strip(left_edge: float, right_edge: float, part: slice = slice(None)) -> Any:
-        return np.concatenate([(lane + left_edge * right)[part], (lane + right_edge * right)[part][::-1]])
+        return np.concatenate(
+            [(lane + left_edge * right)[part], (lane + right_edge * right)[part][::-1]]
+        )
 
     dashes = range((near.start // 2) % 2, len(lane) - 1, 2)
     layers: dict[int, Any] = {

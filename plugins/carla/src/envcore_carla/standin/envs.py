@@ -80,7 +80,9 @@ class StandInSession(Session):
         command = [sys.executable, "-P", "-m", "envcore_carla", "standin"]
         command += [f"{flag}={value}" for flag, value in flags.items()]
         # Its own session, so that Ctrl-C reaches the trainer alone.
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, bufsize=0, start_new_session=True
+        )
 
     def _stop(self) -> None:
         if self.process and self.process.stdin:
@@ -127,4 +129,7 @@ class StandInVectorEnv(CarlaVectorEnv):
 
     def __init__(self, num_envs: int, **options: Any) -> None:
         checked = parse_options(StandInOptions, options, ID, OWN_OPTIONS)
-        self._attach([StandInSession(checked) for _ in range(require_room(num_envs, checked.config))], options)
+        self._attach(
+            [StandInSession(checked) for _ in range(require_room(num_envs, checked.config))],
+            options,
+        )

@@ -27,14 +27,18 @@ class Route:
         self._dt = seconds_per_step
         metres = np.arange(ROUTE_LENGTH + 2 * RUN_OFF)
         bends = rng.uniform(-1, 1, len(metres) // 25 + 1) / _TIGHTEST_BEND
-        self.directions = np.exp(1j * np.cumsum(np.interp(metres, 25 * np.arange(len(bends)), bends)))
+        self.directions = np.exp(
+            1j * np.cumsum(np.interp(metres, 25 * np.arange(len(bends)), bends))
+        )
         self.lane = np.cumsum(self.directions)  # the middle of the right-hand lane
         self.point = RUN_OFF
         self.position, self.heading = complex(self.lane[RUN_OFF]), complex(self.directions[RUN_OFF])
         self.speed = self.steer = self.throttle = self.brake = self.time = self._still_time = 0.0
         self.steps = 0
         # One slower car ahead, and three that come the other way.
-        self._places = RUN_OFF + np.array([rng.uniform(20, 40), *(rng.uniform(20, 60, 3) + np.array([0, 60, 120]))])
+        self._places = RUN_OFF + np.array(
+            [rng.uniform(20, 40), *(rng.uniform(20, 60, 3) + np.array([0, 60, 120]))]
+        )
         self._speeds = np.array([rng.uniform(4, 6), *-rng.uniform(4, 8, 3)])
         self.history = deque([self._others()] * MOMENTS, maxlen=3 * MOMENTS)
 
@@ -42,7 +46,9 @@ class Route:
         """Rows of position and direction, for the vehicles that are on the road."""
         metres = np.arange(len(self.lane))
         on_road = (self._places > 0) & (self._places < metres[-1])
-        position, direction = (np.interp(self._places, metres, path) for path in (self.lane, self.directions))
+        position, direction = (
+            np.interp(self._places, metres, path) for path in (self.lane, self.directions)
+        )
         position = position - 1j * direction * LANE_WIDTH * (self._speeds < 0)
         return np.asarray(np.column_stack([position, direction])[on_road], np.complex128)
 
@@ -86,7 +92,16 @@ class Route:
 
     def measurements(self) -> list[float]:
         gear = float(self.speed > 0)
-        return [self.steer, self.throttle, self.brake, gear, self.speed, 0.0, self.speed, SPEED_LIMIT]
+        return [
+            self.steer,
+            self.throttle,
+            self.brake,
+            gear,
+            self.speed,
+            0.0,
+            self.speed,
+            SPEED_LIMIT,
+        ]
 
     def value_measurements(self) -> list[float]:
         shares = (1 - self.time / TIME_LIMIT, 1 - self._still_time / BLOCKED_TIME)

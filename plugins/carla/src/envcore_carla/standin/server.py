@@ -66,7 +66,9 @@ class Server:
         with self._connected(address) as trainer:
             try:  # as plain JSON: decoding jsonpickle would run whatever it names
                 sent = json.loads(self._receive(trainer))
-                self.config = CarlaConfig.of({**dataclasses.asdict(self.config), **sent.get("py/state", sent)})
+                self.config = CarlaConfig.of(
+                    {**dataclasses.asdict(self.config), **sent.get("py/state", sent)}
+                )
             except (AttributeError, TypeError, ValueError) as error:
                 raise ProtocolError(f"The trainer's config is unusable: {error}") from error
             trainer.send(b"Config received.")
@@ -94,7 +96,9 @@ class Server:
         obs = {
             "bev_semantics": bev_semantics(route, config.bev_shape),
             "measurements": _fitted(route.measurements(), config.obs_num_measurements),
-            "value_measurements": _fitted(route.value_measurements(), config.num_value_measurements),
+            "value_measurements": _fitted(
+                route.value_measurements(), config.num_value_measurements
+            ),
         }
         return Frame(obs, *outcome, route.steps, 0, number if self.counts_frames else None)
 
@@ -105,7 +109,10 @@ class Server:
 
     def _receive(self, trainer: Connection) -> bytes:
         """The one wait with no deadline: a trainer may think for hours, so watch that it lives."""
-        watched = [(trainer.socket, zmq.POLLIN), *([] if self.seeds is None else [(self.seeds, zmq.POLLIN)])]
+        watched = [
+            (trainer.socket, zmq.POLLIN),
+            *([] if self.seeds is None else [(self.seeds, zmq.POLLIN)]),
+        ]
         while True:
             if self.parent is not None and os.getppid() != self.parent:
                 raise Orphaned

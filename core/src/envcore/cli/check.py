@@ -1,0 +1,31 @@
+"""`envcore check`."""
+
+import argparse
+from collections import Counter
+from typing import Any
+
+from envcore.cli.running import add_command
+
+
+def add_to(commands: Any) -> None:
+    add = add_command(commands, "check", _check).add_argument
+    add("name", help="a plugin, or one of its ids")
+    add("--strict", action="store_true", help="fail on advice too")
+    add("--timeout", type=float, help="seconds per check (default: 60, or what the plugin asks)")
+
+
+def _check(args: argparse.Namespace) -> int:
+    """Run the compatibility kit on a plugin."""
+    from envcore.testing import run_kit
+
+    counts: Counter[str] = Counter()
+    fails = False
+    for result in run_kit(args.name, args.timeout):
+        print(f"{result.status:<8}{result.subject}: {result.check}", flush=True)
+        for label, text in (("seen", result.seen), ("mend", result.remedy)):
+            if text:
+                print(f"          {label}: {' '.join(text.split())}")
+        counts[result.status] += 1
+        fails |= result.fails(args.strict)
+    print(", ".join(f"{count} {status}" for status, count in counts.items()))
+    return int(fails)

@@ -1,0 +1,60 @@
+"""`envcore info`."""
+
+import argparse
+import inspect
+from typing import Any
+
+from envcore import api
+from envcore.cli.running import add_command, print_table
+from envcore.cli.values import parse_pairs
+from envcore.errors import summarize
+from envcore.registry import REGISTRY
+
+
+def add_to(commands: Any) -> None:
+    add = add_command(commands, "info", _info).add_argument
+    add("id")
+    add("--option", action="append", default=[], metavar="KEY=VALUE", help="for the spaces shown")
+
+
+def _info(args: argparse.Namespace) -> None:
+    """Describe an env: its spaces, options, wrappers and views."""
+    env_id = args.id.removeprefix("envcore:")
+    plugin, info = REGISTRY.owner("env", env_id), REGISTRY.env_info(env_id)
+    rows = [
+        ["plugin", f"{plugin.name} ({plugin.distribution})"],
+        ["time limit", f"{info.max_episode_steps} steps" if info.max_episode_steps else "none"],
+        ["batch", "the plugin's own" if info.vectorized else "Gymnasium's"],
+    ]
+    given, options = parse_pairs(args.option, "--option"), {}
+    try:
+        with api.make(env_id, **given) as env:
+            rows += [
+                ["observations", _one_line(env.observation_space)],
+                ["actions", _one_line(env.action_space)],
+            ]
+            parameters = inspect.signature(type(env.unwrapped)).parameters.values()
+            options = {one.name: one.default for one in parameters if one.default is not one.empty}
+    except Exception as error:
+        if given:
+            raise
+        rows.append(["spaces", f"unknown, since making the env raised {summarize(error)}"])
+    options = REGISTRY.call(plugin.hooks, "describe_options", env_id=env_id) or options
+    for kind, always in (("wrapper", []), ("view", ["default"])):
+        names = sorted(
+            REGISTRY.names(kind), key=lambda name: not name.startswith(f"{plugin.name}/")
+        )
+        rows.append([f"{kind}s installed", ", ".join([*always, *names]) or "none"])
+    print(f"{env_id}: {info.description}\n")
+    print_table(rows)
+    print()
+    print_table(
+        [
+            ["OPTION", "DEFAULT"],
+            *([name, _one_line(repr(value))] for name, value in options.items()),
+        ]
+    )
+
+
+def _one_line(value: object) -> str:
+    return " ".join(str(value).split())

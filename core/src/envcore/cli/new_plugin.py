@@ -1,0 +1,53 @@
+"""`envcore new-plugin`."""
+
+import argparse
+import re
+import shlex
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from envcore.atomic import atomic_folder
+from envcore.cli.running import add_command
+from envcore.errors import OptionError
+from envcore.registry import EXTRAS, REGISTRY
+
+_TEMPLATES = Path(__file__).parent.parent / "template"
+_PLACES = {
+    "pyproject.toml": ".",
+    "README.md": ".",
+    "test_plugin.py": "tests",
+    **dict.fromkeys(["__init__.py", "plugin.py", "env.py", "additions.py"], "src/envcore_{name}"),
+}
+
+
+def add_to(commands: Any) -> None:
+    add = add_command(commands, "new-plugin", _new_plugin).add_argument
+    add("name", help="its namespace, such as maze")
+    add("--dir", help="the folder to create (default: envcore-NAME)")
+
+
+def _new_plugin(args: argparse.Namespace) -> None:
+    """Write an installable plugin with an env, a wrapper, a view and a test."""
+    name = args.name.replace("-", "_")
+    if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
+        raise OptionError(
+            f"A plugin's name is lower-case words, such as maze or grid_world, not {args.name!r}."
+        )
+    if name in EXTRAS or any(plugin.name == name for plugin in REGISTRY.plugins):
+        raise OptionError(f"The name {name!r} already belongs to a plugin. Choose another.")
+    words = {
+        "name": name,
+        "distribution": f"envcore-{name.replace('_', '-')}",
+        "Name": name.title().replace("_", ""),
+    }
+    folder = Path(args.dir or words["distribution"])
+    with atomic_folder(folder) as draft:
+        for file, place in _PLACES.items():
+            target = draft / place.format(name=name) / file
+            target.parent.mkdir(parents=True, exist_ok=True)
+            text = Template((_TEMPLATES / f"{file}.in").read_text("utf-8")).substitute(words)
+            target.write_text(text, "utf-8")
+    print(
+        f"Wrote {folder}. Next:\n  pip install -e {shlex.quote(str(folder.absolute()))}\n  envcore check {name}"
+    )

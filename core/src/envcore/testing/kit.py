@@ -1,0 +1,143 @@
+"""Chooses the checks for a name, and runs them where a hang or a crash cannot spread."""
+
+import functools
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from envcore.errors import UnknownNameError, suggest, summarize
+from envcore.isolation import call_isolated
+from envcore.options import require_positive
+from envcore.registry import EXTRAS, REGISTRY, install_hint
+from envcore.testing import batch_checks, env_checks, plugin_checks
+from envcore.testing.subject import Broken, CannotRun, Check, Subject
+
+_CHECKS = {
+    "plugin": plugin_checks.PLUGIN_CHECKS,
+    "env": [*env_checks.CHECKS, *batch_checks.CHECKS],
+    "wrapper": plugin_checks.ADDITION_CHECKS,
+    "view": plugin_checks.ADDITION_CHECKS,
+}
+_NO_DISPLAY = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+_MISHAP_REMEDY = "Give every wait a timeout, and run the env under `python -X faulthandler`. If it is only slow, raise --timeout."
+
+
+@dataclass(frozen=True)
+class Result:
+    """`status` is "passed", "failed", "advice" or "skipped"."""
+
+    subject: str
+    check: str
+    status: str
+    seen: str = ""
+    remedy: str = ""
+
+    def fails(self, strict: bool) -> bool:
+        return self.status == "failed" or (strict and self.status == "advice")
+
+
+def subjects_of(name: str) -> list[Subject]:
+    namespace = name.partition("/")[0]
+    plugin = REGISTRY.plugin(namespace)
+    if plugin is None:
+        known = [one.name for one in REGISTRY.working()]
+        hint = (
+            install_hint(namespace.replace("_", "-"))
+            if namespace in EXTRAS
+            else suggest(namespace, known)
+        )
+        raise UnknownNameError(f"No plugin {namespace!r} is installed. {hint}")
+    offered = [
+        Subject(kind, one)
+        for kind in ("env", "wrapper", "view")
+        for one in plugin.catalog.names(kind)
+    ]
+    chosen = [subject for subject in offered if name in (namespace, subject.name)]
+    if not chosen and name != namespace:
+        raise UnknownNameError(
+            f"Unknown name {name!r}. {suggest(name, [one.name for one in offered])}"
+        )
+    return [Subject("plugin", namespace), *chosen]
+
+
+def _checks_of(subject: Subject) -> list[Check]:
+    return [check for check in _CHECKS[subject.kind] if check.applies(subject)]
+
+
+def run_kit(name: str, timeout: float | None = None) -> Iterator[Result]:
+    """Check a plugin, or one of its ids. `timeout` is in seconds per check."""
+    if timeout is not None:
+        require_positive("timeout", timeout)
+    for subject in subjects_of(name):
+        yield from _run_subject(subject, timeout)
+
+
+def _run_subject(subject: Subject, timeout: float | None) -> Iterator[Result]:
+    checks = _checks_of(subject)
+    calls = [[subject.kind, subject.name, check.name] for check in checks]
+    hung = None
+    outcomes = call_isolated(f"{__name__}:run_here", calls, timeout, _NO_DISPLAY)
+    for check in checks:
+        if hung:  # each further check would wait as long
+            yield Result(subject.name, check.name, "skipped", f"{hung} hung")
+        elif mishap := (outcome := next(outcomes)).mishap:
+            hung = check.name if mishap.startswith("It hung") else None
+            yield Result(subject.name, check.name, "failed", mishap, _MISHAP_REMEDY)
+        else:
+            status, seen = outcome.value
+            yield Result(
+                subject.name,
+                check.name,
+                status,
+                seen,
+                check.remedy * (status in ("failed", "advice")),
+            )
+    if hung:
+        outcomes.close()
+    next(outcomes, None)  # lets the process end
+
+
+def run_here(kind: str, name: str, check_name: str) -> tuple[str, str]:
+    (check,) = (check for check in _CHECKS[kind] if check.name == check_name)
+    try:
+        check.run(Subject(kind, name))
+    except CannotRun as reason:
+        return "skipped", str(reason)
+    except Broken as error:
+        seen = str(error)
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        seen = f"{summarize(error)} ({Path(frame.filename).name}, line {frame.lineno})"
+    else:
+        return "passed", ""
+    return "failed" if check.required else "advice", seen
+
+
+def kit_tests(
+    *names: str, strict: bool = False, timeout: float | None = None
+) -> Callable[..., None]:
+    """The kit as pytest cases, one per check: `test_kit = kit_tests("maze")`."""
+    import pytest
+
+    subjects = dict.fromkeys(subject for name in names for subject in subjects_of(name))
+
+    @functools.cache
+    def results(subject: Subject) -> dict[str, Result]:
+        return {result.check: result for result in _run_subject(subject, timeout)}
+
+    def test_kit(subject: Subject, check: str) -> None:
+        result = results(subject)[check]
+        if result.status == "skipped":
+            pytest.skip(result.seen)
+        if result.fails(strict):
+            pytest.fail(f"{result.seen}\nTo mend it: {result.remedy}", pytrace=False)
+
+    cases: list[Any] = [
+        pytest.param(subject, check.name, id=f"{subject.name}-{check.name}")
+        for subject in subjects
+        for check in _checks_of(subject)
+        if strict or check.required
+    ]
+    return pytest.mark.parametrize(("subject", "check"), cases)(test_kit)

@@ -1,0 +1,204 @@
+"""Batches of one task and size share their compiled code, so tests keep to a few sizes."""
+
+import os
+import subprocess
+import sys
+
+import brax.envs
+import gymnasium
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+import envcore
+from envcore_brax import BraxConfig, BraxTask
+from envcore_brax.config import BACKENDS, TASKS
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Brax System")]
+
+PENDULUM = "brax/InvertedPendulum-v0"
+KEY = jax.random.PRNGKey(3)
+CLOSE = {"rtol": 1e-4, "atol": 1e-4}  # float32, compiled with other neighbours
+PAIRS = [("Ant", backend) for backend in BACKENDS]
+PAIRS += [(name, "generalized" if name == "Swimmer" else "spring") for name in TASKS if name != "Ant"]
+
+
+@pytest.mark.parametrize(("name", "backend"), PAIRS)
+def test_equals_upstream(name, backend):
+    theirs = brax.envs.get_environment(TASKS[name][0], backend=backend)
+    actions = np.random.default_rng(0).uniform(-1, 1, (5, theirs.action_size)).astype(np.float32)
+
+    def step(state, action):
+        state = theirs.step(state, action)
+        return state, (state.obs, state.reward, state.done, dict(state.metrics))
+
+    @jax.jit
+    def episode(key):
+        state = theirs.reset(key)
+        return state.obs, jax.lax.scan(step, state, actions)[1]
+
+    start, expected = episode(KEY)
+    ours = gymnasium.make(f"envcore:brax/{name}-v0", backend=backend)
+    assert_allclose(ours.reset(seed=3)[0], start, **CLOSE)
+    for index, action in enumerate(actions):
+        obs, reward, terminated, _, info = ours.step(action)
+        their_obs, their_reward, done, metrics = jax.tree.map(lambda a, i=index: np.asarray(a)[i], expected)
+        # Relative to the largest value: some observations hold forces in the hundreds.
+        assert np.abs(obs - their_obs).max() <= 1e-3 * max(np.abs(their_obs).max(), 1)
+        assert reward == pytest.approx(their_reward, rel=1e-3, abs=1e-3) and terminated == done
+        assert info.keys() == {*metrics, "diverged"}
+
+
+def starts_of(envs, steps=80):
+    starts = [[row] for row in envs.reset(seed=3)[0]]
+    for _ in range(steps):
+        obs, _, terminated, _, _ = envs.step(np.ones((2, 1)))
+        for env in np.flatnonzero(terminated):
+            starts[env].append(obs[env])
+    return np.array([own[:5] for own in starts])
+
+
+def test_each_episode_starts_anew_and_a_seed_repeats_the_run():
+    envs = envcore.make_vec(PENDULUM, 2, autoreset_mode="SameStep")
+    starts = starts_of(envs)
+    assert len(np.unique(starts.reshape(10, -1), axis=0)) == 10
+    assert_array_equal(starts_of(envs), starts)
+    single = envcore.make(PENDULUM)
+    assert_allclose([single.reset(seed=4)[0], *(single.reset()[0] for _ in range(4))], starts[1], **CLOSE)
+
+
+def test_stock_starts_repeat_upstreams_autoreset():
+    theirs = brax.envs.training.wrap(brax.envs.get_environment("inverted_pendulum"), episode_length=6)
+    ours = envcore.make_vec(PENDULUM, 2, autoreset_mode="SameStep", fresh_starts=False, max_episode_steps=6)
+    state, step = jax.jit(theirs.reset)(jax.vmap(jax.random.PRNGKey)(jnp.array([3, 4]))), jax.jit(theirs.step)
+    ours.reset(seed=3)
+    actions, endings = np.array([[1], [0]], np.float32), set()
+    for _ in range(20):
+        obs, _, terminated, truncated, _ = ours.step(actions)
+        state = step(state, actions)
+        assert_allclose(obs, state.obs, **CLOSE)
+        assert_array_equal(terminated | truncated, state.done)
+        assert_array_equal(truncated & ~terminated, state.info["truncation"])
+        endings |= set(zip(terminated, truncated, strict=True))
+    assert {(True, False), (False, True)} <= endings
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_episode_statistics_on_top(mode):
+    envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envcore.make_vec(PENDULUM, 2, autoreset_mode=mode))
+    envs.reset(seed=0)
+    for _ in range(40):
+        envs.step(np.ones((2, 1)))
+    single, lengths = envcore.make(PENDULUM), []
+    for seed in (0, None, None):
+        single.reset(seed=seed)
+        lengths.append(next(step for step in range(1, 99) if single.step([1])[2]))
+    assert list(envs.return_queue) == list(envs.length_queue)  # it pays 1 a step
+    assert set(envs.length_queue) == set(lengths) and len(envs.length_queue) > 10
+
+
+@pytest.mark.parametrize("array_type", ["numpy", "jax"])
+def test_nothing_compiles_after_the_first_step_and_autoreset(array_type):
+    envs = envcore.make_vec(PENDULUM, 2, autoreset_mode="SameStep", array_type=array_type)
+    actions = [np.ones((2, 1)), jnp.ones((2, 1)), [[1], [1]]]
+    envs.reset(seed=0)
+    while "final_obs" not in envs.step(actions[0])[4]:
+        pass
+    events = []
+
+    def listen(event, *_, **__):
+        if "/compile/" in event:
+            events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        for seed in (1, None, [5, 2**40]):
+            envs.reset(seed=seed, options={"reset_mask": np.array([True, seed is None])})
+            for action in actions * 8:
+                envs.step(action)
+        assert events == []
+        jax.jit(lambda x: x + 1)(1.0)
+        assert events
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def balance(gains, obs):
+    return (gains @ obs)[None]
+
+
+@pytest.fixture(scope="module")
+def task():
+    return BraxTask(BraxConfig("inverted_pendulum", episode_length=30, output_transform=jnp.tanh))
+
+
+def test_functional_face(task):
+    assert (task.input_shape, task.output_shape) == ((4,), (1,))
+    population = jnp.array([[0, 0, 0, 0], [0.1, 2, 0.1, 0.3], [0, -9, 0, 0]])
+
+    def by_scan(gains):
+        def step(carry, _):
+            obs, state, reward, done, _ = task.step(KEY, carry[1], jnp.tanh(balance(gains, carry[0])))
+            return (obs, state), (reward, done)
+
+        return jax.lax.scan(step, task.reset(KEY), length=30)[1]
+
+    rewards, dones = jax.jit(jax.vmap(by_scan))(population)
+    assert dones.dtype == bool
+    expected = (rewards * (dones.cumsum(axis=1) - dones == 0)).sum(axis=1).tolist()
+    assert expected[1] == 30 > expected[2]
+    assert task.evaluate_population(KEY, balance, population).tolist() == expected
+    assert [task.evaluate(KEY, balance, gains) for gains in population] == expected
+    assert_array_equal(task.reset(KEY)[0], jax.jit(task.env.reset)(KEY).obs)
+
+
+def test_show(task, tmp_path):
+    gains = jnp.array([0, -9.0, 0, 0])
+    total = task.evaluate(KEY, balance, gains)
+    for duration in (0.1, 0.25):
+        assert task.show(KEY, balance, gains, tmp_path / "a.gif", 60, 80, duration) == total
+        with Image.open(tmp_path / "a.gif") as gif:
+            assert (gif.size, gif.n_frames, gif.info["duration"]) == ((80, 60), total + 1, 1000 * duration)
+            assert np.asarray(gif.convert("RGB")).std() > 5
+    task.show(KEY, balance, gains, tmp_path / "a.html")
+    assert "viewer.js" in (tmp_path / "a.html").read_text()
+    for name in ("a.gif", "a.html"):
+        with pytest.raises(envcore.OutputError, match="existing, writable folder"):
+            task.show(KEY, None, None, tmp_path / "nowhere" / name)
+
+
+def test_bad_names_and_devices():
+    for call, message in [
+        (lambda: BraxConfig("antt"), "'ant', 'halfcheetah'"),
+        (lambda: envcore.make("brax/Ant-v0", backend="sprng"), "'generalized', 'positional'"),
+        (lambda: envcore.make("brax/Swimmer-v0", backend="mjx"), "one of 'generalized', not"),
+        (lambda: envcore.make("brax/Ant-v0", healthy_rewrd=2), "Did you mean 'healthy_reward'"),
+        (lambda: envcore.make(PENDULUM, device="gpu:64"), "it has .*jax"),
+        (lambda: envcore.make(PENDULUM, render_mode="rgb_array", camera="top"), "no camera"),
+    ]:
+        with pytest.raises(envcore.EnvcoreError, match=message):
+            call()
+
+
+def test_missing_gl_and_torch_an_unwritable_cache_and_a_fork():
+    code = f"""
+import multiprocessing, sys, envcore
+sys.modules["torch"] = None
+def attempt(**options):
+    try:
+        envcore.make({PENDULUM!r}, backend="spring", **options).reset()
+        print("works", flush=True)
+    except envcore.SetupError as error:
+        print(error, flush=True)
+attempt(render_mode="rgb_array"), attempt(array_type="torch"), attempt()
+child = multiprocessing.get_context("fork").Process(target=attempt, daemon=True)
+child.start(), child.join(30)
+"""
+    bare = {**os.environ, "MUJOCO_GL": "glfw", "DISPLAY": "", "WAYLAND_DISPLAY": "", "ENVCORE_CACHE": os.devnull}
+    done = subprocess.run([sys.executable, "-c", code], env=bare, capture_output=True, text=True, timeout=600)
+    no_gl, no_torch, no_cache, forked = done.stdout.splitlines()[-4:]
+    assert "libosmesa6" in no_gl and "pip install torch" in no_torch
+    assert no_cache == "works" and "spawn" in forked

@@ -1,0 +1,7 @@
+import pytest
+
+from envcore.testing import kit_tests
+
+pytestmark = pytest.mark.slow
+
+test_kit = kit_tests("pusht", strict=True)

@@ -1,0 +1,105 @@
+"""FastTD3's entry point."""
+
+import av
+import numpy as np
+import pytest
+import torch
+
+from envcore_playground import make_env, upstream
+from envcore_playground.settings import TUNED_SCALES, TaskOptions
+from envcore_playground.tasks import HUMANOIDS
+
+pytestmark = pytest.mark.slow
+
+SHORT = {"config_overrides": {"episode_length": 10}}
+
+
+def cartpoles(**options):
+    return make_env("CartpoleBalance", 1, 32, 32, device_rank=0, **SHORT, **options)
+
+
+def test_time_outs_spread_out_and_the_last_observation_is_kept():
+    train, _ = cartpoles()
+    assert (train.num_obs, train.num_privileged_obs, train.num_actions, train.asymmetric_obs) == (5, None, 1, False)
+    before, ends = train.reset(), []
+    for _ in range(20):
+        obs, _, done, again, info = train.step(torch.ones(32, 1))
+        raw = info["observations"]["raw"]["obs"]
+        assert torch.equal(done, again) and torch.equal(done, info["time_outs"])
+        assert torch.equal((raw != obs).any(dim=1), done.bool())
+        assert (raw[:, 3] > before[:, 3]).all()  # the cart has sped up, in ended episodes too
+        before = obs
+        ends.append(done)
+    assert torch.equal(torch.stack(ends[:10]), torch.stack(ends[10:]))
+    assert 0 < max(step.sum() for step in ends) < 12 and 0 < info["log"]["reward/upright"] <= 1
+
+
+def test_tensors_belong_to_the_caller():
+    def run(scribble, action):
+        train, _ = cartpoles(step_values=4)
+        kept = [(obs := train.reset(), obs.clone())]
+        for _ in range(12):
+            obs, reward, done, info = train.step(action)
+            tensors = (obs, reward, done, info["observations"]["raw"]["obs"], info["time_outs"])
+            for tensor in tensors:
+                kept.append((tensor, tensor.clone()))
+                if scribble:
+                    tensor.fill_(np.nan)
+        assert scribble or all(torch.equal(*pair) for pair in kept)
+        return torch.cat([copy.flatten() for _, copy in kept])
+
+    odd = torch.full((32, 2), 0.5, dtype=torch.float64, requires_grad=True)[:, :1]
+    assert torch.equal(run(False, torch.full((32, 1), 0.5)), run(True, odd))
+
+
+def test_evaluation_repeats_its_starts_never_resets_and_films(tmp_path):
+    train, evaluation = cartpoles()
+    starts = evaluation.reset()
+    results = [evaluation.step(torch.ones(32, 1)) for _ in range(13)]
+    assert [bool(result[2].all()) for result in results] == [False] * 9 + [True] * 4
+    assert results[-1][4] is None and (results[-1][0][:, 3] > results[9][0][:, 3]).all()
+    assert torch.equal(evaluation.reset(), starts) and not torch.equal(train.reset(), starts)
+    total = evaluation.save_video(tmp_path / "a.mp4", lambda obs: torch.ones(32, 1), 64, 48)
+    assert total == pytest.approx(sum(result[1][0].item() for result in results[:10]))
+    with av.open(str(tmp_path / "a.mp4")) as video:
+        assert len(list(video.decode())) == 11
+
+
+@pytest.mark.parametrize("name", HUMANOIDS)
+def test_humanoid_configs(name):
+    import jax
+
+    plain, tuned, pushed = (
+        upstream.load(name, TaskOptions(**options), jax.devices()[0]).env._config
+        for options in ({}, {"use_tuned_reward": True}, {"use_push_randomization": True})
+    )
+    assert {key: tuned.reward_config.scales[key] for key in TUNED_SCALES} == TUNED_SCALES
+    assert plain.reward_config.scales.action_rate == 0 and pushed.push_config.enable
+    assert (plain.push_config.enable, plain.push_config.magnitude_range) == (False, [0, 0])
+
+
+def test_g1_trains_offline():
+    train, evaluation = make_env(HUMANOIDS[0], 0, 2, 2, None, True, True, config_overrides={"episode_length": 4})
+    assert (train.num_obs, train.num_privileged_obs, train.asymmetric_obs) == (103, 216, True)
+    assert (train.config.reward_config.scales.orientation, evaluation.config.reward_config.scales.orientation) == (-5, -2)
+    assert not (train.config.push_config.enable or evaluation.config.push_config.enable)
+    obs, critic = train.reset_with_critic_obs()
+    masses = np.array(train.batch.carry.params["body_mass"])
+    assert critic.shape == (2, 216) and np.abs(masses[0] - masses[1]).max() > 0.01
+    last_action = slice(70, 99)  # the observation repeats it from `info`
+    ended = torch.zeros(2, dtype=torch.bool)
+    seen = []
+    for _ in range(9):
+        obs, reward, done, _, info = train.step(torch.full((2, 29), 0.25))
+        assert obs.isfinite().all() and reward.isfinite().all() and not info["diverged"].any()
+        assert torch.equal(info["observations"]["critic"][:, :103], obs)
+        # Upstream observes before it stores an action, so a first step shows what `info` held.
+        raw = info["observations"]["raw"]["obs"][:, last_action]
+        assert not raw[ended].any() and not obs[done.bool(), last_action].any()
+        seen.append((ended.any().item(), raw.max().item()))
+        ended = done.bool()
+    assert any(was for was, _ in seen) and max(most for _, most in seen) == 0.25
+    assert info["log"]["reward/action_rate"] <= 0
+    train.batch.open_painter(80, 60, None)
+    frame = train.batch.draw(1)[0].astype(int)
+    assert (frame[..., 0] - frame[..., 2] > 100).any()  # the skeleton's orange joints
