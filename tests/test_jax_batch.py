@@ -34,17 +34,30 @@ def reset(key):
 def step(state, action):
     """Falls beyond 2. The action -1 gives infinity."""
     position, age = state.position + jnp.log1p(action[0]), state.info["age"] + 1
-    return State(position, jnp.array([position, age]), position, 1.0 * (position > 2), {"speed": action[0]}, {"age": age})
+    return State(
+        position,
+        jnp.array([position, age]),
+        position,
+        1.0 * (position > 2),
+        {"speed": action[0]},
+        {"age": age},
+    )
 
 
 TASK, COUNT = JaxTask("toy", reset, step, 1, 0.1), 40
 
 
 def batch(mode="SameStep", limit=5, **options):
-    return JaxVectorEnv(TASK, COUNT, JaxOptions(**options), autoreset_mode=mode, max_episode_steps=limit)
+    return JaxVectorEnv(
+        TASK, COUNT, JaxOptions(**options), autoreset_mode=mode, max_episode_steps=limit
+    )
 
 
-@given(seed=st.integers(0, 2**40), mode=st.sampled_from(["NextStep", "SameStep", "Disabled"]), env=st.integers(0, COUNT - 1))
+@given(
+    seed=st.integers(0, 2**40),
+    mode=st.sampled_from(["NextStep", "SameStep", "Disabled"]),
+    env=st.integers(0, COUNT - 1),
+)
 def test_each_env_equals_a_single_one_whenever_its_spares_are_made(seed, mode, env):
     envs, single, rng = batch(mode), JaxEnv(TASK, own_limit=5), np.random.default_rng(seed)
     assert_array_equal(envs.reset(seed=seed)[0][env], single.reset(seed=seed + env)[0])
@@ -54,7 +67,11 @@ def test_each_env_equals_a_single_one_whenever_its_spares_are_made(seed, mode, e
         expected = single.step(actions[env])
         ended = expected[2] or expected[3]
         last = info["final_obs"][env] if ended and mode == "SameStep" else obs[env]
-        assert_allclose([*last, reward[env], terminated[env], truncated[env]], [*expected[0], *expected[1:4]], rtol=1e-6)
+        assert_allclose(
+            [*last, reward[env], terminated[env], truncated[env]],
+            [*expected[0], *expected[1:4]],
+            rtol=1e-6,
+        )
         if mode == "Disabled":
             obs = envs.reset(options={"reset_mask": terminated | truncated})[0]
         elif mode == "NextStep" and ended:
@@ -84,24 +101,38 @@ def test_a_diverged_env_is_truncated_and_the_rest_go_on():
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
-@pytest.mark.parametrize(("array_type", "kind", "tolerance"), [("torch", torch.Tensor, 1e-6), ("jax", jax.Array, 1e-4)])
+@pytest.mark.parametrize(
+    ("array_type", "kind", "tolerance"), [("torch", torch.Tensor, 1e-6), ("jax", jax.Array, 1e-4)]
+)
 def test_the_normaliser_keeps_each_kind_of_array(mode, array_type, kind, tolerance):
     plain, other = (
-        envcore.wrap(envcore.wrap(batch(mode, array_type=name), "baselines_norm/clip_actions"), "baselines_norm/normalize")
+        envcore.wrap(
+            envcore.wrap(batch(mode, array_type=name), "baselines_norm/clip_actions"),
+            "baselines_norm/normalize",
+        )
         for name in ("numpy", array_type)
     )
     plain.reset(seed=0), other.reset(seed=0)
     real_steps, ended = 0, np.zeros(COUNT, bool)
     for actions in np.random.default_rng(0).uniform(0, 2, (12, COUNT, 1)).astype(np.float32):
         expected = plain.step(actions)
-        obs, reward, _, _, info = other.step(torch.tensor(actions) if array_type == "torch" else jnp.array(actions))
-        assert all(isinstance(one, kind) for one in (obs, reward, info["original_obs"], other.obs_stats.mean))
-        assert_allclose(np.column_stack([obs, reward]), np.column_stack(expected[:2]), atol=tolerance)
+        obs, reward, _, _, info = other.step(
+            torch.tensor(actions) if array_type == "torch" else jnp.array(actions)
+        )
+        assert all(
+            isinstance(one, kind)
+            for one in (obs, reward, info["original_obs"], other.obs_stats.mean)
+        )
+        assert_allclose(
+            np.column_stack([obs, reward]), np.column_stack(expected[:2]), atol=tolerance
+        )
         real_steps += COUNT - ended.sum() * (mode == "NextStep")
         ended = expected[2] | expected[3]
     assert other.return_stats.count == pytest.approx(real_steps, abs=1e-3)
     mask = np.arange(COUNT) < 7
-    assert_allclose(*(envs.reset(options={"reset_mask": mask})[0] for envs in (plain, other)), atol=tolerance)
+    assert_allclose(
+        *(envs.reset(options={"reset_mask": mask})[0] for envs in (plain, other)), atol=tolerance
+    )
 
 
 def test_bad_tensor_actions_name_the_env():

@@ -20,7 +20,12 @@ def cartpoles(**options):
 
 def test_time_outs_spread_out_and_the_last_observation_is_kept():
     train, _ = cartpoles()
-    assert (train.num_obs, train.num_privileged_obs, train.num_actions, train.asymmetric_obs) == (5, None, 1, False)
+    assert (train.num_obs, train.num_privileged_obs, train.num_actions, train.asymmetric_obs) == (
+        5,
+        None,
+        1,
+        False,
+    )
     before, ends = train.reset(), []
     for _ in range(20):
         obs, _, done, again, info = train.step(torch.ones(32, 1))
@@ -79,9 +84,14 @@ def test_humanoid_configs(name):
 
 
 def test_g1_trains_offline():
-    train, evaluation = make_env(HUMANOIDS[0], 0, 2, 2, None, True, True, config_overrides={"episode_length": 4})
+    train, evaluation = make_env(
+        HUMANOIDS[0], 0, 2, 2, None, True, True, config_overrides={"episode_length": 4}
+    )
     assert (train.num_obs, train.num_privileged_obs, train.asymmetric_obs) == (103, 216, True)
-    assert (train.config.reward_config.scales.orientation, evaluation.config.reward_config.scales.orientation) == (-5, -2)
+    assert (
+        train.config.reward_config.scales.orientation,
+        evaluation.config.reward_config.scales.orientation,
+    ) == (-5, -2)
     assert not (train.config.push_config.enable or evaluation.config.push_config.enable)
     obs, critic = train.reset_with_critic_obs()
     masses = np.array(train.batch.carry.params["body_mass"])

@@ -23,7 +23,9 @@ PENDULUM = "brax/InvertedPendulum-v0"
 KEY = jax.random.PRNGKey(3)
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}  # float32, compiled with other neighbours
 PAIRS = [("Ant", backend) for backend in BACKENDS]
-PAIRS += [(name, "generalized" if name == "Swimmer" else "spring") for name in TASKS if name != "Ant"]
+PAIRS += [
+    (name, "generalized" if name == "Swimmer" else "spring") for name in TASKS if name != "Ant"
+]
 
 
 @pytest.mark.parametrize(("name", "backend"), PAIRS)
@@ -45,7 +47,9 @@ def test_equals_upstream(name, backend):
     assert_allclose(ours.reset(seed=3)[0], start, **CLOSE)
     for index, action in enumerate(actions):
         obs, reward, terminated, _, info = ours.step(action)
-        their_obs, their_reward, done, metrics = jax.tree.map(lambda a, i=index: np.asarray(a)[i], expected)
+        their_obs, their_reward, done, metrics = jax.tree.map(
+            lambda a, i=index: np.asarray(a)[i], expected
+        )
         # Relative to the largest value: some observations hold forces in the hundreds.
         assert np.abs(obs - their_obs).max() <= 1e-3 * max(np.abs(their_obs).max(), 1)
         assert reward == pytest.approx(their_reward, rel=1e-3, abs=1e-3) and terminated == done
@@ -67,13 +71,22 @@ def test_each_episode_starts_anew_and_a_seed_repeats_the_run():
     assert len(np.unique(starts.reshape(10, -1), axis=0)) == 10
     assert_array_equal(starts_of(envs), starts)
     single = envcore.make(PENDULUM)
-    assert_allclose([single.reset(seed=4)[0], *(single.reset()[0] for _ in range(4))], starts[1], **CLOSE)
+    assert_allclose(
+        [single.reset(seed=4)[0], *(single.reset()[0] for _ in range(4))], starts[1], **CLOSE
+    )
 
 
 def test_stock_starts_repeat_upstreams_autoreset():
-    theirs = brax.envs.training.wrap(brax.envs.get_environment("inverted_pendulum"), episode_length=6)
-    ours = envcore.make_vec(PENDULUM, 2, autoreset_mode="SameStep", fresh_starts=False, max_episode_steps=6)
-    state, step = jax.jit(theirs.reset)(jax.vmap(jax.random.PRNGKey)(jnp.array([3, 4]))), jax.jit(theirs.step)
+    theirs = brax.envs.training.wrap(
+        brax.envs.get_environment("inverted_pendulum"), episode_length=6
+    )
+    ours = envcore.make_vec(
+        PENDULUM, 2, autoreset_mode="SameStep", fresh_starts=False, max_episode_steps=6
+    )
+    state, step = (
+        jax.jit(theirs.reset)(jax.vmap(jax.random.PRNGKey)(jnp.array([3, 4]))),
+        jax.jit(theirs.step),
+    )
     ours.reset(seed=3)
     actions, endings = np.array([[1], [0]], np.float32), set()
     for _ in range(20):
@@ -88,7 +101,9 @@ def test_stock_starts_repeat_upstreams_autoreset():
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 def test_episode_statistics_on_top(mode):
-    envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envcore.make_vec(PENDULUM, 2, autoreset_mode=mode))
+    envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(
+        envcore.make_vec(PENDULUM, 2, autoreset_mode=mode)
+    )
     envs.reset(seed=0)
     for _ in range(40):
         envs.step(np.ones((2, 1)))
@@ -141,7 +156,9 @@ def test_functional_face(task):
 
     def by_scan(gains):
         def step(carry, _):
-            obs, state, reward, done, _ = task.step(KEY, carry[1], jnp.tanh(balance(gains, carry[0])))
+            obs, state, reward, done, _ = task.step(
+                KEY, carry[1], jnp.tanh(balance(gains, carry[0]))
+            )
             return (obs, state), (reward, done)
 
         return jax.lax.scan(step, task.reset(KEY), length=30)[1]
@@ -161,7 +178,11 @@ def test_show(task, tmp_path):
     for duration in (0.1, 0.25):
         assert task.show(KEY, balance, gains, tmp_path / "a.gif", 60, 80, duration) == total
         with Image.open(tmp_path / "a.gif") as gif:
-            assert (gif.size, gif.n_frames, gif.info["duration"]) == ((80, 60), total + 1, 1000 * duration)
+            assert (gif.size, gif.n_frames, gif.info["duration"]) == (
+                (80, 60),
+                total + 1,
+                1000 * duration,
+            )
             assert np.asarray(gif.convert("RGB")).std() > 5
     task.show(KEY, balance, gains, tmp_path / "a.html")
     assert "viewer.js" in (tmp_path / "a.html").read_text()
@@ -197,8 +218,16 @@ attempt(render_mode="rgb_array"), attempt(array_type="torch"), attempt()
 child = multiprocessing.get_context("fork").Process(target=attempt, daemon=True)
 child.start(), child.join(30)
 """
-    bare = {**os.environ, "MUJOCO_GL": "glfw", "DISPLAY": "", "WAYLAND_DISPLAY": "", "ENVCORE_CACHE": os.devnull}
-    done = subprocess.run([sys.executable, "-c", code], env=bare, capture_output=True, text=True, timeout=600)
+    bare = {
+        **os.environ,
+        "MUJOCO_GL": "glfw",
+        "DISPLAY": "",
+        "WAYLAND_DISPLAY": "",
+        "ENVCORE_CACHE": os.devnull,
+    }
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=bare, capture_output=True, text=True, timeout=600
+    )
     no_gl, no_torch, no_cache, forked = done.stdout.splitlines()[-4:]
     assert "libosmesa6" in no_gl and "pip install torch" in no_torch
     assert no_cache == "works" and "spawn" in forked

@@ -14,9 +14,20 @@ from envcore_playground import menagerie
 from envcore_playground.cli import main
 from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
 
-OFFLINE_ROBOT_TASKS = [name for name, task in TASKS.items() if task.robot in ROBOTS_WITHOUT_DOWNLOAD]
+OFFLINE_ROBOT_TASKS = [
+    name for name, task in TASKS.items() if task.robot in ROBOTS_WITHOUT_DOWNLOAD
+]
 # What describes the shape of a mesh, or follows from it and serves only drawing and sleeping.
-MESH_FIELDS = ("mesh_", "bvh_", "dof_length", "geom_aabb", "geom_pos", "geom_quat", "geom_rbound", "geom_size")
+MESH_FIELDS = (
+    "mesh_",
+    "bvh_",
+    "dof_length",
+    "geom_aabb",
+    "geom_pos",
+    "geom_quat",
+    "geom_rbound",
+    "geom_size",
+)
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +42,9 @@ def test_the_list_equals_upstreams():
     from mujoco_playground._src import mjx_env
 
     configs = {name: registry.get_default_config(name) for name in registry.ALL_ENVS}
-    assert {name: task.steps for name, task in TASKS.items()} == {name: c.episode_length / c.action_repeat for name, c in configs.items()}
+    assert {name: task.steps for name, task in TASKS.items()} == {
+        name: c.episode_length / c.action_repeat for name, c in configs.items()
+    }
     assert len(TASKS) == 54 and menagerie.COMMIT == mjx_env.MENAGERIE_COMMIT_SHA
 
 
@@ -41,7 +54,11 @@ def differences(name):
     overrides = {} if name.startswith("Aero") else {"impl": "jax"}
     small, large = (load_upstream(name, overrides, None, size).mj_model for size in (0.1, 0.3))
     arrays = [key for key in dir(small) if isinstance(getattr(small, key), np.ndarray)]
-    return small, large, [key for key in arrays if not np.array_equal(getattr(small, key), getattr(large, key))]
+    return (
+        small,
+        large,
+        [key for key in arrays if not np.array_equal(getattr(small, key), getattr(large, key))],
+    )
 
 
 @pytest.mark.slow
@@ -50,7 +67,9 @@ def test_physics_does_not_depend_on_the_stand_in_meshes(name):
     small, large, differing = differences(name)
     assert [key for key in differing if not key.startswith(MESH_FIELDS)] == []
     changed = np.flatnonzero((small.geom_size != large.geom_size).any(axis=1))
-    assert len(changed) and not (small.geom_contype[changed].any() or small.geom_conaffinity[changed].any())
+    assert len(changed) and not (
+        small.geom_contype[changed].any() or small.geom_conaffinity[changed].any()
+    )
     assert not {*small.pair_geom1, *small.pair_geom2} & set(changed)
 
 
@@ -70,7 +89,9 @@ def repository(tmp_path):
         (folder / "franka_emika_panda/arm.xml").write_text(text)
         for words in (["init"], ["add", "."], ["commit", "-m", text], ["rev-parse", "HEAD"]):
             git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *words]
-            done = subprocess.run(git, cwd=folder, capture_output=True, text=True, check=True, timeout=60)
+            done = subprocess.run(
+                git, cwd=folder, capture_output=True, text=True, check=True, timeout=60
+            )
         return done.stdout.strip()
 
     pinned = commit("pinned")
@@ -99,9 +120,22 @@ def test_an_interrupted_fetch_leaves_no_copy(repository, tmp_path):
     hook.parent.mkdir(parents=True)
     hook.write_text(f"#!/bin/sh\ntouch '{tmp_path}/reached'\nsleep 3\n")
     hook.chmod(0o755)
-    variables = {**os.environ, "GIT_TEMPLATE_DIR": str(hook.parent.parent), "ENVCORE_CACHE": str(tmp_path / "envcore")}
-    command = [Path(sys.executable).with_name("envcore-playground"), "fetch-assets", "--url", url, "--commit", commit]
-    late = subprocess.run([*command, "--timeout=1"], env=variables, capture_output=True, text=True, timeout=60)
+    variables = {
+        **os.environ,
+        "GIT_TEMPLATE_DIR": str(hook.parent.parent),
+        "ENVCORE_CACHE": str(tmp_path / "envcore"),
+    }
+    command = [
+        Path(sys.executable).with_name("envcore-playground"),
+        "fetch-assets",
+        "--url",
+        url,
+        "--commit",
+        commit,
+    ]
+    late = subprocess.run(
+        [*command, "--timeout=1"], env=variables, capture_output=True, text=True, timeout=60
+    )
     assert "ran out of time" in late.stderr
     (tmp_path / "reached").unlink(missing_ok=True)
     with subprocess.Popen(command, env=variables) as child:
@@ -109,5 +143,8 @@ def test_an_interrupted_fetch_leaves_no_copy(repository, tmp_path):
         while not (tmp_path / "reached").exists() and time.monotonic() < deadline:
             time.sleep(0.02)
         child.kill()
-    assert list(tmp_path.glob("envcore/.*.part/*/arm.xml")) and not menagerie.cached_copy(commit).exists()
+    assert (
+        list(tmp_path.glob("envcore/.*.part/*/arm.xml"))
+        and not menagerie.cached_copy(commit).exists()
+    )
     assert menagerie.fetch(url, commit).is_dir() and not list(tmp_path.glob("envcore/.*.part"))

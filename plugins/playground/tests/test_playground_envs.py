@@ -22,11 +22,15 @@ def test_equals_upstream_with_clipped_actions(name):
     ours, step = envcore.make(f"playground/{name}-v0"), jax.jit(theirs.step)
     state = jax.jit(theirs.reset)(jax.random.PRNGKey(5))
     assert_allclose(ours.reset(seed=5)[0], state.obs, atol=1e-6)
-    for action in np.random.default_rng(0).uniform(-2, 2, (30, theirs.action_size)).astype(np.float32):
+    for action in (
+        np.random.default_rng(0).uniform(-2, 2, (30, theirs.action_size)).astype(np.float32)
+    ):
         obs, reward, _, _, info = ours.step(action)
         state = step(state, action.clip(-1, 1))
         assert_allclose([*obs, reward], [*state.obs, state.reward], rtol=1e-4, atol=1e-4)
-        assert {key: info[key] for key in state.metrics} == pytest.approx(jax.tree.map(float, state.metrics), abs=1e-4)
+        assert {key: info[key] for key in state.metrics} == pytest.approx(
+            jax.tree.map(float, state.metrics), abs=1e-4
+        )
 
 
 def test_every_control_suite_task_loads():

@@ -213,7 +213,8 @@ from envcore_pusht.demos.writing import RECORDED_SHAPES, Recorder
 with Recorder({str(path)!r}, "script") as recorder:
     while True:
         seed = recorder.next_seed
-        recorder.append({{name: np.full((45, *shape), seed + 1) for name, shape in RECORDED_SHAPES.items()}})
+        shapes = RECORDED_SHAPES.items()
+        recorder.append({{name: np.full((45, *shape), seed + 1) for name, shape in shapes}})
         print(recorder.episodes, flush=True)
 """
     for _ in range(5):

@@ -23,7 +23,8 @@ def _doctor(args: argparse.Namespace) -> int:
         f"{name} {installed_version(name)}" for name in ("envcore", "gymnasium", "numpy")
     )
     print(
-        f"{versions}; Python {platform.python_version()} on {platform.system()} {platform.machine()}"
+        f"{versions}; Python {platform.python_version()} on "
+        f"{platform.system()} {platform.machine()}"
     )
     errors = 0
     for plugin in REGISTRY.plugins:

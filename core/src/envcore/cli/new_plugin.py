@@ -49,5 +49,6 @@ def _new_plugin(args: argparse.Namespace) -> None:
             text = Template((_TEMPLATES / f"{file}.in").read_text("utf-8")).substitute(words)
             target.write_text(text, "utf-8")
     print(
-        f"Wrote {folder}. Next:\n  pip install -e {shlex.quote(str(folder.absolute()))}\n  envcore check {name}"
+        f"Wrote {folder}. Next:\n  pip install -e "
+        f"{shlex.quote(str(folder.absolute()))}\n  envcore check {name}"
     )

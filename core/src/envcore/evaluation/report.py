@@ -19,7 +19,8 @@ _STYLE = """
 body { font: 15px system-ui, sans-serif; max-width: 46em; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse } th, td { padding: .2em 1.2em .2em 0; text-align: left }
 td { overflow-wrap: anywhere } th { border-bottom: 1px solid #999 }
-rect { fill: #4169e1 } svg { max-width: 100% } svg text { font-size: 12px } video { max-width: 20em }
+rect { fill: #4169e1 } svg { max-width: 100% } svg text { font-size: 12px }
+video { max-width: 20em }
 """
 
 

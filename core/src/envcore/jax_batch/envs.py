@@ -47,11 +47,18 @@ class _Shell:
     batch: JaxBatch
     render_mode: str | None
 
-    def _open(self, task: JaxTask, num_envs: int, options: JaxOptions, *episodes: Any) -> None:
+    def _open(
+        self,
+        task: JaxTask,
+        num_envs: int,
+        options: JaxOptions,
+        mode: AutoresetMode,
+        limit: int | None,
+    ) -> None:
         self.task, self.options, self.render_mode = task, options, options.render_mode
         self._export = exporter(options.array_type)
         self.batch = JaxBatch(
-            task, num_envs, find_device(options.device), *episodes, options.fresh_starts
+            task, num_envs, find_device(options.device), mode, limit, options.fresh_starts
         )
         if options.render_mode:
             self.batch.open_painter(options.width, options.height, options.camera)

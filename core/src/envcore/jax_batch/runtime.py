@@ -17,7 +17,7 @@ _LEAST_CACHED_SECONDS = 0.0
 @functools.cache
 def _start() -> int:
     """Returns the process that started JAX."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = cache_folder() / "jax"
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -46,7 +46,8 @@ def find_device(device: Any) -> Any:
     if isinstance(device, jax.Device):
         return device
     if device is None:
-        return jax.config.jax_default_device or jax.devices()[0]
+        chosen = jax.config.values["jax_default_device"]
+        return find_device(chosen) if chosen else jax.devices()[0]
     platform, _, index = (f":{device}" if isinstance(device, int) else str(device)).partition(":")
     if not (index or "0").isdigit():
         raise OptionError(f'device must be like "cpu", "gpu" or "gpu:1", not {device!r}.')

@@ -49,7 +49,8 @@ def _check_mode(subject: Subject, **options: Any) -> None:
         for env, episode in enumerate(singles or ()):
             expect(
                 same(starts[env], episode.pop(0), tolerance),
-                f"Env {env} of a batch with seed {_SEED} starts unlike a single env with seed {_SEED + env}.",
+                f"Env {env} of a batch with seed {_SEED} starts unlike a "
+                f"single env with seed {_SEED + env}.",
             )
         lengths, ended = np.zeros(BATCH_SIZE, int), np.zeros(BATCH_SIZE, bool)
         for step, action in enumerate(actions):

@@ -21,7 +21,10 @@ _CHECKS = {
     "view": plugin_checks.ADDITION_CHECKS,
 }
 _NO_DISPLAY = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
-_MISHAP_REMEDY = "Give every wait a timeout, and run the env under `python -X faulthandler`. If it is only slow, raise --timeout."
+_MISHAP_REMEDY = (
+    "Give every wait a timeout, and run the env under `python -X "
+    "faulthandler`. If it is only slow, raise --timeout."
+)
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,7 @@ def _hosts(subject: Subject, named: str | None) -> list[str | None]:
 def _try_on_hosts(
     subject: Subject, num_envs: int | None, attempt: Callable[[Any, Any], Callable[[], None]]
 ) -> list[Exception]:
-    """`attempt` may refuse an env. What it returns must then pass. Gives the refusals, if all do."""
+    """`attempt` may refuse an env. What it returns must then pass. Gives refusals, if all do."""
     refusals = []
     with subject.setup(num_envs) as setup:
         for env_id in _hosts(subject, setup.env_id):

@@ -19,7 +19,7 @@ class ClipActions(EitherWrapper):
 
     def __new__(cls, env: Any = None) -> Self:
         chosen = BatchClipActions if isinstance(env, VectorEnv) else SingleClipActions
-        return object.__new__(chosen if cls is ClipActions else cls)  # type: ignore[arg-type]
+        return object.__new__(chosen if cls is ClipActions else cls)  # type: ignore[return-value]
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)

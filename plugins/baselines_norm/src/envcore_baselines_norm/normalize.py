@@ -26,7 +26,7 @@ class Normalize(EitherWrapper):
 
     def __new__(cls, env: Any = None, **options: Any) -> Self:
         chosen = BatchNormalize if isinstance(env, VectorEnv) else SingleNormalize
-        return object.__new__(chosen if cls is Normalize else cls)  # type: ignore[arg-type]
+        return object.__new__(chosen if cls is Normalize else cls)  # type: ignore[return-value]
 
     def __init__(self, env: AnyEnv, *, training: bool = True, **options: Any) -> None:
         checked = parse_options(Options, options, "baselines_norm/normalize", ["training"])
@@ -50,7 +50,7 @@ class Normalize(EitherWrapper):
     def from_stats(
         cls, env: AnyEnv, obs_stats: Any = None, return_stats: Any = None, **options: Any
     ) -> "Normalize":
-        """Start from objects with `mean`, `var` and `count`; a dict of them for Dict observations."""
+        """Start from objects with `mean`, `var` and `count`; a dict of them for a Dict."""
         if isinstance(obs_stats, dict):
             options = {"keys": list(obs_stats), **options}
         wrapper = cls(env, **options)
@@ -136,7 +136,7 @@ class Normalize(EitherWrapper):
 
 
 class SingleNormalize(Normalize, gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
-    @property
+    @property  # type: ignore[misc]
     def observation_space(self) -> Any:  # type: ignore[override]
         return self._current_spaces()[1]
 
@@ -162,11 +162,11 @@ class SingleNormalize(Normalize, gymnasium.Wrapper[Any, Any, Any, Any], RecordCo
 
 
 class BatchNormalize(Normalize, VectorWrapper):
-    @property
+    @property  # type: ignore[misc]
     def single_observation_space(self) -> Any:  # type: ignore[override]
         return self._current_spaces()[1]
 
-    @property
+    @property  # type: ignore[misc]
     def observation_space(self) -> Any:  # type: ignore[override]
         return self._current_spaces()[2]
 

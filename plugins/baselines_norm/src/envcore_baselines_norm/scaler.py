@@ -63,7 +63,8 @@ def _chosen_boxes(space: Space[Any], options: Options) -> dict[str, Box]:
         return {key: boxes[key] for key in options.keys}
     if not isinstance(space, Box):
         raise OptionError(
-            f"Only Box and Dict observations can be normalised, not {space}. Pass normalize_obs=False."
+            "Only Box and Dict observations can be normalised, not "
+            f"{space}. Pass normalize_obs=False."
         )
     if options.keys is not None:
         raise OptionError("keys chooses from Dict observations, but this env's is one Box.")

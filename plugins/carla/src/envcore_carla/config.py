@@ -64,7 +64,8 @@ class CarlaConfig:
         found = {name: getattr(given, name) for name in names if hasattr(given, name)}
         if given is not None and not found:
             raise OptionError(
-                f"config must be a mapping or an object with fields such as {names[0]}, not {given!r}."
+                "config must be a mapping or an object with fields such "
+                f"as {names[0]}, not {given!r}."
             )
         return cls(**found)
 

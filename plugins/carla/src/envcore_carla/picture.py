@@ -14,7 +14,7 @@ def _color(channel: int) -> NDArray[np.float64]:
     if channel < VEHICLES:
         return np.array(_BASE_COLORS[channel], float)
     kind, moment = divmod(channel - VEHICLES, MOMENTS)
-    return np.array(_ACTOR_COLORS[kind % len(_ACTOR_COLORS)]) * (0.4 + 0.2 * moment)
+    return np.array([(0.4 + 0.2 * moment) * c for c in _ACTOR_COLORS[kind % len(_ACTOR_COLORS)]])
 
 
 def bird_eye(bev: NDArray[np.uint8]) -> NDArray[np.uint8]:

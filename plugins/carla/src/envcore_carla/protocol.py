@@ -57,7 +57,7 @@ class Codec:
         if list(map(len, parts)) != self.sizes[: len(parts)]:
             raise self._wrong_size(parts)
         bev = np.frombuffer(parts[0], np.uint8).reshape(self._bev_shape)
-        obs = {
+        obs: dict[str, NDArray[Any]] = {
             "bev_semantics": bev if bev.flags.writeable else bev.copy(),
             "measurements": np.frombuffer(bytearray(parts[1]), np.float32),
             "value_measurements": np.frombuffer(bytearray(parts[2]), np.float32),

@@ -130,7 +130,8 @@ class Session:
             )
             self._fail(
                 SimulatorTimeoutError(
-                    f"Waited {getattr(self.options, name):g} s on {self.address} for {self._turn.value}. "
+                    f"Waited {getattr(self.options, name):g} s on "
+                    f"{self.address} for {self._turn.value}. "
                     f"Check that the simulator runs and uses this address, or raise {name}; then "
                     f"call reset().{config * (self._turn is Turn.GREETING)}"
                 )

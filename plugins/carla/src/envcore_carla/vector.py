@@ -121,7 +121,7 @@ class CarlaVectorEnv(NativeBatch):
         if self._down.all():
             self._await_any_simulator()
         driving = ~(self._ended | self._down)
-        for env in np.flatnonzero(driving):
+        for env in np.flatnonzero(driving).tolist():
             self.sessions[env].begin_step(actions[env])
         if self.autoreset_mode is AutoresetMode.NEXT_STEP:
             self._restart(~driving, also_collect=driving)
@@ -159,7 +159,7 @@ class CarlaVectorEnv(NativeBatch):
         also_collect: Any = False,
     ) -> None:
         """An env that is down gets one look, and holds nobody up."""
-        for env in np.flatnonzero(mask):
+        for env in np.flatnonzero(mask).tolist():
             if self._down[env]:
                 self.sessions[env].carry_on()
             else:
@@ -168,9 +168,9 @@ class CarlaVectorEnv(NativeBatch):
         self._steps[mask], self._ended = 0, self._ended & ~mask
 
     def _collect(self, mask: NDArray[np.bool_]) -> None:
-        sessions = [self.sessions[env] for env in np.flatnonzero(mask)]
+        sessions = [self.sessions[env] for env in np.flatnonzero(mask).tolist()]
         self._fleet.wait(sessions)
-        for env, session in zip(np.flatnonzero(mask), sessions, strict=True):
+        for env, session in zip(np.flatnonzero(mask).tolist(), sessions, strict=True):
             self._down[env] = session.error is not None
             if session.error is None:
                 assert session.frame is not None
@@ -185,7 +185,8 @@ class CarlaVectorEnv(NativeBatch):
         while all(session.error for session in self.sessions):
             if time.monotonic() > deadline:
                 raise SimulatorTimeoutError(
-                    f"Every simulator has failed, and none came back in {limit:g} s. Env 0: {self.sessions[0].error}"
+                    f"Every simulator has failed, and none came back in {limit:g} s. "
+                    f"Env 0: {self.sessions[0].error}"
                 )
             time.sleep(0.005)
             for session in self.sessions:

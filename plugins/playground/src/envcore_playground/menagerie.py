@@ -93,12 +93,14 @@ def _git(folder: Path, deadline: float, *arguments: str) -> None:
             git.wait(max(deadline - time.monotonic(), 0))
         except subprocess.TimeoutExpired:
             raise WaitTimeoutError(
-                f"git {arguments[0]} ran out of time. Nothing was kept; try again with a longer --timeout."
+                f"git {arguments[0]} ran out of time. Nothing was kept; try "
+                "again with a longer --timeout."
             ) from None
         finally:
             if git.poll() is None:  # with its helpers, which hold the connection
                 os.killpg(git.pid, signal.SIGKILL) if hasattr(os, "killpg") else git.kill()
     if git.returncode:
         raise SetupError(
-            f"git {arguments[0]} failed, as it says above. Nothing was kept. Check the network, or give --url."
+            f"git {arguments[0]} failed, as it says above. Nothing was kept. "
+            "Check the network, or give --url."
         )

@@ -45,7 +45,9 @@ def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
     for file in map(PurePosixPath, itertools.chain(*map(_MESH_FILE.findall, texts))):
         if file.name.lower() not in known:
             known.add(file.name.lower())
-            assets[file.name] = _grey_texture() if file.suffix == ".png" else tetrahedron(file.suffix, size)
+            assets[file.name] = (
+                _grey_texture() if file.suffix == ".png" else tetrahedron(file.suffix, size)
+            )
 
 
 def skeleton_painter(model: Any, width: int, height: int, camera: Any) -> MujocoPainter:

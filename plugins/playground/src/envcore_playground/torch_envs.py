@@ -86,7 +86,7 @@ def _device_of_rank(rank: int | None) -> Any:
 
 
 class _TorchEnv:
-    """`upstream` is Playground's env, and `config` its settings. Flags are float32, as upstream's."""
+    """`upstream` is Playground's env, and `config` its settings. Flags are float32."""
 
     def __init__(
         self,

@@ -30,7 +30,7 @@ class PushTShell:
         return self._window
 
     def set_task_goal(self, pose: Any) -> None:
-        """Move the goal to (x, y, angle), until it is changed again. A batch takes a row per env."""
+        """Move the goal to (x, y, angle), until changed. A batch takes a row per env."""
         self.simulation.set_goal(pose)
 
     def get_state(self) -> Snapshot:

@@ -27,7 +27,7 @@ def follow_route(obs: Mapping[str, NDArray[Any]]) -> NDArray[np.float32]:
     rows = np.flatnonzero((vehicles & bev[picture.ROUTE])[: round(origin.imag)].any(axis=1))
     gap = (origin.imag - rows.max()) / scale if len(rows) else math.inf
     wanted = min(measurements[_SPEED_LIMIT], gap - _SAFE_GAP)
-    return np.clip([steer, wanted - measurements[_SPEED]], -1, 1).astype(np.float32)
+    return np.array(np.clip([steer, wanted - measurements[_SPEED]], -1, 1), np.float32)
 
 
 def route_follower(envs: Any) -> Callable[[Mapping[str, NDArray[Any]]], NDArray[np.float32]]:

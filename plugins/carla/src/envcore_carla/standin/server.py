@@ -8,9 +8,11 @@ import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import zmq
+from numpy.typing import NDArray
 
 from envcore_carla.addresses import Address
 from envcore_carla.config import CarlaConfig
@@ -93,7 +95,7 @@ class Server:
 
     def _frame(self, route: Route, outcome: tuple[float, bool, bool], number: int) -> Frame:
         config = self.config
-        obs = {
+        obs: dict[str, NDArray[Any]] = {
             "bev_semantics": bev_semantics(route, config.bev_shape),
             "measurements": _fitted(route.measurements(), config.obs_num_measurements),
             "value_measurements": _fitted(
@@ -105,7 +107,7 @@ class Server:
     def _action(self, message: bytes) -> list[float]:
         if len(message) != (size := 4 * self.config.action_space_dim):
             raise ProtocolError(f"Expected an action of {size} bytes, but got {len(message)}.")
-        return _fitted(np.nan_to_num(np.frombuffer(message, np.float32)).tolist(), 2).tolist()
+        return [*np.nan_to_num(np.frombuffer(message, np.float32)).tolist(), 0.0][:2]
 
     def _receive(self, trainer: Connection) -> bytes:
         """The one wait with no deadline: a trainer may think for hours, so watch that it lives."""
@@ -129,5 +131,5 @@ class Server:
                 raise _StartOver
 
 
-def _fitted(values: list[float], size: int) -> "np.ndarray[tuple[int], np.dtype[np.float32]]":
+def _fitted(values: list[float], size: int) -> NDArray[np.float32]:
     return np.array([*values, *[0.0] * size][:size], np.float32)

@@ -56,7 +56,7 @@ class PymunkEngine:
         return images
 
     def save(self) -> dict[str, Array]:
-        """pymunk hides bias velocities and its tree, so keep what it takes to replay the episode."""
+        """pymunk hides bias velocities and its tree, so keep what replays the episode."""
         spaces = [self._spaces[row] for row in range(len(self._scenes))]
         lengths = np.array([len(space.targets) for space in spaces])
         targets = np.zeros((len(spaces), lengths.max(), 2))

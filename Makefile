@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PLUGINS := $(wildcard plugins/*)
+PROJECTS := pyproject.toml hatch_build.py constraints.txt $(PLUGINS:%=%/pyproject.toml)
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+.PHONY: demo test test-fast lint dist compat bench
+
+demo: .venv/.demo
+	mkdir -p out
+	$(BIN)/envcore run pusht/PushT-v0 --policy envcore_pusht:planner --policy-option max_speed=20 \
+		--option legacy=true --option terminate_on_success=true --seed 100000 --video out/pusht.gif
+
+test: lint
+	$(PYTEST)
+
+test-fast: .venv/.dev
+	$(PYTEST) -m "not slow"
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+dist: .venv/.tools
+	rm -rf dist
+	for project in . $(PLUGINS); do \
+		ENVCORE_PIN_EXTRAS=1 $(BIN)/python -m build --no-isolation --outdir dist $$project || exit 1; \
+	done
+
+compat: dist
+	$(BIN)/nox $(if $(SESSIONS),--sessions $(SESSIONS))
+
+bench: .venv/.dev
+	$(BIN)/python benchmarks/run.py $(SUITES)
+
+.venv/.tools: constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) build hatchling editables nox uv
+	touch $@
+
+.venv/.demo: .venv/.tools $(PROJECTS)
+	$(PIP) --no-build-isolation --editable . --editable plugins/pusht
+	touch $@
+
+# gym-pusht asks for the OpenCV build with windows, which would overwrite the headless one.
+.venv/.dev: .venv/.demo requirements-dev.txt
+	$(PIP) --no-build-isolation --requirement requirements-dev.txt --editable . $(PLUGINS:%=--editable %)
+	$(PIP) --no-deps gym-pusht
+	touch $@

@@ -1,0 +1,82 @@
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+import envcore
+from envcore.atomic import atomic_file
+from envcore.cli.main import main
+from envcore.cli.values import parse_pairs
+from envcore.video import video_writer
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "file").write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic_file(path) as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_videos_hold_their_frames_and_timing(tmp_path):
+    for name in ("a.gif", "a.mp4"):
+        with video_writer(tmp_path / name, 4) as add_frame:
+            for shade in (0, 100, 200):
+                add_frame(np.full((31, 45, 3), shade, np.uint8))
+    with Image.open(tmp_path / "a.gif") as gif, av.open(str(tmp_path / "a.mp4")) as mp4:
+        gif.seek(2)
+        assert (gif.n_frames, gif.info["duration"], gif.convert("L").getpixel((0, 0))) == (
+            3,
+            250,
+            200,
+        )
+        frames = [(frame.time, frame.to_ndarray(format="rgb24").mean()) for frame in mp4.decode()]
+    assert np.allclose(frames, [(0, 0), (0.25, 100), (0.5, 200)], atol=[0, 3])
+    with (
+        pytest.raises(envcore.OptionError, match=r"\.gif or \.mp4"),
+        video_writer(tmp_path / "a.avi", 4),
+    ):
+        pass
+
+
+def test_typed_options():
+    pairs = ["a=true", "b=False", "c=[1, 2]", "d=(1,2)", "e=pixels", "f=1e-3", "g=x=y", "h=None"]
+    assert list(parse_pairs(pairs, "--option").values()) == [
+        True,
+        False,
+        [1, 2],
+        (1, 2),
+        "pixels",
+        1e-3,
+        "x=y",
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["CartPol-v1"], "Did you mean 'CartPole-v1'"),
+        (["CartPole-v1", "--seed", "-1"], "seed"),
+        (["CartPole-v1", "--num-envs", "0"], "num_envs"),
+        (["CartPole-v1", "--episodes", "0"], "episodes"),
+        (["CartPole-v1", "--option", "colour"], "key=value"),
+        (["CartPole-v1", "--option", "colour=3"], "colour"),
+        (["CartPole-v1", "--policy", "absent.py:policy"], "Cannot import"),
+        (["CartPole-v1", "--policy", "json:lodas"], "Did you mean 'loads'"),
+        (["CartPole-v1", "--video", "nowhere/a.gif"], "Cannot write"),
+        (["CartPole-v1", "--workers", "2"], "--ray"),
+    ],
+)
+def test_bad_commands_get_a_message(words, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["run", *words]) == 1
+    assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def test_new_plugin_never_overwrites(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["new-plugin", "grid-world"]) == 0
+    (readme := tmp_path / "envcore-grid-world/README.md").write_text("mine")
+    assert [main(["new-plugin", name]) for name in ("grid-world", "../up", "pusht")] == [1, 1, 1]
+    assert readme.read_text() == "mine" and len(list(tmp_path.iterdir())) == 1

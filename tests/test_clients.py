@@ -1,0 +1,120 @@
+"""Outside libraries, the examples, and the command on each simulator."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import av
+import gymnasium
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import envcore
+
+pytestmark = pytest.mark.slow
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture
+def python(tmp_path):
+    def run(*words):
+        bare = {key: value for key, value in os.environ.items() if "DISPLAY" not in key}
+        done = subprocess.run(
+            [sys.executable, *words],
+            cwd=tmp_path,
+            env=bare,
+            capture_output=True,
+            text=True,
+            timeout=900,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+def test_the_normaliser_agrees_with_stable_baselines3():
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+    theirs = VecNormalize(
+        DummyVecEnv([lambda: gymnasium.make("Pendulum-v1", max_episode_steps=30)] * 4)
+    )
+    ours = envcore.make_vec(
+        "Pendulum-v1",
+        4,
+        max_episode_steps=30,
+        autoreset_mode="SameStep",
+        wrappers=["baselines_norm/normalize"],
+    )
+    theirs.seed(0)
+    close = {"atol": 1e-4, "rtol": 1e-4}  # theirs sums in float32
+    assert_allclose(ours.reset(seed=0)[0], theirs.reset(), **close)
+    for actions in np.random.default_rng(0).uniform(-2, 2, (120, 4, 1)).astype(np.float32):
+        (obs, reward, _, _, info), (their_obs, their_reward, _, infos) = (
+            ours.step(actions),
+            theirs.step(actions),
+        )
+        assert_allclose(
+            np.column_stack([obs, reward]), np.column_stack([their_obs, their_reward]), **close
+        )
+    assert_allclose(info["final_obs"][2], infos[2]["terminal_observation"], **close)
+    assert_allclose(ours.return_stats.var, theirs.ret_rms.var, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options"),
+    [
+        ("pusht/PushT-v0", []),
+        ("brax/Ant-v0", ["--option=backend=spring"]),
+        ("playground/CartpoleBalance-v0", []),
+        ("carla/StandIn-v0", []),
+        ("CartPole-v1", []),
+    ],
+)
+def test_run_films_each_simulator(python, tmp_path, env_id, options):
+    flags = ["--episodes=1", "--option=max_episode_steps=8", "--video=a.mp4", "--json", *options]
+    assert (
+        json.loads(python("-m", "envcore", "run", env_id, *flags))["metrics"]["length"]["mean"] == 8
+    )
+    with av.open(str(tmp_path / "a.mp4")) as video:
+        frames = [frame.to_ndarray(format="rgb24") for frame in video.decode()]
+    assert len(frames) == 9 and frames[0].std() > 10 and (frames[0] != frames[-1]).any()
+
+
+def test_ppo_example(python):
+    printed = python(EXAMPLES / "sb3_ppo.py", "--steps=20000", "--episodes=4")
+    assert re.search(r"PPO: mean return \d", printed)
+
+
+def test_cloning_example_on_the_public_demonstrations(python):
+    if not (demos := os.environ.get("ENVCORE_PUSHT_DEMOS")):
+        pytest.skip("ENVCORE_PUSHT_DEMOS does not name the public demonstrations")
+    script = EXAMPLES / "behavior_cloning.py"
+    assert float(re.findall(r"off by (\S+)", python(script, demos, "--updates=500"))[-1]) < 20
+    flags = [
+        f"--policy={script}:policy",
+        "--obs-steps=2",
+        "--action-steps=4",
+        "--episodes=4",
+        "--json",
+    ]
+    assert (
+        json.loads(python("-m", "envcore", "run", "pusht/PushTKeypoints-v0", *flags))["metrics"][
+            "max_reward"
+        ]["mean"]
+        > 0
+    )
+
+
+def test_evolution_example(python, tmp_path):
+    assert "new start: 60;" in python(EXAMPLES / "evolve_pendulum.py", "--steps=60")
+    assert (tmp_path / "pendulum.gif").stat().st_size > 1000
+
+
+def test_td3_example(python):
+    assert 0 < float(python(EXAMPLES / "td3_cartpole.py", "--steps=50").split()[-1]) <= 1000

@@ -1,0 +1,73 @@
+"""On a real local Ray."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import envcore
+
+pytestmark = pytest.mark.slow
+
+PUSHT = "pusht/PushT-v0"
+KILLER = """
+import os, pathlib
+from envcore.evaluation.random_policy import random_policy
+
+def policy(envs):
+    inner = random_policy(envs)
+    act = lambda obs: inner(obs)
+    def reset(rows, seeds):
+        assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+        if 9 in seeds and not pathlib.Path("killed").exists():
+            pathlib.Path("killed").touch()
+            os.kill(os.getpid(), 9)
+        inner.reset(rows, seeds)
+    act.reset = reset
+    return act
+"""
+
+
+def test_same_episodes_from_one_env_sixteen_and_two_workers_of_which_one_is_killed(tmp_path):
+    (tmp_path / "killer.py").write_text(KILLER)
+    flags = [
+        "--policy=killer.py:policy",
+        "--episodes=24",
+        "--num-envs=3",
+        "--ray=local",
+        "--workers=2",
+        "--out=run",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-m", "envcore", "run", PUSHT, *flags],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0 and (tmp_path / "killed").exists(), done.stderr
+    rows = [json.loads(line) for line in (tmp_path / "run/episodes.jsonl").read_text().splitlines()]
+    assert rows == envcore.evaluate(PUSHT, episodes=24, num_envs=1).episodes
+    assert rows == envcore.evaluate(PUSHT, episodes=24, num_envs=16).episodes
+
+
+def test_an_address_where_nothing_listens():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(TimeoutError, match="Cannot reach Ray"):
+            envcore.evaluate(PUSHT, ray=f"127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_an_address_that_never_answers():
+    code = """
+import socket, sys
+from envcore.cli.main import main
+from envcore.evaluation import cluster
+cluster.JOIN_SECONDS = 3
+with socket.create_server(("127.0.0.1", 0)) as silent:
+    sys.exit(main(["run", "CartPole-v1", "--ray", f"127.0.0.1:{silent.getsockname()[1]}"]))
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1 and "did not answer within 3 s" in done.stderr
