@@ -79,7 +79,7 @@ class Registry:
         claimants = [other for other in self.plugins if other.name == plugin.name]
         if len(claimants) == 1:
             return None
-        names = " and ".join(other.distribution for other in claimants)
+        names = " and ".join(sorted(other.distribution for other in claimants))
         return f"{names} both claim the namespace {plugin.name!r}; uninstall one of them"
 
     def working(self) -> Iterator[Plugin]:

@@ -30,6 +30,8 @@ PAIRS += [
 
 @pytest.mark.parametrize(("name", "backend"), PAIRS)
 def test_equals_upstream(name, backend):
+    # Ours first: upstream's Swimmer cannot step on this JAX until the plugin has mended it.
+    ours = gymnasium.make(f"envcore:brax/{name}-v0", backend=backend)
     theirs = brax.envs.get_environment(TASKS[name][0], backend=backend)
     actions = np.random.default_rng(0).uniform(-1, 1, (5, theirs.action_size)).astype(np.float32)
 
@@ -43,7 +45,6 @@ def test_equals_upstream(name, backend):
         return state.obs, jax.lax.scan(step, state, actions)[1]
 
     start, expected = episode(KEY)
-    ours = gymnasium.make(f"envcore:brax/{name}-v0", backend=backend)
     assert_allclose(ours.reset(seed=3)[0], start, **CLOSE)
     for index, action in enumerate(actions):
         obs, reward, terminated, _, info = ours.step(action)

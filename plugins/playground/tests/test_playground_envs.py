@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 CARTPOLE = "playground/CartpoleBalance-v0"
 
 
-@pytest.mark.parametrize("name", ["CartpoleBalance", "PendulumSwingup", "ReacherEasy"])
+@pytest.mark.parametrize("name", ["CartpoleBalance", "PendulumSwingup", "PointMass"])
 def test_equals_upstream_with_clipped_actions(name):
     theirs = registry.load(name, config_overrides={"impl": "jax"})
     ours, step = envcore.make(f"playground/{name}-v0"), jax.jit(theirs.step)
@@ -37,6 +37,11 @@ def test_every_control_suite_task_loads():
     names = [name for name, task in TASKS.items() if task.robot is None]
     loaded = [upstream.load(name, TaskOptions(), jax.devices("cpu")[0]) for name in names]
     assert len(loaded) == 25 and all(one.env.mjx_model.impl.value == "jax" for one in loaded)
+
+
+def test_a_task_that_uses_old_jax_names_traces_with_dict_observations():
+    space = envcore.make("playground/LeapCubeReorient-v0").observation_space
+    assert list(space) == ["privileged_state", "state"] and space["state"].shape == (57,)
 
 
 def test_length_and_repeat_come_from_the_config_and_the_task_draws():

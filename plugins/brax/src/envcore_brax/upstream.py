@@ -11,6 +11,7 @@ import brax.envs
 from envcore import OptionError
 from envcore.errors import summarize
 from envcore.jax_batch import JaxTask
+from envcore.jax_batch.old_names import accept_old_clip_names
 from envcore.jax_batch.runtime import prepare_jax
 from envcore.options import freeze, reject_unknown
 from envcore_brax.config import BraxConfig
@@ -35,6 +36,8 @@ def load(config: BraxConfig, also_known: Iterable[str] = ()) -> tuple[Any, JaxTa
 
 @functools.lru_cache(maxsize=16)
 def _load(env_name: str, backend: str, options: Any) -> tuple[Any, JaxTask]:
+    if env_name == "swimmer":
+        accept_old_clip_names("brax.fluid")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Brax System")  # says at each load that MJX succeeds it
         try:

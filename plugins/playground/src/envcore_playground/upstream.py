@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import mujoco
 from mujoco_playground import registry
 from mujoco_playground._src import mjx_env
 
 from envcore import OptionError
 from envcore.errors import summarize
 from envcore.jax_batch import JaxTask
+from envcore.jax_batch.old_names import accept_old_clip_names
 from envcore.mujoco_drawing.painter import MujocoPainter
 from envcore.options import Frozen, freeze
 from envcore_playground import stand_ins
@@ -47,6 +49,8 @@ def _load(
 ) -> Loaded:
     with jax.default_device(device):
         env = load_upstream(name, overrides.value, assets)
+    if name in ("LeapCubeReorient", "PandaRobotiqPushCube"):
+        accept_old_clip_names(type(env).__module__)
     repeat = env._config.action_repeat
     is_skeleton = TASKS[name].robot is not None and assets is None
     task = JaxTask(
@@ -78,7 +82,7 @@ def load_upstream(
     name: str, overrides: dict[str, Any], assets: Path | None, mesh_size: float = stand_ins.SIZE
 ) -> Any:
     """Upstream reads its mesh folder from a module global, which is ours only while it loads."""
-    with _LOADING, tempfile.TemporaryDirectory() as empty:
+    with _LOADING, tempfile.TemporaryDirectory() as empty, _old_name_of_body():
         folder, update_assets = mjx_env.MENAGERIE_PATH, mjx_env.update_assets
 
         def update_and_fill(found: dict[str, bytes], *arguments: Any, **keywords: Any) -> None:
@@ -97,6 +101,16 @@ def load_upstream(
             ) from error
         finally:
             mjx_env.MENAGERIE_PATH, mjx_env.update_assets = folder, update_assets
+
+
+@contextlib.contextmanager
+def _old_name_of_body() -> Iterator[None]:
+    """Upstream's Reacher compares versions as text, and so takes MuJoCo 3.17 for older than 3.3."""
+    mujoco.MjSpec.find_body = mujoco.MjSpec.body
+    try:
+        yield
+    finally:
+        del mujoco.MjSpec.find_body
 
 
 def _random_fields(randomizer: Any, model: Any, keys: Any) -> dict[str, Any]:
