@@ -1,4 +1,4 @@
-"""Default-size frames from a peer that does nothing else; eight stand-ins of 10 ms a step."""
+"""Default-size frames from peers that only answer: at once, or for the batch after 10 ms."""
 
 import contextlib
 import subprocess
@@ -15,11 +15,12 @@ import envcore
 
 TRIPS = 2000
 ECHO = """
-import itertools, struct, sys, zmq
+import itertools, struct, sys, time, zmq
 socket = zmq.Context().socket(zmq.PAIR); socket.connect(sys.argv[1]); socket.send(b"hello")
 parts = [bytes(size) for size in (15 * 192 * 192, 32, 12, 4, 1, 1, 4, 4)]
 for count in itertools.count(1):
     socket.send_multipart([*parts, struct.pack("Q", count)], copy=False); socket.recv()
+    if seconds := float(sys.argv[2]): time.sleep(seconds)
 """
 
 
@@ -42,7 +43,7 @@ def repeated(step: Callable[[], Any], count: int) -> Callable[[], int]:
 
 def round_trips(stack: contextlib.ExitStack, folder: str) -> None:
     for port in (100, 101):
-        start(stack, "-c", ECHO, f"ipc://{folder}/{port}.lock")
+        start(stack, "-c", ECHO, f"ipc://{folder}/{port}.lock", "0")
     env = stack.enter_context(envcore.make("carla/CaRL-v0", port=100, comm_dir=folder))
     socket = stack.enter_context(stack.enter_context(zmq.Context()).socket(zmq.PAIR))
     socket.rcvtimeo, socket.linger = 60_000, 0
@@ -64,15 +65,7 @@ def round_trips(stack: contextlib.ExitStack, folder: str) -> None:
 
 def batch_of(stack: contextlib.ExitStack, folder: str, ports: range) -> Callable[[], int]:
     for port in ports:
-        start(
-            stack,
-            "-m",
-            "envcore_carla",
-            "standin",
-            f"--port={port}",
-            f"--comm-dir={folder}",
-            "--step-seconds=0.01",
-        )
+        start(stack, "-c", ECHO, f"ipc://{folder}/{port}.lock", "0.01")
     envs = envcore.make_vec("carla/CaRL-v0", len(ports), ports=ports, comm_dir=folder)
     stack.callback(envs.close)
     envs.reset()

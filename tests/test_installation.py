@@ -76,7 +76,7 @@ def test_install_then_replay(clone, tmp_path, source):
     if source == "folder":
         commands = install(tmp_path, ".[pusht]", cwd=clone)
     elif source == "git":
-        commands = install(tmp_path, f"envcore[pusht] @ git+{clone.as_uri()}", cwd=tmp_path)
+        commands = install(tmp_path, f"envcore[pusht] @ git+file://localhost{clone}", cwd=tmp_path)
     else:
         build_wheels(clone, ".", "plugins/pusht")
         clone = clone.rename(tmp_path / "moved")

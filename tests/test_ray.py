@@ -1,6 +1,7 @@
 """On a real local Ray."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -71,3 +72,18 @@ with socket.create_server(("127.0.0.1", 0)) as silent:
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
     assert done.returncode == 1 and "did not answer within 3 s" in done.stderr
+
+
+def test_joining_a_cluster_by_its_address():
+    code = """
+import subprocess, sys, ray
+address = ray.init("local", num_cpus=1, include_dashboard=False).address_info["gcs_address"]
+command = [sys.executable, "-m", "envcore", "run", "CartPole-v1", "--json", "--ray", address]
+sys.exit(subprocess.run(command, timeout=200).returncode)
+"""
+    quiet = {**os.environ, "RAY_USAGE_STATS_ENABLED": "0"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=quiet, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["metrics"] == envcore.evaluate("CartPole-v1").summary["metrics"]

@@ -180,6 +180,24 @@ def test_twin_reads_live_and_never_updates(tmp_path_factory, steps):
         twin.training = True
 
 
+@given(
+    rows=st.sampled_from([1, 1023, 1024, 1040]),
+    offset=st.sampled_from([0, 20, 1e8]),
+    dtype=st.sampled_from("fd"),
+)
+def test_large_batches_equal_plain_numpy(rows, offset, dtype):
+    data = np.random.default_rng(rows).normal(offset, 1, (rows, 3, 4)).astype(dtype)
+    env = Counter()
+    env.observation_space = Box(-np.inf, np.inf, (3, 4), np.dtype(dtype))
+    env = Normalize(env, clip_obs=2)
+    env.obs_stats.count = 0
+    env.obs_stats.update(data)
+    mean, var = data.mean(axis=0, dtype=float), data.var(axis=0, dtype=float)
+    assert_allclose([env.obs_stats.mean, env.obs_stats.var], [mean, var], rtol=1e-10, atol=1e-12)
+    expected = ((data - env.obs_stats.mean) / np.sqrt(var + 1e-8)).clip(-2, 2)
+    assert_allclose(env.normalize_obs(data), expected, atol=1e-6)
+
+
 def test_final_obs_is_normalised_but_not_counted():
     envs = Normalize(counters([2], "SameStep"))
     envs.reset()

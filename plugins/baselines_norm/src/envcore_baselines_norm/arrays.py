@@ -1,21 +1,25 @@
 """NumPy, torch and JAX arrays through one interface, each on its own device."""
 
 import functools
+import math
+import threading
 from typing import Any
 
 import array_api_compat
 import numpy as np
+from numpy.typing import NDArray
 
 from envcore.trees import to_numpy
+
+LARGE = 8192  # numbers; from here on, passes over memory cost more than calls
+_MOST_JOINED = 32
+_NUMPY = (np.ndarray, np.generic)
+_scratch = threading.local()
 
 
 def namespace(array: Any) -> Any:
     # NumPy itself, because the compatibility layer costs more than a small batch's arithmetic.
-    return (
-        np
-        if isinstance(array, np.ndarray | np.generic)
-        else array_api_compat.array_namespace(array)
-    )
+    return np if isinstance(array, _NUMPY) else array_api_compat.array_namespace(array)
 
 
 def as_array(value: Any) -> Any:
@@ -26,7 +30,7 @@ def as_array(value: Any) -> Any:
 
 
 def cast(array: Any, dtype: Any) -> Any:
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, _NUMPY):
         return array.astype(dtype, copy=False)
     return namespace(array).astype(array, dtype, copy=False)
 
@@ -51,6 +55,38 @@ def widen(array: Any) -> Any:
     )
 
 
+def scratch_copy(array: NDArray[Any]) -> NDArray[np.float64]:
+    """In float64, valid until this thread's next call. Fresh memory costs more than the sums."""
+    if array.size < LARGE:
+        return array.astype(np.float64)
+    if len(getattr(_scratch, "numbers", ())) < array.size:
+        _scratch.numbers = np.empty(array.size)
+    wide: NDArray[np.float64] = _scratch.numbers[: array.size].reshape(array.shape)
+    wide[...] = array
+    return wide
+
+
+def _joinable(wide: NDArray[np.float64]) -> int:
+    """How many rows to treat as one, since NumPy loops slowly over short ones."""
+    return math.gcd(len(wide), _MOST_JOINED) if wide.size >= LARGE and wide.ndim > 1 else 1
+
+
+def apply_by_row(operation: np.ufunc, wide: NDArray[np.float64], row: NDArray[np.float64]) -> None:
+    """In place."""
+    if (joined := _joinable(wide)) > 1 and wide.shape[1:] == row.shape:
+        wide, row = wide.reshape(len(wide) // joined, -1), np.tile(row.ravel(), joined)
+    operation(wide, row, out=wide)
+
+
+def mean_of_rows(wide: NDArray[np.float64], power: int) -> Any:
+    """Of the values or of their squares. `einsum` is fast, and silent about overflow."""
+    subscripts, joined = ",".join(["i..."] * power) + "->...", _joinable(wide)
+    if joined == 1:
+        return np.einsum(subscripts, *[wide] * power) / max(len(wide), 1)
+    sums = np.einsum(subscripts, *[wide.reshape(len(wide) // joined, -1)] * power)
+    return np.einsum("i...->...", sums.reshape(joined, *wide.shape[1:])) / len(wide)
+
+
 def narrow(wide: Any, original: Any) -> Any:
     """Floats keep their precision, and integers become float32."""
     xp = namespace(original)
@@ -62,11 +98,11 @@ def narrow(wide: Any, original: Any) -> Any:
 
 def like(values: Any, model: Any) -> Any:
     """`values` in the library, device and dtype of `model`. Free if they are there already."""
+    if isinstance(values, _NUMPY) and isinstance(model, _NUMPY) and values.dtype == model.dtype:
+        return values
     xp = namespace(model)
     if xp is np:
-        return cast(
-            values if isinstance(values, np.ndarray | np.generic) else to_numpy(values), model.dtype
-        )
+        return cast(values if isinstance(values, _NUMPY) else to_numpy(values), model.dtype)
     device = array_api_compat.device(model)
     if namespace(values) is xp and array_api_compat.device(values) == device:
         return cast(values, model.dtype)
@@ -79,7 +115,7 @@ def detached(array: Any) -> Any:
 
 def all_finite(array: Any) -> bool:
     """Only this one flag leaves the device."""
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, _NUMPY):
         return bool(np.count_nonzero(np.isfinite(array)) == array.size)
     xp = namespace(array)
     return bool(xp.all(xp.isfinite(array)))

@@ -107,10 +107,17 @@ class Scaler:
 
     def normalize_obs(self, obs: Any) -> Any:
         def normalize(key: str, part: Any) -> Any:
-            stats, wide = self.obs_stats[key], arrays.widen(part := arrays.as_array(part))
-            scaled = wide - arrays.like(stats.mean, wide)
-            scaled /= self._spread(stats, wide)
-            return arrays.narrow(_clip(scaled, self.options.clip_obs), part)
+            stats, part, limit = self.obs_stats[key], arrays.as_array(part), self.options.clip_obs
+            if not isinstance(part, np.ndarray):
+                wide = arrays.widen(part)
+                scaled = (wide - arrays.like(stats.mean, wide)) / self._spread(stats, wide)
+                return arrays.narrow(_clip(scaled, limit), part)
+            wide = arrays.scratch_copy(part)
+            arrays.apply_by_row(np.subtract, wide, arrays.like(stats.mean, wide))
+            arrays.apply_by_row(np.multiply, wide, 1 / self._spread(stats, wide))
+            if part.dtype == np.float32:  # clipping the narrower numbers is faster
+                return _clip(wide.astype(np.float32), limit)
+            return _clip(wide, limit).astype(part.dtype if part.dtype.kind == "f" else np.float32)
 
         return self._each(normalize, obs)
 

@@ -10,6 +10,7 @@ from envcore.trees import to_numpy
 from envcore_baselines_norm import arrays
 
 START_COUNT = 1e-4
+_LEAST_SPREAD = 1e-3  # variance, as a share of the mean square
 
 Moments: TypeAlias = tuple[Any, Any, float]  # mean, population variance, count
 
@@ -22,13 +23,15 @@ def batch_moments(batch: Any, counted: Any = None) -> Moments:
     """Over the first axis, or over those of its rows that `counted` marks."""
     xp = arrays.namespace(batch)
     if xp is np:
-        rows = batch if counted is None else batch[to_numpy(counted)]
-        share = 1 / max(len(rows), 1)
-        # Several times faster than `sum(axis=0)` on narrow rows, and silent about overflow.
-        mean = np.einsum("i...->...", rows) * share
-        centred = rows - mean
-        return mean, np.einsum("i...,i...->...", centred, centred) * share, len(rows)
-    batch, weights, count = arrays.detached(batch), 1.0, batch.shape[0]
+        rows = arrays.scratch_copy(batch if counted is None else batch[to_numpy(counted)])
+        mean = arrays.mean_of_rows(rows, 1)
+        if rows.size >= arrays.LARGE:  # skip the centring pass, if that loses few digits
+            squares = arrays.mean_of_rows(rows, 2)
+            if np.isfinite(squares).all() and (mean * mean <= squares * (1 - _LEAST_SPREAD)).all():
+                return mean, squares - mean * mean, len(rows)
+        arrays.apply_by_row(np.subtract, rows, mean)
+        return mean, arrays.mean_of_rows(rows, 2), len(rows)
+    batch, weights, count = arrays.detached(arrays.widen(batch)), 1.0, batch.shape[0]
     if counted is not None:  # weights keep every shape fixed, which JAX needs to stay fast
         weights = xp.reshape(arrays.like(counted, batch), (-1, *[1] * (batch.ndim - 1)))
         count = int(xp.sum(weights))

@@ -63,9 +63,7 @@ class Tracker:
             what = f"observation {key!r}" if key else "observation"
             _require_finite(part, what)
             if learn:
-                updates.append(
-                    _joined(self.scaler.obs_stats[key], arrays.widen(part), counted, what)
-                )
+                updates.append(_joined(self.scaler.obs_stats[key], part, counted, what))
         return updates
 
 

@@ -15,10 +15,10 @@ from envcore.options import require_int
 from envcore_carla.addresses import Address
 from envcore_carla.config import ClientOptions, all_attributes
 from envcore_carla.errors import AddressError
+from envcore_carla.link import WATCH_MS
 from envcore_carla.protocol import encode_config
 from envcore_carla.session import Session
 
-_WATCH_MS = 20  # how often a wait looks for deaths and deadlines
 _POLLIN = int(zmq.POLLIN)
 
 
@@ -60,15 +60,15 @@ class Fleet:
     def wait(self, sessions: Sequence[Session]) -> None:
         """Return when none of them is busy, which their deadlines ensure."""
         busy = [session for session in sessions if session.is_busy]
-        next_watch = time.monotonic() + _WATCH_MS / 1000
+        next_watch = time.monotonic() + WATCH_MS / 1000
         while busy:
-            owners = {socket: session for session in busy for socket in session.sockets()}
-            for socket, _ in zmq.zmq_poll([(socket, _POLLIN) for socket in owners], _WATCH_MS):
-                if owners[socket].is_busy:
-                    owners[socket].progress()
+            if len(busy) == 1 and busy[0].awaits_answer:
+                busy[0].progress(waits=True)  # saves the system calls of a poll
+            else:
+                _poll(busy)
             busy = [session for session in busy if session.is_busy]
             if busy and (now := time.monotonic()) >= next_watch:
-                next_watch = now + _WATCH_MS / 1000
+                next_watch = now + WATCH_MS / 1000
                 for session in busy:
                     session.watch()
                 busy = [session for session in busy if session.is_busy]
@@ -78,9 +78,16 @@ class Fleet:
         self._release()
 
 
+def _poll(sessions: Sequence[Session]) -> None:
+    owners = {socket: session for session in sessions for socket in session.sockets()}
+    for socket, _ in zmq.zmq_poll([(socket, _POLLIN) for socket in owners], WATCH_MS):
+        if owners[socket].is_busy:
+            owners[socket].progress()
+
+
 def _tend(sessions: Sequence[Session], lock: Any, closed: threading.Event) -> None:
     """Frees a TCP port from a dead simulator between calls, before the next one connects."""
-    while not closed.wait(_WATCH_MS / 1000):
+    while not closed.wait(WATCH_MS / 1000):
         if lock.acquire(timeout=0):
             try:
                 for session in sessions:

@@ -17,7 +17,8 @@ from envcore_carla.addresses import Address
 LARGEST_PART = 64 * 2**20  # bytes, unless the picture is larger; ZeroMQ hangs up beyond it
 _MOST_QUEUED = 8  # messages
 _MOST_RETIRED = 8
-_RCVMORE, _NOBLOCK = int(zmq.RCVMORE), int(zmq.NOBLOCK)
+WATCH_MS = 20  # how often a wait looks for deaths and deadlines
+_RCVMORE, _NOBLOCK = zmq.RCVMORE, int(zmq.NOBLOCK)
 
 
 class Connection:
@@ -30,6 +31,7 @@ class Connection:
             largest_part,
             _MOST_QUEUED,
         )
+        self.socket.rcvtimeo = WATCH_MS
         events = (
             zmq.EVENT_ACCEPTED
             | zmq.EVENT_CONNECTED
@@ -54,11 +56,11 @@ class Connection:
                 self._peer_descriptor = self._last_accepted
         return self._has_hung_up
 
-    def receive(self) -> list[Any] | None:
-        """A whole message, if one is there."""
+    def receive(self, waits: bool = False) -> list[Any] | None:
+        """A whole message, if one is there or, with `waits`, comes within `WATCH_MS`."""
         socket = self.socket
         try:
-            parts = [socket.recv(_NOBLOCK, copy=False)]
+            parts = [socket.recv(0 if waits else _NOBLOCK, copy=False)]
         except zmq.Again:
             return None
         while socket.getsockopt(_RCVMORE):

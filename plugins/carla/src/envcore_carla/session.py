@@ -1,4 +1,4 @@
-"""The conversation with one simulator. Nothing here blocks: `Fleet` does the waiting."""
+"""The conversation with one simulator. `Fleet` does the waiting."""
 
 import enum
 import time
@@ -62,6 +62,10 @@ class Session:
         elif not (self.link.peer or self.link.waiting):
             self.link.listen_afresh()
 
+    @property
+    def awaits_answer(self) -> bool:
+        return not self._wants_start
+
     def sockets(self) -> list[Any]:
         """Those on which a message would bring progress."""
         assert self.link is not None
@@ -98,12 +102,12 @@ class Session:
         if self.error is not None:
             self.progress()
 
-    def progress(self) -> None:
-        """Take one message, if there is one."""
+    def progress(self, waits: bool = False) -> None:
+        """Take one message, if there is one. `waits` gives the current simulator a moment."""
         link = self.link
         assert link is not None
         try:
-            if link.peer and (parts := link.peer.receive()):
+            if link.peer and (parts := link.peer.receive(waits)):
                 self._take(parts)
             elif self._wants_start and (self._turn is Turn.GREETING or self._is_suspect):
                 self._meet_newcomer(link)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar, Protocol
 
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 from envcore_pusht.options import Options
 
 

@@ -3,15 +3,11 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
-from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-Record: TypeAlias = Any  # one element of a structured array, passed by reference
-Array: TypeAlias = NDArray[Any]
 
 # No fast-math: the solver must round exactly as Chipmunk does. No reference counts: kernels
 # allocate nothing, and counting would cost more than the arithmetic.

@@ -8,7 +8,7 @@ import numpy as np
 from envcore import OptionError
 from envcore.options import reject_unknown, require_array, require_int
 from envcore_pusht import world
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 
 # The points that Diffusion Policy's demonstrations and checkpoints use.
 DEFAULT_POINTS = {

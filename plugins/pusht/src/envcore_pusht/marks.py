@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from envcore_pusht import world
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 
 _NOMINAL_SIZE = 96  # marks are sized for this picture, and grow with it
 _CROSS_SIZE = 8

@@ -9,7 +9,7 @@ from envcore import DataError, OptionError
 from envcore.atomic import PathLike
 from envcore.options import require_array, require_int
 from envcore_pusht import world
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 
 
 @dataclass(frozen=True, eq=False)

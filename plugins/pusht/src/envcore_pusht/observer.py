@@ -7,8 +7,8 @@ import numpy as np
 
 from envcore.batching import take
 from envcore_pusht import marks, scene, spaces, streams, world
+from envcore_pusht.aliases import Array
 from envcore_pusht.engine import Engine
-from envcore_pusht.jit import Array
 from envcore_pusht.options import Options
 
 _CORNERS = np.array(world.BLOCK_CORNERS)

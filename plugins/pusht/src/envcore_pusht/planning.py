@@ -9,7 +9,7 @@ import numpy as np
 from envcore import OptionError
 from envcore.options import require_positive
 from envcore_pusht import world
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 from envcore_pusht.scene import read_block_points
 from envcore_pusht.shell import pusht_of
 from envcore_pusht.simulation import Simulation

@@ -6,7 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from envcore_pusht import world
-from envcore_pusht.jit import Array, Record, inlined, inner, kernel
+from envcore_pusht.aliases import Array, Record
+from envcore_pusht.jit import inlined, inner, kernel
 
 Scores: TypeAlias = tuple[float, float, float, int]  # coverage, its best, reward, contacts
 

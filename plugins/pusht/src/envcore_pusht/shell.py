@@ -6,7 +6,7 @@ from envcore import OptionError, ResetNeededError
 from envcore.mosaic import MOST_TILES, tile
 from envcore.window import Window
 from envcore_pusht import world
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 from envcore_pusht.options import RENDER_MODES, Options
 from envcore_pusht.simulation import Simulation
 from envcore_pusht.snapshot import Snapshot

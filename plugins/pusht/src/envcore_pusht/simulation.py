@@ -10,8 +10,8 @@ from envcore.archive import require_version
 from envcore.memory import require_memory
 from envcore.options import reject_unknown, require_array
 from envcore_pusht import starts, streams, world
+from envcore_pusht.aliases import Array
 from envcore_pusht.engine import engine_class
-from envcore_pusht.jit import Array
 from envcore_pusht.observer import Observer
 from envcore_pusht.options import Options
 from envcore_pusht.scene import SCENE

@@ -9,7 +9,7 @@ import numpy as np
 from envcore import DataError
 from envcore.archive import load_archive, save_archive
 from envcore.atomic import PathLike
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 
 FORMAT = "a Push-T snapshot"
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from envcore_pusht import world
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 
 LARGEST_ORIGINAL_SEED = 2**32 - 1
 

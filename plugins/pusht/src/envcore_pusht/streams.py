@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from envcore_pusht import world
-from envcore_pusht.jit import Array, inner, kernel
+from envcore_pusht.aliases import Array
+from envcore_pusht.jit import inner, kernel
 
 _MULTIPLIER_HIGH = np.uint64(0x2360ED051FC65DA4)
 _MULTIPLIER_LOW = np.uint64(0x4385DF649FCCF645)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from envcore import OptionError, SetupError
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 
 if TYPE_CHECKING:
     from envcore_pusht.env import PushTEnv

@@ -1,11 +1,13 @@
 """Shares a batch among threads. Kernels release the GIL, and each env is touched by one thread."""
 
+import contextlib
 import os
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from itertools import pairwise
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 MOST_THREADS = 1024
+_PIECES_PER_THREAD = 8  # so that a thread on a busy core does not hold up the rest
 
 _pool: ThreadPoolExecutor
 
@@ -29,21 +31,26 @@ def usable_cores() -> int:
 
 def share(work: Callable[[slice], None], count: int, threads: int, least_each: int) -> None:
     """Run `work` over slices of `range(count)`, none so short that waking a thread costs more."""
-    parts = min(threads, count // least_each)
-    if parts <= 1:
+    threads = min(threads, count // least_each)
+    if threads <= 1:
         work(slice(None))
         return
-    own, *others = (
-        slice(a * count // parts, b * count // parts) for a, b in pairwise(range(parts + 1))
-    )
-    futures = []
-    try:
-        for part in others:
+    pieces = min(threads * _PIECES_PER_THREAD, count // least_each)
+    waiting = deque(slice(i * count // pieces, (i + 1) * count // pieces) for i in range(pieces))
+
+    def take_pieces() -> None:
+        while True:
             try:
-                futures.append(_pool.submit(work, part))
-            except RuntimeError:  # the main thread has exited, and Python has shut the pool down
-                work(part)
-        work(own)
+                piece = waiting.popleft()
+            except IndexError:
+                return
+            work(piece)
+
+    futures: list[Future[None]] = []
+    try:
+        with contextlib.suppress(RuntimeError):  # after the main thread exits, the pool is shut
+            futures.extend(_pool.submit(take_pieces) for _ in range(threads - 1))
+        take_pieces()
     finally:
         wait(futures)  # kernels are bounded, and must not outlive this call
     for future in futures:

@@ -9,7 +9,7 @@ from envcore.actions import checked_action
 from envcore.batching import NativeBatch, batch_options, final_entries, with_masks
 from envcore.options import require_int
 from envcore_pusht import spaces
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 from envcore_pusht.options import options_for
 from envcore_pusht.shell import METADATA, PushTShell
 from envcore_pusht.simulation import Simulation

@@ -9,6 +9,7 @@ pymunk 6 it falls out of Chipmunk's bounding-box tree. With three moving shapes,
   partner moves.
 """
 
+from envcore_pusht.aliases import Record
 from envcore_pusht.compiled.contacts import collide
 from envcore_pusht.compiled.layout import AGENT, BAR, FIRST_WALL, MOVERS, STEM, WALL_BOXES
 from envcore_pusht.compiled.vectors import (
@@ -22,7 +23,7 @@ from envcore_pusht.compiled.vectors import (
     set_box,
     widen,
 )
-from envcore_pusht.jit import Record, inlined, inner
+from envcore_pusht.jit import inlined, inner
 
 _WALL_ORDER = (3, 2, 1, 0)  # left to right in the tree of static shapes
 _PADDING = 0.1  # share of a box's size, and seconds of its motion

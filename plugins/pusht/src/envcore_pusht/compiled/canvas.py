@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from envcore_pusht import world
-from envcore_pusht.jit import Array, inner
+from envcore_pusht.aliases import Array
+from envcore_pusht.jit import inner
 
 Region: TypeAlias = tuple[int, int, int, int]  # arena pixels x0, y0, x1, y1, ends included
 

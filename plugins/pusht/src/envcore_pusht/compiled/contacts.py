@@ -3,6 +3,7 @@
 import numpy as np
 
 from envcore_pusht import world
+from envcore_pusht.aliases import Record
 from envcore_pusht.compiled.layout import (
     AGENT,
     FIRST_WALL,
@@ -33,7 +34,7 @@ from envcore_pusht.compiled.vectors import (
     vec_at,
     widen,
 )
-from envcore_pusht.jit import Record, inlined, inner
+from envcore_pusht.jit import inlined, inner
 
 # The outward normal of the edge that ends at each corner.
 _EDGES = PART_CORNERS - np.roll(PART_CORNERS, 1, axis=1)

@@ -9,9 +9,10 @@ import math
 import numpy as np
 
 from envcore_pusht import world
+from envcore_pusht.aliases import Record
 from envcore_pusht.compiled.layout import PART_BOXES, PARTS
 from envcore_pusht.compiled.vectors import Box, Vec, add, box_at, clamp, rotate, vec_at
-from envcore_pusht.jit import Record, inner
+from envcore_pusht.jit import inner
 
 _OUTLINE = np.array(world.BLOCK_OUTLINE)
 _ROUNDING = 1e-13  # edges that cancel leave about this much; shapes that are apart score 0

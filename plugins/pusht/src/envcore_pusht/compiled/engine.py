@@ -8,10 +8,10 @@ import numpy as np
 
 from envcore import DataError
 from envcore_pusht import world
+from envcore_pusht.aliases import Array
 from envcore_pusht.compiled import physics
 from envcore_pusht.compiled.layout import AGENT, BODY, MOST_CONTACTS, MOST_PARTNERS, SHAPES, WORK
 from envcore_pusht.compiled.raster import Rasteriser
-from envcore_pusht.jit import Array
 from envcore_pusht.options import Options
 from envcore_pusht.snapshot import from_columns, to_columns
 from envcore_pusht.threads import share

@@ -6,9 +6,10 @@ from typing import TypeAlias
 import numpy as np
 
 from envcore_pusht import world
+from envcore_pusht.aliases import Array
 from envcore_pusht.compiled.canvas import Canvas, fill_region, fill_row, samples_between
 from envcore_pusht.compiled.vectors import Vec, clamp
-from envcore_pusht.jit import Array, inner
+from envcore_pusht.jit import inner
 
 Pixel: TypeAlias = tuple[int, int]
 Quad: TypeAlias = tuple[Pixel, Pixel, Pixel, Pixel]

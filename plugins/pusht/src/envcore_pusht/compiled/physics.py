@@ -3,6 +3,7 @@
 import math
 
 from envcore_pusht import world
+from envcore_pusht.aliases import Array, Record
 from envcore_pusht.compiled.broadphase import find_contacts, start_broadphase
 from envcore_pusht.compiled.contacts import agent_is_clear, in_block_frame
 from envcore_pusht.compiled.coverage import coverage
@@ -23,7 +24,7 @@ from envcore_pusht.compiled.vectors import (
     sub,
     vec_at,
 )
-from envcore_pusht.jit import Array, Record, inlined, inner, kernel
+from envcore_pusht.jit import inlined, inner, kernel
 from envcore_pusht.scene import clip_target, count_step
 
 _OPEN_FLOOR = (8.0, 8.0, 503.0, 503.0)  # a pixel clear of the walls

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from envcore_pusht import world
+from envcore_pusht.aliases import Array, Record
 from envcore_pusht.compiled.canvas import (
     WHITE,
     Axis,
@@ -27,7 +28,7 @@ from envcore_pusht.compiled.footprints import (
 )
 from envcore_pusht.compiled.layout import MOST_CONTACTS, PART_CORNERS, PARTS, WALL_ENDS
 from envcore_pusht.compiled.vectors import Vec, add, rotate, vec_at, widen
-from envcore_pusht.jit import Array, Record, inner, kernel
+from envcore_pusht.jit import inner, kernel
 
 _GOAL, _WALL, _TICK = pack(world.GOAL_COLOR), pack(world.WALL_COLOR), pack(world.TICK_COLOR)
 _BLOCK, _BLOCK_EDGE = pack(world.BLOCK_COLOR), pack(world.BLOCK_EDGE_COLOR)

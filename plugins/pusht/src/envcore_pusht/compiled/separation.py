@@ -10,6 +10,7 @@ A *vertex* is a point of the Minkowski difference, numbered `4 * end + corner`.
 import math
 from typing import TypeAlias
 
+from envcore_pusht.aliases import Array
 from envcore_pusht.compiled.layout import MOST_SEARCH_STEPS
 from envcore_pusht.compiled.vectors import (
     TINY,
@@ -24,7 +25,7 @@ from envcore_pusht.compiled.vectors import (
     vec_at,
     widen,
 )
-from envcore_pusht.jit import Array, inlined, inner
+from envcore_pusht.jit import inlined, inner
 
 Pair: TypeAlias = tuple[Vec, Vec, Array]  # the segment's ends, and the part's corners
 ORIGIN = (0.0, 0.0)

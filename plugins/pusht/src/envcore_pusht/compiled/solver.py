@@ -3,8 +3,9 @@
 from typing import TypeAlias
 
 from envcore_pusht import world
+from envcore_pusht.aliases import Record
 from envcore_pusht.compiled.vectors import add, cross, dot, perp, scale, sub
-from envcore_pusht.jit import Record, inlined, inner
+from envcore_pusht.jit import inlined, inner
 
 _INVERSE_MASS = 1.0 / world.BLOCK_MASS
 _INVERSE_MOMENT = 1.0 / world.BLOCK_MOMENT

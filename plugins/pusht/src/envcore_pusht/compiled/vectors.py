@@ -4,7 +4,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from envcore_pusht.jit import Array, inner
+from envcore_pusht.aliases import Array
+from envcore_pusht.jit import inner
 
 Vec: TypeAlias = tuple[float, float]
 Box: TypeAlias = tuple[float, float, float, float]  # least x, least y, greatest x, greatest y

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from envcore_pusht.aliases import Array
 from envcore_pusht.demos import layout
 from envcore_pusht.demos.writing import RECORDED_SHAPES
 from envcore_pusht.env import PushTEnv
-from envcore_pusht.jit import Array
 
 
 def episode_rows(seed: int, actions: Sequence[Array]) -> dict[str, Array]:

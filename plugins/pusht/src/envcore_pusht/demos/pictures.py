@@ -6,10 +6,10 @@ import numpy as np
 
 from envcore.atomic import PathLike, atomic_folder
 from envcore.mosaic import tile
+from envcore_pusht.aliases import Array
 from envcore_pusht.demos import layout
 from envcore_pusht.demos.reading import Demos
 from envcore_pusht.demos.writing import create_store, new_mark
-from envcore_pusht.jit import Array
 from envcore_pusht.options import require_side
 from envcore_pusht.vector import PushTVectorEnv
 

@@ -12,9 +12,9 @@ from envcore import DataError
 from envcore.archive import require_version
 from envcore.atomic import PathLike
 from envcore.options import require_int
+from envcore_pusht.aliases import Array
 from envcore_pusht.demos import layout
 from envcore_pusht.demos.store import REMEDY, open_store
-from envcore_pusht.jit import Array
 
 
 @dataclass(frozen=True)

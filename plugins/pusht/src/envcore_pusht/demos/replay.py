@@ -10,8 +10,8 @@ from envcore import DataError
 from envcore.mosaic import MOST_TILES, tile
 from envcore.video import AddFrame
 from envcore_pusht import world
+from envcore_pusht.aliases import Array
 from envcore_pusht.demos.reading import Demos
-from envcore_pusht.jit import Array
 from envcore_pusht.vector import PushTVectorEnv
 
 TOLERANCE = 0.001  # pixels; float32 storage alone accounts for a tenth of it

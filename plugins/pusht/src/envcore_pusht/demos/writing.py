@@ -10,9 +10,9 @@ import zarr
 
 from envcore import DataError, OutputError
 from envcore.atomic import PathLike, atomic_folder, reporting_write_errors
+from envcore_pusht.aliases import Array
 from envcore_pusht.demos import layout
 from envcore_pusht.demos.reading import load_demos
-from envcore_pusht.jit import Array
 
 _CHUNK_ROWS = 161  # as in the public store
 _LARGEST_CHUNK_BYTES = 32 * 2**20

@@ -7,7 +7,7 @@ import numpy as np
 
 from envcore import DataError
 from envcore_pusht import world
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 from envcore_pusht.options import Options
 from envcore_pusht.reference import picture
 from envcore_pusht.reference.space import PushTSpace

@@ -9,7 +9,7 @@ import numpy as np
 
 from envcore.window import import_pygame
 from envcore_pusht import world
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 from envcore_pusht.reference.space import PushTSpace, at_pose
 
 pygame = import_pygame()

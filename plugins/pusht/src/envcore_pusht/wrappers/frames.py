@@ -14,7 +14,7 @@ from envcore import OptionError
 from envcore.batching import with_masks
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 from envcore_pusht.shell import pusht_of
 
 NAME = "pusht/frames"

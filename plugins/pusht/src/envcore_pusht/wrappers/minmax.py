@@ -16,7 +16,7 @@ from envcore.actions import checked_action
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown, require_bool
 from envcore_pusht import world
-from envcore_pusht.jit import Array
+from envcore_pusht.aliases import Array
 from envcore_pusht.normalizer import Normalizer
 
 NAME = "pusht/minmax"
