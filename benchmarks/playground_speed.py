@@ -2,6 +2,8 @@
 
 The peers are `jit(vmap(step))` with `impl="jax"`, and upstream's torch wrapper.
 Neither draws starts.
+A CheetahRun start takes 200 physics steps to settle, a fifth of an episode. That alone puts it at
+about 0.83x of a loop without starts.
 """
 
 import contextlib

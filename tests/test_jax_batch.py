@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import envcore
 from envcore.jax_batch import JaxEnv, JaxOptions, JaxTask, JaxVectorEnv
+from envcore.jax_batch.arrays import exporter
 
 pytestmark = pytest.mark.slow
 
@@ -133,6 +134,10 @@ def test_the_normaliser_keeps_each_kind_of_array(mode, array_type, kind, toleran
     assert_allclose(
         *(envs.reset(options={"reset_mask": mask})[0] for envs in (plain, other)), atol=tolerance
     )
+
+
+def test_the_dlpack_exchange_that_accelerators_use():
+    assert exporter("torch")(jnp.array([True, False])).tolist() == [True, False]
 
 
 def test_bad_tensor_actions_name_the_env():

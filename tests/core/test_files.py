@@ -59,6 +59,7 @@ def test_typed_options():
         (["CartPol-v1"], "Did you mean 'CartPole-v1'"),
         (["CartPole-v1", "--seed", "-1"], "seed"),
         (["CartPole-v1", "--num-envs", "0"], "num_envs"),
+        (["CartPole-v1", "--num-envs", "100000000000"], "Use fewer"),
         (["CartPole-v1", "--episodes", "0"], "episodes"),
         (["CartPole-v1", "--option", "colour"], "key=value"),
         (["CartPole-v1", "--option", "colour=3"], "colour"),

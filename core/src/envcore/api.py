@@ -9,11 +9,14 @@ from gymnasium.vector import VectorEnv
 from envcore.batching import parse_autoreset_mode
 from envcore.errors import OptionError, PluginError
 from envcore.hookspecs import AnyEnv, hookimpl
+from envcore.memory import require_memory
 from envcore.options import reject_unknown, require_int
 from envcore.registry import REGISTRY
 
 Wrappers: TypeAlias = Sequence[str | tuple[str, Mapping[str, Any]]]
 EnvT = TypeVar("EnvT", "gymnasium.Env[Any, Any]", "VectorEnv[Any, Any, Any]")
+
+_LEAST_BYTES_PER_ENV = 100  # any env; plugins check again with their own figure
 
 
 def make(env_id: str, *, wrappers: Wrappers = (), **options: Any) -> "gymnasium.Env[Any, Any]":
@@ -37,6 +40,7 @@ def make_vec(
     """
     env_id = resolve_id(env_id)
     num_envs = require_int("num_envs", num_envs, minimum=1)
+    require_memory(num_envs, _LEAST_BYTES_PER_ENV)
     named = _check_wrappers(wrappers)
     if "autoreset_mode" in options and not _takes_autoreset_mode(env_id, options):
         mode = parse_autoreset_mode(options.pop("autoreset_mode"))

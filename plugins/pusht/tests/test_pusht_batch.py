@@ -78,7 +78,7 @@ def final_states(num_envs, **options):
 @pytest.mark.parametrize("threads", [2, 3, 7])
 def test_threads_change_nothing(threads):
     assert data_equivalence(
-        final_states(1500, num_threads=threads), final_states(1500, num_threads=1), exact=True
+        final_states(8200, num_threads=threads), final_states(8200, num_threads=1), exact=True
     )
 
 

@@ -1,6 +1,7 @@
 """`envcore.evaluate`."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -62,7 +63,7 @@ def evaluate(
     settings = Settings(
         env_id, policy, seed, options or {}, policy_options or {}, wrappers, obs_steps, action_steps
     )
-    seeds = range(settings.seed, settings.seed + require_int("episodes", episodes, minimum=1))
+    seeds = range(settings.seed, settings.seed + require_int("episodes", episodes, 1, sys.maxsize))
     batch = _default_batch(env_id) if num_envs is None else require_int("num_envs", num_envs, 1)
     if require_int("videos", videos, minimum=0) and out is None:
         raise OptionError("videos needs out (--out DIR), the folder to write them to.")
@@ -84,15 +85,16 @@ def evaluate(
         for filmed in seeds[:videos]:
             if folder and not (folder.video_path(filmed).exists() and filmed in rows):
                 films.setdefault(filmed, []).append(folder.video_path(filmed))
-        rest = [one for one in seeds if one not in rows and one not in films]
+        spoken_for = {*rows, *films}
+        rest, left = (one for one in seeds if one not in spoken_for), len(seeds) - len(spoken_for)
 
         def batches() -> Iterator[list[Row]]:
             if films:
                 yield from _film(settings, films, folder)
-            if rest and ray is not None:
-                yield from run_on_ray(settings, rest, batch, ray, workers, ray_timeout)
-            elif rest:
-                with Rollout(settings, min(batch, len(rest))) as rollout:
+            if left and ray is not None:
+                yield from run_on_ray(settings, list(rest), batch, ray, workers, ray_timeout)
+            elif left:
+                with Rollout(settings, min(batch, left)) as rollout:
                     yield from rollout.run(rest)
 
         bar = stack.enter_context(progress_bar(len(seeds), "episode", progress, len(rows)))

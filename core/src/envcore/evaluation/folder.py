@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
-
 from envcore.archive import require_version
 from envcore.atomic import PathLike, atomic_file, reporting_write_errors, write_text
 from envcore.errors import DataError, OutputError
 from envcore.evaluation.report import report_html
 from envcore.evaluation.rollout import Row
 from envcore.evaluation.summary import FORMAT_VERSION
+from envcore.locks import claim
 
 _ROW_TYPES: dict[str, Any] = {
     "seed": int,
@@ -31,17 +30,12 @@ class RunFolder:
         self.path = Path(path).expanduser()
         self._settings, self._seeds = settings, seeds
         self._settings_file, self._log = self.path / "settings.json", self.path / "episodes.jsonl"
-        self._lock = filelock.FileLock(self.path / ".lock")
         self._begun = False
         with reporting_write_errors(path):
             self._check_settings()
             self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                self._lock.acquire(timeout=0)
-            except filelock.Timeout:
-                raise OutputError(
-                    f"Another run is writing to {path}. Wait for it to end."
-                ) from None
+            busy = f"Another run is writing to {path}. Wait for it to end."
+            self._lock = claim(self.path / ".lock", busy)
         try:
             self._check_settings()  # another run may have come and gone meanwhile
             self.rows, self._whole_bytes = self._read_rows()

@@ -13,7 +13,7 @@ from envcore.errors import SetupError
 ARRAY_TYPES = ("numpy", "jax", "torch")
 
 
-def exporter(array_type: str) -> Callable[[Any], Any]:
+def exporter(array_type: str, on_host: bool = False) -> Callable[[Any], Any]:
     """Turns a result of the compiled step, which nothing else refers to, into the caller's own."""
     if array_type == "numpy":
         return np.array
@@ -25,6 +25,8 @@ def exporter(array_type: str) -> Callable[[Any], Any]:
         raise SetupError(
             'Tensors need PyTorch: run pip install torch, or use array_type="numpy".'
         ) from error
+    if on_host:  # a small copy costs less than the DLPack handshake
+        return lambda array: torch.from_numpy(np.array(array))
     from_dlpack: Callable[[Any], Any] = torch.from_dlpack
     return from_dlpack
 

@@ -56,10 +56,9 @@ class _Shell:
         limit: int | None,
     ) -> None:
         self.task, self.options, self.render_mode = task, options, options.render_mode
-        self._export = exporter(options.array_type)
-        self.batch = JaxBatch(
-            task, num_envs, find_device(options.device), mode, limit, options.fresh_starts
-        )
+        device = find_device(options.device)
+        self._export = exporter(options.array_type, device.platform == "cpu")
+        self.batch = JaxBatch(task, num_envs, device, mode, limit, options.fresh_starts)
         if options.render_mode:
             self.batch.open_painter(options.width, options.height, options.camera)
 

@@ -1,5 +1,6 @@
 """Finds MuJoCo Menagerie's robot files, and fetches them when asked."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -8,11 +9,10 @@ import subprocess
 import time
 from pathlib import Path
 
-import filelock
-
-from envcore import OptionError, OutputError, SetupError, WaitTimeoutError
+from envcore import OptionError, SetupError, WaitTimeoutError
 from envcore.atomic import atomic_folder, reporting_write_errors
 from envcore.cache import cache_folder
+from envcore.locks import claim
 from envcore.options import require_positive
 from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
 
@@ -63,11 +63,9 @@ def fetch(url: str = URL, commit: str = COMMIT, timeout: float = FETCH_SECONDS) 
     source = str(Path(url).resolve()) if Path(url).exists() else url
     with reporting_write_errors(target):
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(target.with_name(f".{target.name}.lock")).acquire(timeout=0)
-        except filelock.Timeout:
-            raise OutputError(f"Another fetch is writing {target}. Wait for it to end.") from None
-        with lock:
+        busy = f"Another fetch is writing {target}. Wait for it to end."
+        with contextlib.ExitStack() as stack:
+            stack.callback(claim(target.with_name(f".{target.name}.lock"), busy).release)
             for abandoned in target.parent.glob(f".{target.name}.*.part"):
                 shutil.rmtree(abandoned, ignore_errors=True)
             with atomic_folder(target) as draft:

@@ -112,7 +112,7 @@ class _TorchEnv:
         self.num_privileged_obs: int | None = shapes.get("privileged_state")
         self.asymmetric_obs = self.num_privileged_obs is not None
         self._seeds = range(first_seed, first_seed + num_envs)
-        self._step_values, self._tensor = step_values, exporter("torch")
+        self._step_values, self._tensor = step_values, exporter("torch", device.platform == "cpu")
         self._started = False
 
     def _split(self, obs: Any) -> tuple[Any, Any]:

@@ -10,8 +10,10 @@ from envcore_pusht import marks, scene, spaces, streams, world
 from envcore_pusht.aliases import Array
 from envcore_pusht.engine import Engine
 from envcore_pusht.options import Options
+from envcore_pusht.threads import share
 
 _CORNERS = np.array(world.BLOCK_CORNERS)
+_LEAST_READS_PER_THREAD = 4096
 
 
 class Observer:
@@ -19,6 +21,7 @@ class Observer:
 
     def __init__(self, options: Options, scenes: Array, engine: Engine) -> None:
         self._options, self._scenes, self._engine = options, scenes, engine
+        self._threads = options.threads
         assert options.local_keypoint_map is not None
         self._block_points = options.local_keypoint_map["block"]
         # Without keypoints of its own, the agent is one point that never hides.
@@ -40,12 +43,17 @@ class Observer:
     def read(self, rows: Array) -> tuple[Any, Array, dict[str, Array]]:
         """The observation, the reward and the info."""
         count = len(rows)
-        state, agent, velocity, block, goal = (np.empty((count, n)) for n in (5, 2, 2, 3, 3))
-        poses = (agent, velocity, block, goal)
-        scores, n_contacts = np.empty((3, count)), np.empty(count, np.int64)
-        scene.read_scenes(self._scenes, rows, state, *poses, scores, n_contacts)
-        info = self._info(poses, scores[0], scores[1], n_contacts)
-        return self._observation(rows, state, poses[0]), scores[2], info
+        state, *poses = (np.empty((count, width)) for width in (5, 2, 2, 3, 3))
+        coverage, best, reward = np.empty((3, count))
+        n_contacts = np.empty(count, np.int64)
+        arrays = (rows, state, *poses, coverage, best, reward, n_contacts)
+
+        def read_part(part: slice) -> None:
+            scene.read_scenes(self._scenes, *(array[part] for array in arrays))
+
+        share(read_part, count, self._threads, _LEAST_READS_PER_THREAD)
+        info = self._info(poses, coverage, best, n_contacts)
+        return self._observation(rows, state, poses[0]), reward, info
 
     def read_single(self, rows: Array) -> tuple[Any, float, dict[str, Any]]:
         """The same for a lone env, with no axis of envs: indexing would cost more than physics."""

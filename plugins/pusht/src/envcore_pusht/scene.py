@@ -86,12 +86,14 @@ def read_scenes(
     velocity: Array,
     block: Array,
     goal: Array,
-    scores: Array,
+    coverage: Array,
+    best: Array,
+    reward: Array,
     n_contacts: Array,
 ) -> None:
-    """Fill the state observation and the info. `scores` has rows coverage, best and reward."""
+    """Fill the state observation, the reward and the info."""
     for out in range(len(rows)):
-        scores[0, out], scores[1, out], scores[2, out], n_contacts[out] = _read(
+        coverage[out], best[out], reward[out], n_contacts[out] = _read(
             scenes[rows[out]], state[out], agent[out], velocity[out], block[out], goal[out]
         )
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
 import numpy as np
 import zarr
 
 from envcore import DataError, OutputError
 from envcore.atomic import PathLike, atomic_folder, reporting_write_errors
+from envcore.locks import claim
 from envcore_pusht.aliases import Array
 from envcore_pusht.demos import layout
 from envcore_pusht.demos.reading import load_demos
@@ -66,15 +66,10 @@ class Recorder:
 
     def __init__(self, path: PathLike, source: str, first_seed: int | None = None) -> None:
         self.path = Path(path).expanduser().resolve()
-        self._lock = filelock.FileLock(self.path.with_name(f".{self.path.name}.lock"))
         with reporting_write_errors(path):
             self.path.parent.stat()  # the lock would create missing folders
-            try:
-                self._lock.acquire(timeout=0)
-            except filelock.Timeout:
-                raise OutputError(
-                    f"Another recorder is writing to {path}. Close it, or choose another path."
-                ) from None
+            busy = f"Another recorder is writing to {path}. Close it, or choose another path."
+            self._lock = claim(self.path.with_name(f".{self.path.name}.lock"), busy)
         try:
             self._open(source, first_seed)
         except BaseException:
