@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from envcore_playground import make_env
 
 NUM_ENVS, BATCH, HIDDEN = 64, 512, 64
-DISCOUNT, TRACKING, EXPLORATION, SMOOTHING = 0.99, 0.02, 0.3, 0.1
+DISCOUNT, TRACKING, EXPLORATION, SMOOTHING = 0.99, 0.05, 0.3, 0.1
+TRAINING_EPISODE = 200  # nothing ends an episode when the pole falls, so keep them short
 
 
 def network(inputs: int, outputs: int, *last: nn.Module) -> nn.Module:
@@ -73,7 +74,9 @@ def main() -> None:
     args = parser.parse_args()
     torch.manual_seed(args.seed)
     torch.set_num_threads(1)  # the networks are small, and the simulator wants the cores
-    train_env, eval_env = make_env("CartpoleBalance", args.seed, NUM_ENVS, NUM_ENVS)
+    task = ("CartpoleBalance", args.seed, NUM_ENVS, NUM_ENVS)
+    train_env, _ = make_env(*task, config_overrides={"episode_length": TRAINING_EPISODE})
+    _, eval_env = make_env(*task)
     obs = train_env.reset()
     learner = Learner(train_env.num_obs, train_env.num_actions, obs.device)
     widths = [train_env.num_obs, train_env.num_actions, 1, train_env.num_obs, 1]
@@ -84,7 +87,8 @@ def main() -> None:
         following, reward, done, _, info = train_env.step(action)
         # Learn from the observation before any reset; a time-out is not a fall.
         after, fell = info["observations"]["raw"]["obs"], done - info["time_outs"]
-        memory[step - 1], obs = torch.column_stack([obs, action, reward, after, fell]), following
+        regret = reward - 1  # so that a good policy's value is near 0, where the critics begin
+        memory[step - 1], obs = torch.column_stack([obs, action, regret, after, fell]), following
         rows = torch.randint(step * NUM_ENVS, (BATCH,))
         learner.update(*memory.flatten(0, 1)[rows].split(widths, 1))
         if step % 1000 == 0 or step == args.steps:
