@@ -20,6 +20,7 @@ from envcore.errors import (
     WaitTimeoutError,
     summarize,
 )
+from envcore.evaluation.policies import load_factory
 from envcore.evaluation.rollout import Rollout, Row
 from envcore.evaluation.settings import Settings
 from envcore.registry import install_hint
@@ -79,7 +80,7 @@ def _run_task(
         os.chdir(folder)
     rows: list[Row] = []
     try:
-        with Rollout(settings, num_envs) as rollout:
+        with Rollout(settings, load_factory(settings.policy), num_envs) as rollout:
             for ended in rollout.run(seeds):
                 rows += ended
     except EnvcoreError as error:

@@ -70,7 +70,7 @@ def evaluate(
     if workers is not None and require_int("workers", workers, minimum=1) and ray is None:
         raise OptionError("workers needs ray (--ray local, or a cluster's address).")
     require_positive("ray_timeout", ray_timeout)
-    load_factory(policy)
+    factory = load_factory(policy)
 
     began = time.perf_counter()
     with contextlib.ExitStack() as stack:
@@ -90,11 +90,11 @@ def evaluate(
 
         def batches() -> Iterator[list[Row]]:
             if films:
-                yield from _film(settings, films, folder)
+                yield from _film(settings, factory, films, folder)
             if left and ray is not None:
                 yield from run_on_ray(settings, list(rest), batch, ray, workers, ray_timeout)
             elif left:
-                with Rollout(settings, min(batch, left)) as rollout:
+                with Rollout(settings, factory, min(batch, left)) as rollout:
                     yield from rollout.run(rest)
 
         bar = stack.enter_context(progress_bar(len(seeds), "episode", progress, len(rows)))
@@ -120,10 +120,13 @@ def _default_batch(env_id: str) -> int:
 
 
 def _film(
-    settings: Settings, films: Mapping[int, Sequence[Path]], folder: RunFolder | None
+    settings: Settings,
+    factory: Callable[..., Any],
+    films: Mapping[int, Sequence[Path]],
+    folder: RunFolder | None,
 ) -> Iterator[list[Row]]:
     """Filmed episodes run in a batch of one, so that no other env has to draw."""
-    with Rollout(settings, 1, draws=True) as rollout:
+    with Rollout(settings, factory, 1, draws=True) as rollout:
         if folder:
             folder.begin()
         for seed, paths in films.items():

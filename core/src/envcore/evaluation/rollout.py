@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from envcore.errors import DataError
 from envcore.evaluation.history import History
-from envcore.evaluation.policies import CheckedPolicy, load_factory
+from envcore.evaluation.policies import CheckedPolicy
 from envcore.evaluation.settings import Settings
 from envcore.trees import map_leaves, to_numpy
 
@@ -26,8 +26,9 @@ class Rollout:
     its own first step. Between episodes an env idles: it runs on, uncounted.
     """
 
-    def __init__(self, settings: Settings, num_envs: int, draws: bool = False) -> None:
-        factory = load_factory(settings.policy)
+    def __init__(
+        self, settings: Settings, factory: Callable[..., Any], num_envs: int, draws: bool = False
+    ) -> None:
         self._settings = settings
         self.envs = settings.make_envs(num_envs, draws)
         try:
