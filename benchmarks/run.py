@@ -11,7 +11,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from envcore.atomic import atomic_file, write_text
+from envcore.toolkit.atomic import atomic_file, write_text
 
 HERE = Path(__file__).parent
 PAGE, CHART = HERE.parent / "docs/benchmarks.md", HERE.parent / "docs/images/benchmarks.png"

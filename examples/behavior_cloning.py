@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from envcore.atomic import atomic_file
+from envcore.toolkit.atomic import atomic_file
 from envcore_pusht import load_demos
 
 OBS_STEPS, CHUNK, HIDDEN, BATCH = 2, 8, 256, 256

@@ -8,7 +8,7 @@ import torch
 from numpy.testing import assert_allclose
 
 import envcore
-from envcore.trees import map_leaves
+from envcore.toolkit.trees import map_leaves
 from envcore_pusht import Normalizer
 
 OBS_TYPES = ["state", "environment_state_agent_pos", "pixels", "pixels_agent_pos"]

@@ -100,7 +100,7 @@ def test_info_and_hints(site):
 
 
 def test_a_missing_plugin_names_its_extra(monkeypatch):
-    monkeypatch.setattr(envcore.registry.REGISTRY, "plugins", [])
+    monkeypatch.setattr(envcore._host.registry.REGISTRY, "plugins", [])
     with pytest.raises(envcore.UnknownNameError, match=r"envcore\[baselines-norm\]"):
         envcore.make("CartPole-v1", wrappers=["baselines_norm/normalize"])
 

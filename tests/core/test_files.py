@@ -4,10 +4,10 @@ import pytest
 from PIL import Image
 
 import envcore
-from envcore.atomic import atomic_file
 from envcore.cli.main import main
 from envcore.cli.values import parse_pairs
-from envcore.video import video_writer
+from envcore.toolkit.atomic import atomic_file
+from envcore.toolkit.video import video_writer
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -2,7 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from envcore import registry as _registry
+from envcore._host import moves as _moves
+from envcore._host import registry as _registry
+from envcore._host.lazy import lazy_exports as _lazy_exports
+from envcore._moved import MOVED as _MOVED
 from envcore.api import make, make_vec, render, wrap
 from envcore.catalog import Catalog, EnvInfo, Finding, KitSetup
 from envcore.errors import (
@@ -21,7 +24,6 @@ from envcore.errors import (
     WaitTimeoutError,
 )
 from envcore.hookspecs import hookimpl
-from envcore.lazy import lazy_exports as _lazy_exports
 
 if TYPE_CHECKING:
     from envcore.evaluation.evaluate import Evaluation, evaluate
@@ -58,6 +60,8 @@ __all__ = [
     "render",
     "wrap",
 ]
+
+_moves.keep_old_paths(__name__, _MOVED)
 
 # Last, because the plugins that this loads use the names above.
 _registry.REGISTRY.discover()

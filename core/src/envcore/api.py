@@ -6,12 +6,11 @@ from typing import Any, TypeAlias, TypeVar
 import gymnasium
 from gymnasium.vector import VectorEnv
 
-from envcore.batching import parse_autoreset_mode
+from envcore._host.arguments import parse_autoreset_mode, reject_unknown, require_int
+from envcore._host.memory import require_memory
+from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError, PluginError
 from envcore.hookspecs import AnyEnv, hookimpl
-from envcore.memory import require_memory
-from envcore.options import reject_unknown, require_int
-from envcore.registry import REGISTRY
 
 Wrappers: TypeAlias = Sequence[str | tuple[str, Mapping[str, Any]]]
 EnvT = TypeVar("EnvT", "gymnasium.Env[Any, Any]", "VectorEnv[Any, Any, Any]")

@@ -10,19 +10,24 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from envcore._host.arguments import parse_autoreset_mode
+from envcore._host.memory import require_memory
 from envcore.errors import OptionError, ResetNeededError
 from envcore.options import require_int, require_seed
 
+__all__ = [
+    "BATCH_OPTIONS",
+    "NativeBatch",
+    "ResetRequest",
+    "batch_options",
+    "final_entries",
+    "parse_autoreset_mode",
+    "require_memory",
+    "take",
+    "with_masks",
+]
+
 BATCH_OPTIONS = ("autoreset_mode", "max_episode_steps")
-
-
-def parse_autoreset_mode(value: Any) -> AutoresetMode:
-    """The enum, from itself or from a string such as `"SameStep"` or `"same_step"`."""
-    for mode in AutoresetMode:
-        if value is mode or str(value).replace("_", "").lower() == mode.value.lower():
-            return mode
-    valid = ", ".join(repr(mode.value) for mode in AutoresetMode)
-    raise OptionError(f"autoreset_mode must be one of {valid}, not {value!r}.")
 
 
 def checked_episodes(

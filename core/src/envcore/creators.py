@@ -9,10 +9,10 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import VectorEnv
 
+from envcore._host.arguments import require_int
+from envcore._host.registry import REGISTRY
 from envcore.errors import PluginError
 from envcore.hookspecs import AnyEnv
-from envcore.options import require_int
-from envcore.registry import REGISTRY
 
 
 class SingleCreator:
@@ -36,7 +36,7 @@ class BatchCreator:
         if mode not in ("human", "rgb_array_list") or mode in native_modes:
             return _ask_owner(self.env_id, num_envs, options)
 
-        from envcore.batch_rendering import BatchRendering
+        from envcore.toolkit.batch_rendering import BatchRendering
 
         envs = _ask_owner(self.env_id, num_envs, {**options, "render_mode": "rgb_array"})
         assert isinstance(envs, VectorEnv)

@@ -11,15 +11,25 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from envcore._host.arguments import in_range, reject_unknown, require_int
 from envcore.errors import OptionError, suggest
 
+__all__ = [
+    "Frozen",
+    "defaults_of",
+    "freeze",
+    "parse_options",
+    "reject_unknown",
+    "require_array",
+    "require_bool",
+    "require_choice",
+    "require_int",
+    "require_number",
+    "require_positive",
+    "require_seed",
+]
+
 T = TypeVar("T")
-
-
-def reject_unknown(given: Iterable[str], known: Collection[str], owner: str) -> None:
-    for name in given:
-        if name not in known:
-            raise OptionError(f"Unknown option {name!r} for {owner}. {suggest(name, known)}")
 
 
 def parse_options(
@@ -31,18 +41,11 @@ def parse_options(
     return cls(**{name: value for name, value in given.items() if name in names})
 
 
-def require_int(name: str, value: Any, minimum: int, maximum: float = math.inf) -> int:
-    is_int = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not (is_int and minimum <= value <= maximum):
-        raise OptionError(f"{name} must be an integer{_range(minimum, maximum)}, not {value!r}.")
-    return int(value)
-
-
 def require_number(name: str, value: Any, minimum: float, maximum: float = math.inf) -> float:
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_number and math.isfinite(value) and minimum <= value <= maximum):
         raise OptionError(
-            f"{name} must be a finite number{_range(minimum, maximum)}, not {value!r}."
+            f"{name} must be a finite number{in_range(minimum, maximum)}, not {value!r}."
         )
     return float(value)
 
@@ -86,10 +89,6 @@ def require_array(
 
 def require_seed(seed: Any) -> int | None:
     return None if seed is None else require_int("seed", seed, minimum=0)
-
-
-def _range(minimum: float, maximum: float) -> str:
-    return f" of at least {minimum}" if maximum == math.inf else f" from {minimum} to {maximum}"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -49,7 +49,7 @@ def xdotool(display, *words):
 DRIVEN_RECORDER = """
 import subprocess, sys, time
 import pygame
-from envcore.window import Window
+from envcore.toolkit.window import Window
 from envcore_pusht import cli, planning, teleop
 
 def xdotool(*words):

@@ -1,1 +1,1 @@
-"""The `envcore` command, and what plugins' own commands share with it."""
+"""The `envcore` command."""

@@ -4,7 +4,7 @@ import argparse
 from collections import Counter
 from typing import Any
 
-from envcore.cli.running import add_command
+from envcore.toolkit.commands import add_command
 
 
 def add_to(commands: Any) -> None:

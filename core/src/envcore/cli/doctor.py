@@ -2,10 +2,12 @@
 
 import argparse
 import platform
-from typing import Any
+from typing import Any, Literal
 
-from envcore.cli.running import add_command
-from envcore.registry import DISABLED, EXTRAS, REGISTRY
+from envcore import api
+from envcore._host.registry import DISABLED, EXTRAS, REGISTRY
+from envcore.errors import summarize
+from envcore.toolkit.commands import add_command
 
 _SECONDS = 120
 
@@ -16,8 +18,8 @@ def add_to(commands: Any) -> None:
 
 def _doctor(args: argparse.Namespace) -> int:
     """Say which plugins work here, and why the others do not."""
-    from envcore.diagnosis import installed_version
-    from envcore.isolation import call_isolated
+    from envcore._host.isolation import call_isolated
+    from envcore.toolkit.diagnosis import installed_version
 
     versions = ", ".join(
         f"{name} {installed_version(name)}" for name in ("envcore", "gymnasium", "numpy")
@@ -32,7 +34,7 @@ def _doctor(args: argparse.Namespace) -> int:
         if problem := REGISTRY.problem_of(plugin):
             findings = [("off" if problem == DISABLED else "error", f"left out: {problem}")]
         else:
-            (outcome,) = call_isolated("envcore.diagnosis:diagnose_here", [[plugin.name]], _SECONDS)
+            (outcome,) = call_isolated(f"{__name__}:diagnose_here", [[plugin.name]], _SECONDS)
             findings = [
                 ("ok", "the plugin loads"),
                 *([("error", outcome.mishap)] if outcome.mishap else outcome.value),
@@ -44,3 +46,29 @@ def _doctor(args: argparse.Namespace) -> int:
     if missing := [name.replace("_", "-") for name in EXTRAS if name not in installed]:
         print(f"\nExtras that are not installed: {', '.join(missing)}")
     return int(errors > 0)
+
+
+def diagnose_here(namespace: str) -> list[tuple[str, str]]:
+    """Without a `diagnose` hook, making the plugin's first env shows that its simulator imports."""
+    findings = []
+    try:
+        plugin = REGISTRY.plugin(namespace)
+        assert plugin is not None
+        own = REGISTRY.call(plugin.hooks, "diagnose")
+        for finding in own or ():
+            findings.append((finding.level, finding.text))
+        if own is None and plugin.catalog.envs:
+            findings.append(_try_to_make(plugin.catalog.envs[0].id))
+    except Exception as error:
+        findings.append(("error", f"its checks raised {summarize(error)}"))
+    return [(str(level), str(text)) for level, text in findings]
+
+
+def _try_to_make(env_id: str) -> tuple[Literal["ok", "warning", "error"], str]:
+    try:
+        api.make(env_id).close()
+    except ImportError as error:
+        return "error", f"its simulator does not import: {summarize(error)}"
+    except Exception as error:
+        return "warning", f"{env_id} cannot be made with no options: {summarize(error)}"
+    return "ok", f"{env_id} can be made"

@@ -5,10 +5,10 @@ import inspect
 from typing import Any
 
 from envcore import api
-from envcore.cli.running import add_command, print_table
+from envcore._host.registry import REGISTRY
 from envcore.cli.values import parse_pairs
 from envcore.errors import summarize
-from envcore.registry import REGISTRY
+from envcore.toolkit.commands import add_command, print_table
 
 
 def add_to(commands: Any) -> None:

@@ -6,8 +6,8 @@ import json
 import sys
 from typing import Any
 
-from envcore.cli.running import add_command, print_table
-from envcore.registry import REGISTRY, install_hint
+from envcore._host.registry import REGISTRY, install_hint
+from envcore.toolkit.commands import add_command, print_table
 
 
 def add_to(commands: Any) -> None:

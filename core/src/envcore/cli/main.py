@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import envcore
 from envcore.cli import check, doctor, info, listing, new_plugin, run
-from envcore.cli.running import dispatch
+from envcore.toolkit.commands import dispatch
 
 
 def main(argv: Sequence[str] | None = None) -> int:

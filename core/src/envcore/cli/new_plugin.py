@@ -7,12 +7,12 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from envcore.atomic import atomic_folder
-from envcore.cli.running import add_command
+from envcore._host.registry import EXTRAS, REGISTRY
 from envcore.errors import OptionError
-from envcore.registry import EXTRAS, REGISTRY
+from envcore.toolkit.atomic import atomic_folder
+from envcore.toolkit.commands import add_command
 
-_TEMPLATES = Path(__file__).parent.parent / "template"
+_TEMPLATES = Path(__file__).parent / "template"
 _PLACES = {
     "pyproject.toml": ".",
     "README.md": ".",

@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import Any
 
-from envcore.cli.running import add_command, print_table
 from envcore.cli.values import parse_pairs, parse_wrapper
+from envcore.toolkit.commands import add_command, print_table
 
 
 def add_to(commands: Any) -> None:

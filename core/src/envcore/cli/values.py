@@ -1,21 +1,10 @@
 """Reads the values that users type after `--option` and `--wrap`."""
 
-import ast
-import json
 from collections.abc import Iterable
 from typing import Any
 
 from envcore.errors import OptionError
-
-
-def parse_value(text: str) -> Any:
-    """JSON or a Python literal; anything else is a string."""
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return parse(text)
-        except (ValueError, SyntaxError, TypeError):
-            continue
-    return text
+from envcore.toolkit.commands import parse_value
 
 
 def parse_pairs(pairs: Iterable[str], flag: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from envcore._host.registry import install_hint
 from envcore.errors import (
     ClusterError,
     EnvcoreError,
@@ -23,7 +24,6 @@ from envcore.errors import (
 from envcore.evaluation.policies import load_factory
 from envcore.evaluation.rollout import Rollout, Row
 from envcore.evaluation.settings import Settings
-from envcore.registry import install_hint
 
 CONNECT_SECONDS = 10
 JOIN_SECONDS = 60

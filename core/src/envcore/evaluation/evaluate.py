@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from envcore._host.registry import REGISTRY
 from envcore.api import Wrappers, resolve_id
-from envcore.atomic import PathLike
-from envcore.cli.running import progress_bar
 from envcore.errors import OptionError
 from envcore.evaluation.cluster import run_on_ray
 from envcore.evaluation.folder import RunFolder
@@ -19,8 +18,9 @@ from envcore.evaluation.rollout import Rollout, Row
 from envcore.evaluation.settings import Settings
 from envcore.evaluation.summary import summarize_run
 from envcore.options import require_int, require_positive
-from envcore.registry import REGISTRY
-from envcore.video import check_video_path, video_writer
+from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.progress import progress_bar
+from envcore.toolkit.video import check_video_path, video_writer
 
 DEFAULT_EPISODES = 10
 DEFAULT_NUM_ENVS = 16

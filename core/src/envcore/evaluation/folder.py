@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from envcore.archive import require_version
-from envcore.atomic import PathLike, atomic_file, reporting_write_errors, write_text
 from envcore.errors import DataError, OutputError
 from envcore.evaluation.report import report_html
 from envcore.evaluation.rollout import Row
 from envcore.evaluation.summary import FORMAT_VERSION
-from envcore.locks import claim
+from envcore.toolkit.archive import require_version
+from envcore.toolkit.atomic import PathLike, atomic_file, reporting_write_errors, write_text
+from envcore.toolkit.locks import claim
 
 _ROW_TYPES: dict[str, Any] = {
     "seed": int,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.trees import map_leaves, to_numpy
+from envcore.toolkit.trees import map_leaves, to_numpy
 
 
 class History:

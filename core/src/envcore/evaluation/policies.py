@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from envcore.errors import EnvcoreError, PolicyError, suggest, summarize
 from envcore.evaluation.random_policy import random_policy
 from envcore.evaluation.settings import Settings
-from envcore.trees import map_leaves, to_numpy
+from envcore.toolkit.trees import map_leaves, to_numpy
 
 
 def load_factory(policy: str | Callable[..., Any]) -> Callable[..., Any]:

@@ -12,7 +12,7 @@ from envcore.errors import DataError
 from envcore.evaluation.history import History
 from envcore.evaluation.policies import CheckedPolicy
 from envcore.evaluation.settings import Settings
-from envcore.trees import map_leaves, to_numpy
+from envcore.toolkit.trees import map_leaves, to_numpy
 
 Row: TypeAlias = dict[str, Any]
 

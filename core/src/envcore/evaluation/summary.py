@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from importlib_metadata import PackageNotFoundError, version
 
+from envcore._host.registry import REGISTRY
 from envcore.evaluation.rollout import Row
-from envcore.registry import REGISTRY
 
 FORMAT_VERSION = 1
 METRICS = ("return", "max_reward", "length", "success")

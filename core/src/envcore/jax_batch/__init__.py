@@ -1,10 +1,29 @@
 """Gymnasium envs over any simulator with pure JAX `reset` and `step`. Importing it loads JAX."""
 
 from envcore.catalog import KitSetup
+from envcore.jax_batch.arrays import exporter, import_actions
+from envcore.jax_batch.batch import JaxBatch
+from envcore.jax_batch.clip_arguments import accept_old_clip_names
 from envcore.jax_batch.envs import JaxEnv, JaxOptions, JaxVectorEnv
-from envcore.jax_batch.task import JaxTask
+from envcore.jax_batch.program import Result
+from envcore.jax_batch.runtime import find_device, prepare_jax
+from envcore.jax_batch.task import JaxTask, Painter
+
+__all__ = [
+    "KIT_SETUP",
+    "JaxBatch",
+    "JaxEnv",
+    "JaxOptions",
+    "JaxTask",
+    "JaxVectorEnv",
+    "Painter",
+    "Result",
+    "accept_old_clip_names",
+    "exporter",
+    "find_device",
+    "import_actions",
+    "prepare_jax",
+]
 
 # XLA rounds differently at each batch size, and a contact solver in float32 magnifies that.
 KIT_SETUP = KitSetup(tolerance=1e-2, seconds=1800)
-
-__all__ = ["KIT_SETUP", "JaxEnv", "JaxOptions", "JaxTask", "JaxVectorEnv"]

@@ -11,11 +11,11 @@ from gymnasium.spaces import Box, Dict
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
+from envcore.batching import require_memory
 from envcore.errors import OptionError, ResetNeededError
 from envcore.jax_batch.program import Carry, Command, Result, program_for
 from envcore.jax_batch.runtime import prepare_jax
 from envcore.jax_batch.task import JaxTask, Painter
-from envcore.memory import require_memory
 
 _NO_LIMIT = np.iinfo(np.int32).max
 _WORKING_COPIES = 4  # of the carried state; a floor for what a step needs

@@ -14,7 +14,7 @@ from envcore.jax_batch.program import Result
 from envcore.jax_batch.runtime import find_device
 from envcore.jax_batch.task import JaxTask
 from envcore.options import reject_unknown, require_bool, require_choice, require_int, require_seed
-from envcore.trees import map_leaves
+from envcore.toolkit.trees import map_leaves
 
 LARGEST_PICTURE = 4096
 

@@ -16,7 +16,7 @@ from jax.sharding import SingleDeviceSharding
 
 from envcore.jax_batch.dynamics import KEY, Dynamics, Worlds
 from envcore.jax_batch.task import JaxTask
-from envcore.lazy import collector_paused
+from envcore.toolkit.lazy import collector_paused
 
 _GROUPS, _LEAST_GROUP = 8, 16
 _LATER_EPISODES = np.uint32(2**31)  # keeps folded keys apart from those that `split` gives

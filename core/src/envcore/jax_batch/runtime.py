@@ -8,8 +8,8 @@ from typing import Any
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 
-from envcore.cache import cache_folder
 from envcore.errors import OptionError, SetupError
+from envcore.toolkit.cache import cache_folder
 
 _LEAST_CACHED_SECONDS = 0.0
 

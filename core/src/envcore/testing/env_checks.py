@@ -16,8 +16,8 @@ from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import check_env
 
 from envcore import api
+from envcore._host.registry import REGISTRY
 from envcore.errors import EnvcoreError, summarize
-from envcore.registry import REGISTRY
 from envcore.testing.subject import (
     Check,
     Subject,
@@ -29,7 +29,7 @@ from envcore.testing.subject import (
     raised_by,
     same,
 )
-from envcore.trees import map_leaves
+from envcore.toolkit.trees import map_leaves
 
 _LONG, _SHORT = 100, 20  # steps
 

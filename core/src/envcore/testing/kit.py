@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from envcore._host.isolation import call_isolated
+from envcore._host.registry import EXTRAS, REGISTRY, install_hint
 from envcore.errors import UnknownNameError, suggest, summarize
-from envcore.isolation import call_isolated
 from envcore.options import require_positive
-from envcore.registry import EXTRAS, REGISTRY, install_hint
 from envcore.testing import batch_checks, env_checks, plugin_checks
 from envcore.testing.subject import Broken, CannotRun, Check, Subject
 

@@ -15,9 +15,9 @@ from gymnasium.spaces import Box
 from gymnasium.vector import SyncVectorEnv
 
 from envcore import api
+from envcore._host.isolation import DEFAULT_SECONDS
+from envcore._host.registry import DISABLE_VARIABLE, REGISTRY
 from envcore.errors import EnvcoreError, summarize
-from envcore.isolation import DEFAULT_SECONDS
-from envcore.registry import DISABLE_VARIABLE, REGISTRY
 from envcore.testing.env_checks import expect_frame, expect_in_space
 from envcore.testing.subject import BATCH_SIZE, Broken, CannotRun, Check, Subject, expect, play
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from envcore import api
+from envcore._host.isolation import allow_seconds
+from envcore._host.registry import REGISTRY
 from envcore.catalog import KitSetup
 from envcore.errors import summarize
-from envcore.isolation import allow_seconds
-from envcore.registry import REGISTRY
-from envcore.trees import leaves, to_numpy
+from envcore.toolkit.trees import leaves, to_numpy
 
 BATCH_SIZE = 2
 

@@ -9,7 +9,7 @@ import array_api_compat
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.trees import to_numpy
+from envcore.toolkit.trees import to_numpy
 
 LARGE = 8192  # numbers; from here on, passes over memory cost more than calls
 _MOST_JOINED = 32

@@ -9,11 +9,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
 from envcore import OptionError
-from envcore.atomic import PathLike
 from envcore.batching import parse_autoreset_mode, with_masks
 from envcore.hookspecs import AnyEnv
 from envcore.options import parse_options, require_bool
-from envcore.trees import map_leaves, to_numpy
+from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.trees import map_leaves, to_numpy
 from envcore_baselines_norm import arrays, storage
 from envcore_baselines_norm.either import EitherWrapper
 from envcore_baselines_norm.scaler import WHOLE, Options, Scaler

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from envcore import DataError, EnvcoreError
-from envcore.trees import to_numpy
+from envcore.toolkit.trees import to_numpy
 from envcore_baselines_norm import arrays
 
 START_COUNT = 1e-4

@@ -7,9 +7,9 @@ from typing import Any
 from gymnasium import Space
 
 from envcore import DataError, OptionError
-from envcore.archive import load_archive, save_archive
-from envcore.atomic import PathLike
-from envcore.trees import to_numpy
+from envcore.toolkit.archive import load_archive, save_archive
+from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.trees import to_numpy
 from envcore_baselines_norm.scaler import Options, Scaler
 from envcore_baselines_norm.stats import RunningStats
 from envcore_baselines_norm.tracker import Tracker

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from envcore.trees import to_numpy
+from envcore.toolkit.trees import to_numpy
 from envcore_baselines_norm import arrays
 from envcore_baselines_norm.scaler import Scaler
 from envcore_baselines_norm.stats import Moments, NonFiniteError, RunningStats, batch_moments

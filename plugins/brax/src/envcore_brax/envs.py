@@ -23,8 +23,7 @@ import jax
 
 from envcore.batching import BATCH_OPTIONS, batch_options
 from envcore.hookspecs import AnyEnv
-from envcore.jax_batch import JaxEnv, JaxOptions, JaxVectorEnv
-from envcore.jax_batch.runtime import find_device
+from envcore.jax_batch import JaxEnv, JaxOptions, JaxVectorEnv, find_device
 from envcore_brax import upstream
 from envcore_brax.config import BraxConfig
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from envcore import OptionError
 from envcore.actions import check_shape
-from envcore.atomic import PathLike, check_writable, write_text
-from envcore.cli.running import progress_bar
 from envcore.jax_batch import JaxOptions
 from envcore.options import require_positive
-from envcore.video import video_writer
+from envcore.toolkit.atomic import PathLike, check_writable, write_text
+from envcore.toolkit.progress import progress_bar
+from envcore.toolkit.video import video_writer
 from envcore_brax import upstream
 from envcore_brax.config import BraxConfig
 

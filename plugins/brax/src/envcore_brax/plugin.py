@@ -5,8 +5,8 @@ from typing import Any
 
 import envcore
 from envcore.hookspecs import AnyEnv
-from envcore.lazy import collector_paused
 from envcore.options import defaults_of
+from envcore.toolkit.lazy import collector_paused
 from envcore_brax.config import BACKENDS, EPISODE_STEPS, TASKS, BraxConfig
 
 _NAMES = {f"brax/{name}-v0": upstream for name, (upstream, _) in TASKS.items()}
@@ -49,6 +49,6 @@ def kit_setup() -> envcore.KitSetup:
 
 @envcore.hookimpl
 def diagnose() -> Iterator[envcore.Finding]:
-    from envcore.diagnosis import mujoco_findings
+    from envcore.toolkit.mujoco_diagnosis import mujoco_findings
 
     return mujoco_findings("brax.envs", "brax")

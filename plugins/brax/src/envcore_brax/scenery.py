@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
-from envcore.jax_batch.task import Painter
-from envcore.mujoco_drawing.painter import MujocoPainter
+from envcore.jax_batch import Painter
+from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 
 _WIDEST_VIEW = 3.0  # metres
 

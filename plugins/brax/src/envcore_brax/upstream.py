@@ -10,9 +10,7 @@ import brax.envs
 
 from envcore import OptionError
 from envcore.errors import summarize
-from envcore.jax_batch import JaxTask
-from envcore.jax_batch.old_names import accept_old_clip_names
-from envcore.jax_batch.runtime import prepare_jax
+from envcore.jax_batch import JaxTask, accept_old_clip_names, prepare_jax
 from envcore.options import freeze, reject_unknown
 from envcore_brax.config import BraxConfig
 from envcore_brax.scenery import make_painter

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from envcore.lazy import lazy_exports
+from envcore.toolkit.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from envcore_carla.config import CarlaConfig as CarlaConfig

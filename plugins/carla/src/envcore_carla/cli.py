@@ -6,9 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from envcore.cli.running import add_command, dispatch
-from envcore.cli.values import parse_value
 from envcore.options import require_int, require_number
+from envcore.toolkit.commands import add_command, dispatch, parse_value
 from envcore_carla.config import DEFAULT_PORT, CarlaConfig
 
 

@@ -56,6 +56,6 @@ def kit_setup(name: str, num_envs: int | None) -> Any:
 
 @envcore.hookimpl
 def diagnose() -> Iterator[envcore.Finding]:
-    from envcore.diagnosis import import_finding
+    from envcore.toolkit.diagnosis import import_finding
 
     yield import_finding("zmq", "pyzmq")

@@ -10,8 +10,14 @@ from numpy.typing import NDArray
 
 from envcore import OptionError, ResetNeededError
 from envcore.actions import checked_action
-from envcore.batching import BATCH_OPTIONS, NativeBatch, batch_options, final_entries, with_masks
-from envcore.memory import require_memory
+from envcore.batching import (
+    BATCH_OPTIONS,
+    NativeBatch,
+    batch_options,
+    final_entries,
+    require_memory,
+    with_masks,
+)
 from envcore.options import parse_options, reject_unknown, require_choice, require_int
 from envcore_carla.config import DEFAULT_PORT, CarlaConfig, ClientOptions
 from envcore_carla.errors import EarlyResetError, SimulatorTimeoutError

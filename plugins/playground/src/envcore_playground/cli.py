@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from envcore.cli.running import add_command, dispatch
+from envcore.toolkit.commands import add_command, dispatch
 from envcore_playground import menagerie
 
 

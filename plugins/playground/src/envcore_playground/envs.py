@@ -22,8 +22,7 @@ from typing import Any
 
 from envcore.batching import BATCH_OPTIONS, batch_options
 from envcore.hookspecs import AnyEnv
-from envcore.jax_batch import JaxEnv, JaxOptions, JaxVectorEnv
-from envcore.jax_batch.runtime import find_device
+from envcore.jax_batch import JaxEnv, JaxOptions, JaxVectorEnv, find_device
 from envcore.options import parse_options
 from envcore_playground import upstream
 from envcore_playground.settings import TaskOptions, warn_of_idle_switches

@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 from envcore import OptionError, SetupError, WaitTimeoutError
-from envcore.atomic import atomic_folder, reporting_write_errors
-from envcore.cache import cache_folder
-from envcore.locks import claim
 from envcore.options import require_positive
+from envcore.toolkit.atomic import atomic_folder, reporting_write_errors
+from envcore.toolkit.cache import cache_folder
+from envcore.toolkit.locks import claim
 from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
 
 URL = "https://github.com/google-deepmind/mujoco_menagerie.git"

@@ -5,8 +5,8 @@ from typing import Any
 
 import envcore
 from envcore.hookspecs import AnyEnv
-from envcore.lazy import collector_paused
 from envcore.options import defaults_of
+from envcore.toolkit.lazy import collector_paused
 from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS, Task
 
 
@@ -70,7 +70,8 @@ def kit_setup(name: str) -> envcore.KitSetup:
 
 @envcore.hookimpl
 def diagnose() -> Iterator[envcore.Finding]:
-    from envcore.diagnosis import installed_version, mujoco_findings
+    from envcore.toolkit.diagnosis import installed_version
+    from envcore.toolkit.mujoco_diagnosis import mujoco_findings
     from envcore_playground.menagerie import assets_for
 
     yield from mujoco_findings("mujoco_playground", "playground")

@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 from PIL import Image
 
-from envcore.mujoco_drawing.painter import MujocoPainter
+from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 
 SIZE = 0.1  # some models scale meshes by a thousandth, and MuJoCo refuses a smaller one
 _HIDDEN_GROUP = 5

@@ -8,14 +8,18 @@ import jax
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from envcore.atomic import PathLike
-from envcore.jax_batch import JaxOptions
-from envcore.jax_batch.arrays import exporter, import_actions
-from envcore.jax_batch.batch import JaxBatch
-from envcore.jax_batch.program import Result
-from envcore.jax_batch.runtime import find_device, prepare_jax
+from envcore.jax_batch import (
+    JaxBatch,
+    JaxOptions,
+    Result,
+    exporter,
+    find_device,
+    import_actions,
+    prepare_jax,
+)
 from envcore.options import require_bool, require_choice, require_int
-from envcore.video import video_writer
+from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.video import video_writer
 from envcore_playground import upstream
 from envcore_playground.settings import TaskOptions, warn_of_idle_switches
 from envcore_playground.tasks import TASKS

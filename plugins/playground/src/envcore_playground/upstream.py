@@ -17,10 +17,9 @@ from mujoco_playground._src import mjx_env
 
 from envcore import OptionError
 from envcore.errors import summarize
-from envcore.jax_batch import JaxTask
-from envcore.jax_batch.old_names import accept_old_clip_names
-from envcore.mujoco_drawing.painter import MujocoPainter
+from envcore.jax_batch import JaxTask, accept_old_clip_names
 from envcore.options import Frozen, freeze
+from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 from envcore_playground import stand_ins
 from envcore_playground.menagerie import assets_for
 from envcore_playground.settings import TaskOptions, overrides_for, randomizer_of

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from envcore import DataError, OptionError
-from envcore.atomic import atomic_file
-from envcore.cli.running import add_command, dispatch, progress_bar
 from envcore.options import require_int, require_positive
-from envcore.video import video_writer
+from envcore.toolkit.atomic import atomic_file
+from envcore.toolkit.commands import add_command, dispatch
+from envcore.toolkit.progress import progress_bar
+from envcore.toolkit.video import video_writer
 from envcore_pusht import world
 
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from envcore import DataError, OptionError
-from envcore.atomic import PathLike
 from envcore.options import require_array, require_int
+from envcore.toolkit.atomic import PathLike
 from envcore_pusht import world
 from envcore_pusht.aliases import Array
 

@@ -71,7 +71,7 @@ def kit_setup(name: str) -> envcore.KitSetup:
 
 @envcore.hookimpl
 def diagnose() -> Iterator[envcore.Finding]:
-    from envcore.diagnosis import import_finding, installed_version
+    from envcore.toolkit.diagnosis import import_finding, installed_version
 
     for module in ("numba", "zarr", "pymunk", "shapely", "pygame"):
         yield import_finding(module)

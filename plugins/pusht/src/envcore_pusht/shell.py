@@ -3,8 +3,8 @@
 from typing import Any
 
 from envcore import OptionError, ResetNeededError
-from envcore.mosaic import MOST_TILES, tile
-from envcore.window import Window
+from envcore.toolkit.mosaic import MOST_TILES, tile
+from envcore.toolkit.window import Window
 from envcore_pusht import world
 from envcore_pusht.aliases import Array
 from envcore_pusht.options import RENDER_MODES, Options

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from envcore import DataError, OptionError
-from envcore.archive import require_version
-from envcore.memory import require_memory
+from envcore.batching import require_memory
 from envcore.options import reject_unknown, require_array
+from envcore.toolkit.archive import require_version
 from envcore_pusht import starts, streams, world
 from envcore_pusht.aliases import Array
 from envcore_pusht.engine import engine_class

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from envcore import DataError
-from envcore.archive import load_archive, save_archive
-from envcore.atomic import PathLike
+from envcore.toolkit.archive import load_archive, save_archive
+from envcore.toolkit.atomic import PathLike
 from envcore_pusht.aliases import Array
 
 FORMAT = "a Push-T snapshot"

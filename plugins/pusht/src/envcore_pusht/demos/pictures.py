@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from envcore.atomic import PathLike, atomic_folder
-from envcore.mosaic import tile
+from envcore.toolkit.atomic import PathLike, atomic_folder
+from envcore.toolkit.mosaic import tile
 from envcore_pusht.aliases import Array
 from envcore_pusht.demos import layout
 from envcore_pusht.demos.reading import Demos

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from envcore import DataError
-from envcore.archive import require_version
-from envcore.atomic import PathLike
 from envcore.options import require_int
+from envcore.toolkit.archive import require_version
+from envcore.toolkit.atomic import PathLike
 from envcore_pusht.aliases import Array
 from envcore_pusht.demos import layout
 from envcore_pusht.demos.store import REMEDY, open_store

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from envcore import DataError
-from envcore.mosaic import MOST_TILES, tile
-from envcore.video import AddFrame
+from envcore.toolkit.mosaic import MOST_TILES, tile
+from envcore.toolkit.video import AddFrame
 from envcore_pusht import world
 from envcore_pusht.aliases import Array
 from envcore_pusht.demos.reading import Demos

@@ -8,8 +8,8 @@ import numpy as np
 import zarr
 
 from envcore import DataError, OutputError
-from envcore.atomic import PathLike, atomic_folder, reporting_write_errors
-from envcore.locks import claim
+from envcore.toolkit.atomic import PathLike, atomic_folder, reporting_write_errors
+from envcore.toolkit.locks import claim
 from envcore_pusht.aliases import Array
 from envcore_pusht.demos import layout
 from envcore_pusht.demos.reading import load_demos

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from envcore.window import import_pygame
+from envcore.toolkit.window import import_pygame
 from envcore_pusht import world
 from envcore_pusht.aliases import Array
 from envcore_pusht.reference.space import PushTSpace, at_pose

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envcore.errors import OptionError, suggest
-from envcore.mujoco_drawing.gl import new_context
+from envcore.toolkit.mujoco_drawing.gl import new_context
 
 _MOST_GEOMS = 5000
 _LARGEST_SHADOW_MAP = 2048  # MuJoCo's default costs a software renderer most of its time

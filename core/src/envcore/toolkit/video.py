@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.atomic import PathLike, atomic_file, check_writable
+from envcore._host.registry import install_hint
 from envcore.errors import OptionError, SetupError
 from envcore.options import require_positive
-from envcore.registry import install_hint
+from envcore.toolkit.atomic import PathLike, atomic_file, check_writable
 
 Frame: TypeAlias = NDArray[np.uint8]
 AddFrame: TypeAlias = Callable[[Frame], None]

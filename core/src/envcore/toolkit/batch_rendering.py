@@ -4,8 +4,8 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv, VectorWrapper
 
-from envcore.mosaic import MOST_TILES, tile
-from envcore.window import Window
+from envcore.toolkit.mosaic import MOST_TILES, tile
+from envcore.toolkit.window import Window
 
 
 class BatchRendering(VectorWrapper):

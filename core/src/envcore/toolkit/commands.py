@@ -1,12 +1,12 @@
-"""Runs a subcommand, and turns our errors into a message and an exit code."""
+"""Pieces of a command: subcommands, typed values, tables, and errors as an exit code."""
 
 import argparse
+import ast
+import json
 import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
-
-from tqdm import tqdm
 
 from envcore.errors import EnvcoreError
 
@@ -44,15 +44,17 @@ def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int
         return 1
 
 
-def progress_bar(total: int, unit: str, show: bool = True, initial: int = 0) -> Any:
-    """On standard error; in a log it is redrawn rarely."""
-    interval = 0.1 if sys.stderr.isatty() else 10.0
-    return tqdm(
-        total=total, unit=unit, initial=initial, disable=not show, mininterval=interval, delay=1e-9
-    )
-
-
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def parse_value(text: str) -> Any:
+    """JSON or a Python literal; anything else is a string."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(text)
+        except (ValueError, SyntaxError, TypeError):
+            continue
+    return text

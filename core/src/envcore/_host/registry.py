@@ -9,9 +9,9 @@ import gymnasium
 from gymnasium.envs.registration import parse_env_id
 from importlib_metadata import EntryPoint, entry_points
 
-from envcore import running_imports
+from envcore._host import running_imports
+from envcore._host.discovery import Plugin, load_plugin, new_manager
 from envcore.catalog import EnvInfo
-from envcore.discovery import Plugin, load_plugin, new_manager
 from envcore.errors import PluginError, UnknownNameError, suggest, summarize
 from envcore.hookspecs import PROJECT
 

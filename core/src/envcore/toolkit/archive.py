@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.atomic import PathLike, atomic_file
 from envcore.errors import DataError, summarize
+from envcore.toolkit.atomic import PathLike, atomic_file
 
 
 def require_version(found: Any, newest: int, source: object) -> None:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 DEFAULT_SECONDS = 60.0
-_WORKER = "import envcore.isolation as isolation; isolation.serve()"
+_WORKER = "import envcore._host.isolation as isolation; isolation.serve()"
 _SHOWN_OUTPUT = 600  # characters
 
 _replies: IO[str] | None = None

@@ -1,0 +1,1 @@
+"""Discovery, the registry and isolation. Nothing outside this distribution imports it."""

@@ -1,0 +1,75 @@
+"""Keeps the import paths of modules that have moved, from one table per distribution."""
+
+import importlib
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+def keep_old_paths(package: str, moved: Mapping[str, str | Sequence[str]]) -> None:
+    """Make old module paths of a package importable. Nothing loads until one is imported.
+
+    Args:
+        package: The package's `__name__`. The paths in `moved` are relative to it.
+        moved: For each old path, the new one; or, if the module was split, the new ones.
+    """
+    for old, new in moved.items():
+        homes = [new] if isinstance(new, str) else new
+        _FINDER.homes[f"{package}.{old}"] = [f"{package}.{home}" for home in homes]
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.append(_FINDER)
+
+
+class _Finder:
+    """Comes last, so it is asked only for modules that no longer exist."""
+
+    def __init__(self) -> None:
+        self.homes: dict[str, list[str]] = {}
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name not in self.homes:
+            return None
+        # An old package gets no folder, or Python would load its modules a second time.
+        is_package = any(other.startswith(f"{name}.") for other in self.homes)
+        return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        homes = [importlib.import_module(home) for home in self.homes[module.__name__]]
+        if len(homes) == 1 and not hasattr(module, "__path__"):
+            sys.modules[module.__name__] = homes[0]
+        else:
+            vars(module)["_homes"] = homes
+            module.__class__ = _Forwarder
+
+
+class _Forwarder(ModuleType):
+    """Reads and assigns each name in the module where it lives now."""
+
+    _homes: list[ModuleType]
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            return [one for one in dir(self) if not one.startswith("_")]
+        for home in self._holders(name):
+            return getattr(home, name)
+        raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        for home in self._holders(name):
+            setattr(home, name, value)
+        if not self._holders(name):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return sorted({name for home in self._homes for name in vars(home)})
+
+    def _holders(self, name: str) -> list[ModuleType]:
+        return [home for home in self._homes if name in vars(home) and not name.startswith("__")]
+
+
+_FINDER = _Finder()

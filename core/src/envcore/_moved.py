@@ -1,0 +1,25 @@
+"""Import paths of earlier releases, and where their names live now."""
+
+MOVED = {
+    "archive": "toolkit.archive",
+    "atomic": "toolkit.atomic",
+    "batch_rendering": "toolkit.batch_rendering",
+    "cache": "toolkit.cache",
+    "cli.running": ("toolkit.commands", "toolkit.progress"),
+    "diagnosis": ("toolkit.diagnosis", "toolkit.mujoco_diagnosis", "cli.doctor"),
+    "discovery": "_host.discovery",
+    "isolation": "_host.isolation",
+    "jax_batch.old_names": "jax_batch.clip_arguments",
+    "lazy": "toolkit.lazy",
+    "locks": "toolkit.locks",
+    "memory": "_host.memory",
+    "mosaic": "toolkit.mosaic",
+    "mujoco_drawing": "toolkit.mujoco_drawing",
+    "mujoco_drawing.gl": "toolkit.mujoco_drawing.gl",
+    "mujoco_drawing.painter": "toolkit.mujoco_drawing.painter",
+    "registry": "_host.registry",
+    "running_imports": "_host.running_imports",
+    "trees": "toolkit.trees",
+    "video": "toolkit.video",
+    "window": "toolkit.window",
+}

@@ -1,0 +1,22 @@
+"""Helps a plugin to import its simulator late, and fast."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+from envcore._host.lazy import lazy_exports
+from envcore._host.moves import keep_old_paths
+
+__all__ = ["collector_paused", "keep_old_paths", "lazy_exports"]
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """For big imports and JAX's tracing, which lose a third of their time to fruitless sweeps."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,33 @@
+"""What `envcore doctor` says of a simulator on JAX and MuJoCo."""
+
+import importlib
+from collections.abc import Iterator
+
+from envcore.catalog import Finding
+from envcore.errors import SetupError
+from envcore.toolkit.diagnosis import import_finding, installed_version
+from envcore.toolkit.mujoco_drawing.gl import working_backend
+
+
+def mujoco_findings(simulator: str, distribution: str) -> Iterator[Finding]:
+    """For plugins on JAX and MuJoCo: versions, imports, devices and the GL back end."""
+    mujoco, mjx = installed_version("mujoco") or "0", installed_version("mujoco-mjx") or "0"
+    remedy = 'Run: pip install "mujoco<4" "mujoco-mjx<4"'
+    if max(int(one.split(".")[0]) for one in (mujoco, mjx)) >= 4:
+        yield Finding(
+            "error",
+            f"{distribution} does not work with mujoco {mujoco} and mujoco-mjx {mjx}. {remedy}",
+        )
+    elif mujoco.split(".")[:2] != mjx.split(".")[:2]:
+        yield Finding(
+            "warning", f"mujoco {mujoco} and mujoco-mjx {mjx} should match. {remedy} --upgrade"
+        )
+    yield (found := import_finding("jax"))
+    if found.level == "ok":
+        devices = importlib.import_module("jax").devices()
+        yield Finding("ok", "devices: " + ", ".join(f"{one.platform}:{one.id}" for one in devices))
+    yield import_finding(simulator, distribution)
+    try:
+        yield Finding("ok", f"GL back end: {working_backend()}")
+    except SetupError as error:
+        yield Finding("warning", str(error))
