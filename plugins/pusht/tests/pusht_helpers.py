@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 import envcore
-from envcore_pusht.demos.collecting import episode_rows
-from envcore_pusht.demos.writing import Recorder
+from envcore_pusht.data.collecting import episode_rows
+from envcore_pusht.data.writing import Recorder
 
 STATE = "pusht/PushT-v0"
 KEYPOINTS = "pusht/PushTKeypoints-v0"

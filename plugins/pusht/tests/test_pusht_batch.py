@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from pusht_helpers import STATE, chase, run_python
 
 import envcore
-from envcore_pusht.options import OBS_TYPES
+from envcore_pusht.task.options import OBS_TYPES
 
 
 def assert_same_info(ours, theirs):
@@ -122,7 +122,7 @@ def test_kernels_compile_where_no_cache_can_be_written():
 import numba.core.caching as caching, numpy as np
 def refuse(self): raise PermissionError("read-only")
 caching._CacheLocator.ensure_cache_path = refuse
-from envcore_pusht import scene
+from envcore_pusht.engines import scene
 scenes = np.zeros(1, scene.SCENE)
 scene.count_steps(scenes, np.arange(1))
 print(scenes["steps"][0])

@@ -18,8 +18,8 @@ from pusht_helpers import COMMAND, scripted_store
 import envcore
 from envcore_pusht import Normalizer, load_demos
 from envcore_pusht.cli import main
-from envcore_pusht.demos.replay import replay
-from envcore_pusht.demos.writing import Recorder
+from envcore_pusht.data.replay import replay
+from envcore_pusht.data.writing import Recorder
 
 NAMES = ("state", "action", "keypoint", "n_contacts", "img")
 
@@ -70,7 +70,7 @@ def test_our_store_has_the_public_layout(small_store, public_store):
 
 
 def test_rows_mean_what_the_public_ones_do(public_store):
-    from envcore_pusht.demos.collecting import episode_rows
+    from envcore_pusht.data.collecting import episode_rows
 
     episode = load_demos(public_store, images=True)[0]
     rows = episode_rows(0, episode.action)
@@ -209,7 +209,7 @@ def test_killing_the_recorder_loses_one_episode_at_most(tmp_path):
     path, rng = tmp_path / "killed.zarr", random.Random(0)
     code = f"""
 import numpy as np
-from envcore_pusht.demos.writing import RECORDED_SHAPES, Recorder
+from envcore_pusht.data.writing import RECORDED_SHAPES, Recorder
 with Recorder({str(path)!r}, "script") as recorder:
     while True:
         seed = recorder.next_seed

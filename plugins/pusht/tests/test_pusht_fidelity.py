@@ -12,11 +12,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pusht_helpers import KEYPOINTS, STATE, chase
 
 import envcore
-from envcore_pusht import load_demos, marks, sample_keypoints
-from envcore_pusht.demos.replay import replay
-from envcore_pusht.options import Options
-from envcore_pusht.reference.space import PushTSpace
-from envcore_pusht.starts import original_start
+from envcore_pusht import load_demos, sample_keypoints
+from envcore_pusht.data.replay import replay
+from envcore_pusht.engines.reference.space import PushTSpace
+from envcore_pusht.simulation import marks
+from envcore_pusht.simulation.starts import original_start
+from envcore_pusht.task.options import Options
 
 PYMUNK_6 = pymunk.version.startswith("6.")
 CLOSE = {"rtol": 0, "atol": 1e-6}

@@ -11,7 +11,7 @@ from pusht_helpers import COMMAND, STATE, run_python
 
 import envcore
 from envcore_pusht import load_demos
-from envcore_pusht.demos.replay import replay
+from envcore_pusht.data.replay import replay
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +50,8 @@ DRIVEN_RECORDER = """
 import subprocess, sys, time
 import pygame
 from envcore.toolkit.window import Window
-from envcore_pusht import cli, planning, teleop
+from envcore_pusht import cli, planning
+from envcore_pusht.shells import playing
 
 def xdotool(*words):
     subprocess.run(["xdotool", *map(str, words)], check=True, timeout=30)
@@ -96,12 +97,12 @@ def script(env):
     while True:
         yield
 
-play, show = teleop.play, Window.show
+play, show = playing.play, Window.show
 def driven_play(env, *arguments):
     steps = script(env)
     Window.show = lambda window, frame: (show(window, frame), next(steps))
     play(env, *arguments)
-teleop.play = driven_play
+playing.play = driven_play
 sys.exit(cli.main(["record", "out.zarr"]))
 """
 

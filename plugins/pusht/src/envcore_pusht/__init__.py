@@ -2,31 +2,33 @@
 
 from typing import TYPE_CHECKING
 
-from envcore.toolkit.lazy import lazy_exports
+from envcore.toolkit.lazy import keep_old_paths, lazy_exports
+from envcore_pusht._moved import MOVED
 
 if TYPE_CHECKING:
-    from envcore_pusht.demos.reading import Demos as Demos
-    from envcore_pusht.demos.reading import Episode as Episode
-    from envcore_pusht.demos.reading import load_demos as load_demos
-    from envcore_pusht.env import PushTEnv as PushTEnv
-    from envcore_pusht.keypoints import sample_keypoints as sample_keypoints
-    from envcore_pusht.normalizer import Normalizer as Normalizer
+    from envcore_pusht.data.keypoint_sampling import sample_keypoints as sample_keypoints
+    from envcore_pusht.data.normalizer import Normalizer as Normalizer
+    from envcore_pusht.data.reading import Demos as Demos
+    from envcore_pusht.data.reading import Episode as Episode
+    from envcore_pusht.data.reading import load_demos as load_demos
     from envcore_pusht.planning import planner as planner
-    from envcore_pusht.snapshot import Snapshot as Snapshot
-    from envcore_pusht.teleop import TeleopAgent as TeleopAgent
-    from envcore_pusht.vector import PushTVectorEnv as PushTVectorEnv
+    from envcore_pusht.shells.env import PushTEnv as PushTEnv
+    from envcore_pusht.shells.teleop import TeleopAgent as TeleopAgent
+    from envcore_pusht.shells.vector import PushTVectorEnv as PushTVectorEnv
+    from envcore_pusht.simulation.snapshot import Snapshot as Snapshot
 
 _MODULES = {
-    "Demos": "demos.reading",
-    "Episode": "demos.reading",
-    "Normalizer": "normalizer",
-    "PushTEnv": "env",
-    "PushTVectorEnv": "vector",
-    "Snapshot": "snapshot",
-    "TeleopAgent": "teleop",
-    "load_demos": "demos.reading",
+    "Demos": "data.reading",
+    "Episode": "data.reading",
+    "Normalizer": "data.normalizer",
+    "PushTEnv": "shells.env",
+    "PushTVectorEnv": "shells.vector",
+    "Snapshot": "simulation.snapshot",
+    "TeleopAgent": "shells.teleop",
+    "load_demos": "data.reading",
     "planner": "planning",
-    "sample_keypoints": "keypoints",
+    "sample_keypoints": "data.keypoint_sampling",
 }
 __all__ = list(_MODULES)
 __getattr__ = lazy_exports(__name__, _MODULES)
+keep_old_paths(__name__, MOVED)

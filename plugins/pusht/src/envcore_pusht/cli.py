@@ -12,13 +12,13 @@ from envcore.toolkit.atomic import atomic_file
 from envcore.toolkit.commands import add_command, dispatch
 from envcore.toolkit.progress import progress_bar
 from envcore.toolkit.video import video_writer
-from envcore_pusht import world
+from envcore_pusht.task import world
 
 
 def _replay(args: argparse.Namespace) -> None:
     """Replay a store as one batch, and compare it with the stored positions."""
-    from envcore_pusht.demos.reading import load_demos
-    from envcore_pusht.demos.replay import TOLERANCE, replay
+    from envcore_pusht.data.reading import load_demos
+    from envcore_pusht.data.replay import TOLERANCE, replay
 
     demos = load_demos(args.path)
     with (
@@ -39,8 +39,8 @@ def _inspect(args: argparse.Namespace) -> None:
     """Check a store, and print what it holds."""
     from PIL import Image
 
-    from envcore_pusht.demos.pictures import contact_sheet
-    from envcore_pusht.demos.reading import load_demos
+    from envcore_pusht.data.pictures import contact_sheet
+    from envcore_pusht.data.reading import load_demos
 
     if args.sheet and not args.sheet.lower().endswith(".png"):
         raise OptionError(f"Cannot write the sheet {args.sheet}: its name must end in .png.")
@@ -63,8 +63,8 @@ def _inspect(args: argparse.Namespace) -> None:
 
 def _rerender(args: argparse.Namespace) -> None:
     """Write a copy of a store with images of another size."""
-    from envcore_pusht.demos.pictures import rerender
-    from envcore_pusht.demos.reading import load_demos
+    from envcore_pusht.data.pictures import rerender
+    from envcore_pusht.data.reading import load_demos
 
     demos = load_demos(args.path)
     with progress_bar(demos.steps, "frame") as bar:
@@ -73,8 +73,8 @@ def _rerender(args: argparse.Namespace) -> None:
 
 
 def _window_env() -> Any:
-    from envcore_pusht.env import PushTEnv
-    from envcore_pusht.teleop import require_display
+    from envcore_pusht.shells.env import PushTEnv
+    from envcore_pusht.shells.playing import require_display
 
     env = PushTEnv(legacy=True, render_mode="human")
     require_display(env)
@@ -83,7 +83,7 @@ def _window_env() -> Any:
 
 def _play(args: argparse.Namespace) -> None:
     """Push the block with the mouse. R retries, Space pauses, Q quits."""
-    from envcore_pusht.teleop import play
+    from envcore_pusht.shells.playing import play
 
     solved = [require_int("--seed", args.seed, minimum=0) - 1]
 
@@ -97,9 +97,9 @@ def _play(args: argparse.Namespace) -> None:
 
 def _record(args: argparse.Namespace) -> None:
     """Play, and append each success to a store."""
-    from envcore_pusht.demos.collecting import episode_rows
-    from envcore_pusht.demos.writing import Recorder
-    from envcore_pusht.teleop import play
+    from envcore_pusht.data.collecting import episode_rows
+    from envcore_pusht.data.writing import Recorder
+    from envcore_pusht.shells.playing import play
 
     def on_success(seed: int, actions: Sequence[Any]) -> None:
         recorder.append(episode_rows(seed, actions))
@@ -111,8 +111,8 @@ def _record(args: argparse.Namespace) -> None:
 
 def _generate(args: argparse.Namespace) -> None:
     """Write the planner's demonstrations, until the store holds --episodes."""
-    from envcore_pusht.demos.collecting import episode_rows
-    from envcore_pusht.demos.writing import Recorder
+    from envcore_pusht.data.collecting import episode_rows
+    from envcore_pusht.data.writing import Recorder
     from envcore_pusht.planning import solve
 
     require_int("--episodes", args.episodes, minimum=1)

@@ -8,12 +8,13 @@ import numpy as np
 
 from envcore import OptionError
 from envcore.options import require_positive
-from envcore_pusht import world
-from envcore_pusht.aliases import Array
-from envcore_pusht.scene import read_block_points
-from envcore_pusht.shell import pusht_of
-from envcore_pusht.simulation import Simulation
-from envcore_pusht.snapshot import Snapshot
+from envcore_pusht.engines.scene import read_block_points
+from envcore_pusht.shells.env import PushTEnv
+from envcore_pusht.shells.shared_methods import pusht_of
+from envcore_pusht.simulation.episodes import Simulation
+from envcore_pusht.simulation.snapshot import Snapshot
+from envcore_pusht.task import world
+from envcore_pusht.task.array_types import Array
 
 SAMPLES, ROUNDS, HORIZON, KNOTS = 192, 2, 12, 4
 _FRESH_SHARE = 0.5  # of a first round's paths; the others vary the plan
@@ -144,8 +145,6 @@ def planner(envs: Any, max_speed: float | None = None) -> Planner:
 
 def solve(seed: int, max_speed: float | None = None) -> tuple[list[Array], bool]:
     """The planner's actions from the public start for a seed, and whether they succeed."""
-    from envcore_pusht.env import PushTEnv
-
     env = PushTEnv(legacy=True)
     policy = Planner(env, max_speed)
     env.reset(seed=seed)

@@ -6,7 +6,7 @@ from typing import Any
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.options import defaults_of
-from envcore_pusht.world import ARENA, EPISODE_STEPS
+from envcore_pusht.task.world import ARENA, EPISODE_STEPS
 
 _COMPILE_SECONDS = 600  # the first check may have to compile the kernels
 _DESCRIPTIONS = {
@@ -31,8 +31,8 @@ def describe() -> envcore.Catalog:
 
 @envcore.hookimpl
 def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
-    from envcore_pusht.env import PushTEnv
-    from envcore_pusht.vector import PushTVectorEnv
+    from envcore_pusht.shells.env import PushTEnv
+    from envcore_pusht.shells.vector import PushTVectorEnv
 
     if num_envs is None:
         return PushTEnv(env_id, **options)
@@ -49,14 +49,14 @@ def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> AnyEnv:
 
 @envcore.hookimpl
 def render(env: AnyEnv, options: dict[str, Any]) -> Any:
-    from envcore_pusht.views import keypoints_view
+    from envcore_pusht.shells.views import keypoints_view
 
     return keypoints_view(env, options)
 
 
 @envcore.hookimpl
 def describe_options(env_id: str) -> dict[str, Any]:
-    from envcore_pusht.options import OPTIONS_BY_ID
+    from envcore_pusht.task.options import OPTIONS_BY_ID
 
     return defaults_of(OPTIONS_BY_ID[env_id])
 

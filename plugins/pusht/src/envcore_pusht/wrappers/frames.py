@@ -14,8 +14,8 @@ from envcore import OptionError
 from envcore.batching import with_masks
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown
-from envcore_pusht.aliases import Array
-from envcore_pusht.shell import pusht_of
+from envcore_pusht.shells.shared_methods import pusht_of
+from envcore_pusht.task.array_types import Array
 
 NAME = "pusht/frames"
 

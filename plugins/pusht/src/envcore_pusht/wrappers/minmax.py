@@ -15,9 +15,9 @@ from envcore import OptionError
 from envcore.actions import checked_action
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown, require_bool
-from envcore_pusht import world
-from envcore_pusht.aliases import Array
-from envcore_pusht.normalizer import Normalizer
+from envcore_pusht.data.normalizer import Normalizer
+from envcore_pusht.task import world
+from envcore_pusht.task.array_types import Array
 
 NAME = "pusht/minmax"
 _FIELDS = [field.name for field in dataclasses.fields(Normalizer)]

@@ -1,0 +1,1 @@
+"""Demonstration stores in the format of Diffusion Policy, and what is derived from data."""

@@ -1,0 +1,177 @@
+"""Opens a store read-only, checks it, and hands out its episodes."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from envcore import DataError
+from envcore.options import require_int
+from envcore.toolkit.archive import require_version
+from envcore.toolkit.atomic import PathLike
+from envcore_pusht.data import layout
+from envcore_pusht.data.store import REMEDY, open_store
+from envcore_pusht.task.array_types import Array
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Row t holds the observation before action t. What the store lacks is `None`."""
+
+    seed: int
+    state: Array
+    action: Array
+    keypoint: Array | None = None
+    n_contacts: Array | None = None
+    img: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.action)
+
+
+def load_demos(path: PathLike, images: bool = False) -> "Demos":
+    """Open a store, a zip of it, or the folder that holds it. `images` adds them to episodes."""
+    return Demos(path, images)
+
+
+class Demos:
+    """A sequence of episodes. `shapes` has the shape of one row of each array that is there."""
+
+    def __init__(self, path: PathLike, images: bool = False) -> None:
+        self.path = Path(path).expanduser()
+        self._store = open_store(self.path)
+        self.attributes: dict[str, Any] = dict(self._store.group.attrs)
+        self._mark = self.attributes.get(layout.ATTRIBUTE, {})
+        require_version(self._mark.get("format_version", 1), layout.FORMAT_VERSION, self.path)
+        self.first_seed: int = self._mark.get("first_seed", 0)
+        self.source: str | None = self._mark.get("source")
+        self.episode_ends = self._read_episode_ends()
+        self.lengths = np.diff(self.episode_ends, prepend=0)
+        self.steps = int(self.lengths.sum())
+        found = {name: self._store.array(f"data/{name}") for name in layout.ROW_SHAPES}
+        self._arrays = {name: array for name, array in found.items() if array is not None}
+        self.shapes = {name: array.shape[1:] for name, array in self._arrays.items()}
+        self._check_shapes()
+        self._names = [name for name in self._arrays if name != "img"] + ["img"] * images
+        self._checked: set[str] = set()
+        self._whole: dict[str, Array] = {}
+        for name in self._names:
+            self.check(name)
+
+    def __len__(self) -> int:
+        return len(self.episode_ends)
+
+    def __iter__(self) -> Iterator[Episode]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int) -> Episode:
+        index = range(len(self))[index]
+        stop = int(self.episode_ends[index])
+        start = stop - int(self.lengths[index])
+        rows = {name: self._rows(name, start, stop) for name in self._names}
+        return Episode(self.first_seed + index, **rows)
+
+    def _rows(self, name: str, start: int, stop: int) -> Array:
+        if name == "img":
+            return self.read(name, start, stop)
+        if name not in self._whole:
+            self._whole[name] = self.read(name)
+        return self._whole[name][start:stop].copy()
+
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> Array:
+        """Rows of one array, across episodes, as stored."""
+        self.check(name)
+        try:
+            rows = np.asarray(self._arrays[name][slice(*slice(start, stop).indices(self.steps))])
+        except Exception as error:  # each codec has errors of its own
+            raise self._store.damaged(f"data/{name}", error) from error
+        if not np.isfinite(rows).all():
+            row = start + int(np.argwhere(~np.isfinite(rows))[0, 0])
+            raise DataError(f"{self.path}: row {row} of data/{name} is not finite. {REMEDY}")
+        return rows
+
+    def padded(self, pad_to: int | None = None) -> dict[str, Array]:
+        """Each array as (episodes, steps, ...), zero-padded, with a boolean `mask` of real steps.
+
+        `steps` is `pad_to`, or the longest episode's length if that is more.
+        """
+        least = 0 if pad_to is None else require_int("pad_to", pad_to, minimum=1)
+        mask = np.arange(self.lengths.max(initial=least)) < self.lengths[:, None]
+        arrays = {"mask": mask}
+        for name in self._names:
+            rows = self.read(name)
+            arrays[name] = np.zeros((*mask.shape, *rows.shape[1:]), rows.dtype)
+            arrays[name][mask] = rows
+        return arrays
+
+    def _read_episode_ends(self) -> Array:
+        name = layout.EPISODE_ENDS
+        array = self._store.array(name)
+        if array is None or array.ndim != 1:
+            raise DataError(f"{self.path} has no list {name}, so it is not a Push-T store.")
+        for key, _ in self._store.absent_chunks(name, array, array.shape[0]):
+            raise self._missing(key)
+        try:
+            ends = np.asarray(array[: self._mark.get("whole_episodes")])
+        except Exception as error:
+            raise self._store.damaged(name, error) from error
+        wrong = np.flatnonzero(~(np.diff(ends.astype(float), prepend=0) > 0) | (ends % 1 != 0))
+        if len(wrong):
+            raise DataError(
+                f"{self.path}: {name} must be whole numbers that increase, but entry {wrong[0]} "
+                f"is {ends[wrong[0]]}. {REMEDY}"
+            )
+        return ends.astype(np.int64)
+
+    def _check_shapes(self) -> None:
+        for name in layout.REQUIRED:
+            if name not in self._arrays:
+                raise DataError(f"{self.path} has no data/{name}, so it is not a Push-T store.")
+        for name, array in self._arrays.items():
+            if not layout.row_fits(name, array.shape[1:]):
+                raise DataError(
+                    f"{self.path}: rows of data/{name} have shape {array.shape[1:]}, but Push-T's "
+                    f"have {layout.ROW_SHAPES[name]}."
+                )
+            surplus = array.shape[0] - self.steps
+            if surplus < 0 or (surplus > 0 and "whole_episodes" not in self._mark):
+                raise DataError(
+                    f"{self.path}: data/{name} has {array.shape[0]} rows, but "
+                    f"{layout.EPISODE_ENDS} ends at {self.steps}. {REMEDY}"
+                )
+
+    def check(self, name: str) -> None:
+        """Raise unless the array is there, with all its chunks."""
+        if name not in self._arrays:
+            raise DataError(f"{self.path} has no data/{name}; it has {', '.join(self._arrays)}.")
+        if name not in self._checked:
+            for key, rows in self._store.absent_chunks(
+                f"data/{name}", self._arrays[name], self.steps
+            ):
+                if not self._may_be_zeros(name, key, rows):
+                    raise self._missing(key)
+            self._checked.add(name)
+
+    def _may_be_zeros(self, name: str, key: str, rows: slice) -> bool:
+        """zarr leaves out a chunk of zeros, so ask whether the states allow for one."""
+        if name not in ("n_contacts", "action"):
+            return False
+        state = self.read("state", rows.start, rows.stop)
+        within_episode = ~np.isin(np.arange(1, len(state)) + rows.start, self.episode_ends)
+        before, after = state[:-1][within_episode], state[1:][within_episode]
+        if name == "action":  # a target at the origin draws the agent in, fast
+            drawn_in = np.hypot(*after[:, :2].T) <= 0.9 * np.hypot(*before[:, :2].T) + 1e-3
+            return bool(drawn_in.size and drawn_in.mean() > 0.5)
+        if (np.abs(after - before)[:, 2:4] > 1).any():
+            warnings.warn(
+                f"{self.path}: the chunk {key} is missing and reads as zeros, though the block "
+                "moves in those steps. Do not rely on n_contacts.",
+                stacklevel=2,
+            )
+        return True
+
+    def _missing(self, key: str) -> DataError:
+        return DataError(f"{self.path}: the chunk {key} is missing. {REMEDY}")

@@ -1,1 +1,0 @@
-"""Demonstration stores in the format of Diffusion Policy."""

@@ -1,0 +1,1 @@
+"""Physics and pictures: two engines behind one interface, and the scenes that they fill."""

@@ -1,0 +1,115 @@
+"""Points and boxes as tuples, which Numba keeps in registers."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from envcore_pusht.engines.jit import inner
+from envcore_pusht.task.array_types import Array
+
+Vec: TypeAlias = tuple[float, float]
+Box: TypeAlias = tuple[float, float, float, float]  # least x, least y, greatest x, greatest y
+
+TINY = 2.2250738585072014e-308  # Chipmunk adds it to divisors
+
+
+@inner
+def add(a: Vec, b: Vec) -> Vec:
+    return a[0] + b[0], a[1] + b[1]
+
+
+@inner
+def sub(a: Vec, b: Vec) -> Vec:
+    return a[0] - b[0], a[1] - b[1]
+
+
+@inner
+def neg(a: Vec) -> Vec:
+    return -a[0], -a[1]
+
+
+@inner
+def scale(a: Vec, factor: float) -> Vec:
+    return a[0] * factor, a[1] * factor
+
+
+@inner
+def dot(a: Vec, b: Vec) -> float:
+    return a[0] * b[0] + a[1] * b[1]
+
+
+@inner
+def cross(a: Vec, b: Vec) -> float:
+    return a[0] * b[1] - a[1] * b[0]
+
+
+@inner
+def perp(a: Vec) -> Vec:
+    return -a[1], a[0]
+
+
+@inner
+def rotate(a: Vec, cos: float, sin: float) -> Vec:
+    return a[0] * cos - a[1] * sin, a[0] * sin + a[1] * cos
+
+
+@inner
+def mix(a: Vec, weight_a: float, b: Vec, weight_b: float) -> Vec:
+    return add(scale(a, weight_a), scale(b, weight_b))
+
+
+@inner
+def clamp(value: float, low: float, high: float) -> float:
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@inner
+def vec_at(table: Array, row: int) -> Vec:
+    return table[row, 0], table[row, 1]
+
+
+@inner
+def set_vec(table: Array, row: int, a: Vec) -> None:
+    table[row, 0], table[row, 1] = a
+
+
+@inner
+def box_at(table: Array, row: int) -> Box:
+    return table[row, 0], table[row, 1], table[row, 2], table[row, 3]
+
+
+@inner
+def set_box(table: Array, row: int, box: Box) -> None:
+    table[row, 0], table[row, 1], table[row, 2], table[row, 3] = box
+
+
+@inner
+def overlaps(a: Box, b: Box) -> bool:
+    return (a[0] <= b[2]) & (b[0] <= a[2]) & (a[1] <= b[3]) & (b[1] <= a[3])
+
+
+@inner
+def contains(outer: Box, box: Box) -> bool:
+    return (outer[0] <= box[0]) & (outer[1] <= box[1]) & (outer[2] >= box[2]) & (outer[3] >= box[3])
+
+
+@inner
+def merge(a: Box, b: Box) -> Box:
+    return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
+
+
+@inner
+def area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+@inner
+def center(box: Box) -> Vec:
+    return mix((box[0], box[1]), 0.5, (box[2], box[3]), 0.5)
+
+
+@inner
+def widen(small: int) -> int:
+    """Numba's `int` keeps a narrow type, and would compile callees again for it."""
+    return int(np.int64(small))

@@ -1,0 +1,47 @@
+"""How this package's kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fast-math: the solver must round exactly as Chipmunk does. No reference counts: kernels
+# allocate nothing, and counting would cost more than the arithmetic.
+_FLAGS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_INNER_FLAGS = {**_FLAGS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def _source_digest() -> str:
+    digest = hashlib.sha256()
+    engines = Path(__file__).parent
+    shared = [engines / name for name in ("jit.py", "scene.py", "../task/world.py")]
+    for path in (*shared, *sorted(engines.glob("compiled/*.py"))):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:8]
+
+
+_DIGEST = _source_digest()
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(Function, numba.njit(**_INNER_FLAGS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """The same, for the hot path. Inlining everything would double the time to compile."""
+    return cast(Function, numba.njit(forceinline=True, **_INNER_FLAGS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    # Numba notices a change to the kernel's own file only, not to what it calls or reads.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return cast(Function, numba.njit(cache=True, **_FLAGS)(function))
+    except RuntimeError:  # neither the install nor the user's cache folder is writable
+        return cast(Function, numba.njit(**_FLAGS)(function))

@@ -1,0 +1,98 @@
+"""One Push-T world in pymunk, built in the original's order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pymunk
+import shapely
+from pymunk import Vec2d
+
+from envcore_pusht.task import world
+from envcore_pusht.task.options import Options
+
+
+class PushTSpace:
+    def __init__(self, options: Options, start: Sequence[float]) -> None:
+        self.start = tuple(start)
+        self.targets: list[tuple[float, float]] = []
+        self.contact_points = 0
+        self.ticks: list[tuple[Vec2d, Vec2d]] = []
+
+        self.space = space = pymunk.Space()
+        space.damping = options.damping or 0.0
+        space.iterations = world.SOLVER_ITERATIONS
+        space.collision_slop = world.COLLISION_SLOP
+        space.collision_bias = world.COLLISION_BIAS
+        space.collision_persistence = world.CONTACT_MEMORY
+        space.add(
+            *(pymunk.Segment(space.static_body, a, b, world.WALL_RADIUS) for a, b in world.WALLS)
+        )
+
+        self.agent = pymunk.Body(body_type=pymunk.Body.KINEMATIC)
+        self.agent.position = world.AGENT_HOME
+        space.add(self.agent, pymunk.Circle(self.agent, world.AGENT_RADIUS))
+
+        self.block = pymunk.Body(world.BLOCK_MASS, world.BLOCK_MOMENT)
+        self.block.center_of_gravity = world.BLOCK_COG
+        self.block.position = world.BLOCK_HOME
+        space.add(self.block, *(pymunk.Poly(self.block, part) for part in world.BLOCK_PARTS))
+        if options.block_cog is not None:
+            self.block.center_of_gravity = options.block_cog
+        if options.solid_walls:
+            self.block.position_func = _move_inside_walls
+        self._place(options.legacy)
+
+    def _place(self, legacy: bool) -> None:
+        agent_x, agent_y, block_x, block_y, angle = self.start
+        self.agent.position = agent_x, agent_y
+        # Setting the angle turns the block about its centre of gravity, which moves its origin.
+        if legacy:
+            self.block.position = block_x, block_y
+            self.block.angle = angle
+        else:
+            self.block.angle = angle
+            self.block.position = block_x, block_y
+        self._physics_step()
+
+    def step(self, target: tuple[float, float]) -> None:
+        self.targets.append(target)
+        self.contact_points = 0
+        for _ in range(world.SUBSTEPS):
+            pull = world.STIFFNESS * (Vec2d(*target) - self.agent.position)
+            self.agent.velocity += (pull - world.AGENT_DAMPING * self.agent.velocity) * world.DT
+            self._physics_step()
+
+    def _physics_step(self) -> None:
+        self.space.step(world.DT)
+        self.ticks = []
+        self.block.each_arbiter(self._note_contacts)
+        self.ticks.reverse()
+
+    def _note_contacts(self, arbiter: Any) -> None:
+        """Arbiters come newest first, and see the contact from the block's side."""
+        contacts = arbiter.contact_point_set
+        overhang = contacts.normal * world.TICK_OVERHANG
+        self.contact_points += len(contacts.points)
+        for point in reversed(contacts.points):
+            self.ticks.append((point.point_b + overhang, point.point_a - overhang))
+
+    def coverage(self, goal: Sequence[float]) -> float:
+        block = shapely.Polygon([self.block.local_to_world(p) for p in world.BLOCK_OUTLINE])
+        target = shapely.Polygon(at_pose(world.BLOCK_OUTLINE, goal))
+        return min(float(block.intersection(target).area / world.BLOCK_AREA), 1.0)
+
+
+def at_pose(points: Sequence[tuple[float, float]], pose: Sequence[float]) -> list[Vec2d]:
+    return [Vec2d(*point).rotated(pose[2]) + Vec2d(pose[0], pose[1]) for point in points]
+
+
+def _move_inside_walls(block: pymunk.Body, dt: float) -> None:
+    pymunk.Body.update_position(block, dt)
+    low, high = world.SOLID_RANGE
+    corners = [block.local_to_world(corner) for corner in world.BLOCK_CORNERS]
+    x, y = (
+        max(low - min(axis), 0.0) + min(high - max(axis), 0.0)
+        for axis in zip(*corners, strict=True)
+    )
+    if x or y:
+        block.position += Vec2d(x, y)

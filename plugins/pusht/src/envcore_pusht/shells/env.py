@@ -1,0 +1,90 @@
+"""The single env."""
+
+from typing import Any
+
+import gymnasium
+
+from envcore.actions import checked_action
+from envcore.options import require_seed
+from envcore_pusht.shells.shared_methods import METADATA, PushTShell
+from envcore_pusht.shells.teleop import TeleopAgent
+from envcore_pusht.simulation.episodes import Simulation
+from envcore_pusht.task import spaces
+from envcore_pusht.task.options import options_for
+
+
+class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
+    """A round agent pushes a T-shaped block onto a goal, in a 512 x 512 arena with y down.
+
+    ## Actions
+    The agent's target position, which it follows for 0.1 s. `None` runs no physics.
+
+    ## Observations
+    By `obs_type`: `state` (agent x, y, block x, y, angle), `pixels`, `pixels_agent_pos`,
+    `environment_state_agent_pos` or `keypoints`.
+
+    ## Reward
+    The share of the goal that the block covers, divided by 0.95, and at most 1.
+
+    ## Start
+    A seed gives the original's start for that seed. `reset` takes the options `reset_to_state`,
+    `local_state` and `goal_pose`.
+
+    ## End
+    Truncated after 300 steps. With `terminate_on_success`, terminated above 0.95 coverage.
+
+    ## Options
+    The fields of `envcore_pusht.task.options.Options`; `env_id` picks their defaults.
+    """
+
+    metadata = METADATA
+
+    def __init__(self, env_id: str = "pusht/PushT-v0", /, **options: Any) -> None:
+        self.simulation = Simulation(options_for(env_id, options, batched=False), 1)
+        self.render_mode = self.options.render_mode
+        self.observation_space = self.simulation.observer.space
+        self.action_space = spaces.action_space(self.options)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        seed = require_seed(seed)
+        self.simulation.reset(self.simulation.everyone, [seed], options)
+        super().reset(seed=seed)
+        obs, _, info = self._report()
+        if self.options.like_gym_pusht:
+            del info["coverage"]
+            info["is_success"] = False
+        return obs, info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        simulation = self.simulation
+        self._require_episode()
+        if action is None:
+            simulation.idle()
+        else:
+            simulation.step(simulation.everyone, checked_action(action, (2,))[None])
+        obs, reward, info = self._report()
+        return (
+            obs,
+            reward,
+            simulation.options.terminate_on_success and info["is_success"],
+            False,
+            info,
+        )
+
+    def _report(self) -> tuple[Any, float, dict[str, Any]]:
+        if self.render_mode == "human":
+            self.show()
+        return self.simulation.observer.read_single(self.simulation.everyone)
+
+    def render(self) -> Any:
+        # In a window, `reset` and `step` have already shown the frame.
+        return self.draw()[0] if self.render_mode == "rgb_array" else None
+
+    def teleop_agent(self) -> TeleopAgent:
+        """An agent whose `act` follows the mouse. Needs `render_mode="human"`."""
+        return TeleopAgent(self)
+
+    def close(self) -> None:
+        self._close_window()

@@ -1,0 +1,102 @@
+"""The batch."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from envcore.actions import checked_action
+from envcore.batching import NativeBatch, batch_options, final_entries, with_masks
+from envcore.options import require_int
+from envcore_pusht.shells.shared_methods import METADATA, PushTShell
+from envcore_pusht.simulation.episodes import Simulation
+from envcore_pusht.simulation.snapshot import Snapshot
+from envcore_pusht.task import spaces
+from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.options import options_for
+
+
+class PushTVectorEnv(PushTShell, NativeBatch):
+    """`PushTEnv` many times over. Env i, reset with seed s, equals a single env with seed s + i."""
+
+    metadata = METADATA
+
+    def __init__(self, num_envs: int, env_id: str = "pusht/PushT-v0", /, **options: Any) -> None:
+        num_envs = require_int("num_envs", num_envs, minimum=1)
+        self.simulation = Simulation(options_for(env_id, options, batched=True), num_envs)
+        self.render_mode = self.options.render_mode
+        observations, actions = self.simulation.observer.space, spaces.action_space(self.options)
+        super().__init__(num_envs, observations, actions, **batch_options(options))
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        request = self.parse_reset(seed, options)
+        simulation = self.simulation
+        simulation.reset(np.flatnonzero(request.mask), request.seeds, request.options)
+        self.started = True
+        obs, _, values = simulation.observer.read(simulation.everyone)
+        return obs, self._finish(values, request.mask, restarted=request.mask)
+
+    def step(self, actions: Any) -> Any:
+        self.require_started()
+        actions = checked_action(actions, (self.num_envs, 2), batched=True)
+        simulation, scenes = self.simulation, self.simulation.scenes
+        next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
+        restarted = scenes["awaits_reset"].copy() if next_step else np.zeros(self.num_envs, bool)
+        if restarted.any():
+            simulation.step(np.flatnonzero(~restarted), actions)
+            simulation.reset(np.flatnonzero(restarted))
+        else:
+            simulation.step(simulation.everyone, actions)
+
+        obs, reward, values = simulation.observer.read(simulation.everyone)
+        reward[restarted] = 0.0
+        terminated = values["is_success"] & ~restarted & self.options.terminate_on_success
+        truncated = scenes["steps"] >= (self.max_episode_steps or np.iinfo(np.int64).max)
+        ended = terminated | truncated
+        final = {}
+        if ended.any():
+            if next_step:
+                scenes["awaits_reset"] = ended
+            elif self.autoreset_mode is AutoresetMode.SAME_STEP:
+                final, restarted = self._restart_now(obs, values, ended), ended
+        info = self._finish(values, np.ones(self.num_envs, bool), restarted)
+        return obs, reward, terminated, truncated, info | final
+
+    def _restart_now(self, obs: Any, values: dict[str, Array], ended: Array) -> dict[str, Any]:
+        """Put the new episodes' rows into `obs` and `values`, and return the old ones'."""
+        final = final_entries(obs, {key: value.copy() for key, value in values.items()}, ended)
+        rows = np.flatnonzero(ended)
+        self.simulation.reset(rows)
+        new_obs, _, new_values = self.simulation.observer.read(rows)
+        _put_rows(obs, rows, new_obs)
+        _put_rows(values, rows, new_values)
+        return final
+
+    def _finish(self, values: dict[str, Array], present: Array, restarted: Array) -> dict[str, Any]:
+        if self.render_mode == "human":
+            self.show()
+        info = with_masks(values, present)
+        if self.options.like_gym_pusht:  # whose `reset` reports neither coverage nor success
+            info["is_success"] &= ~restarted
+            info["_coverage"] &= ~restarted
+            if not info["_coverage"].any():
+                del info["coverage"], info["_coverage"]
+        return info
+
+    def set_state(self, state: Snapshot) -> None:
+        super().set_state(state)
+        self.started = True
+
+    def render(self) -> Any:
+        return tuple(self.draw()) if self.render_mode == "rgb_array" else None
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._close_window()
+
+
+def _put_rows(batched: Any, rows: Array, new: Any) -> None:
+    if isinstance(batched, dict):
+        for key, value in batched.items():
+            value[rows] = new[key]
+    else:
+        batched[rows] = new

@@ -1,0 +1,44 @@
+"""Everything about some envs at one moment, in memory or in a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from envcore import DataError
+from envcore.toolkit.archive import load_archive, save_archive
+from envcore.toolkit.atomic import PathLike
+from envcore_pusht.task.array_types import Array
+
+FORMAT = "a Push-T snapshot"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """What `get_state` returns. `snapshot[i]` is env i's alone.
+
+    `settings` are the options that the physics depends on; each array has a row per env.
+    """
+
+    settings: Mapping[str, Any]
+    arrays: Mapping[str, Array]
+    version: int = FORMAT_VERSION
+
+    def __len__(self) -> int:
+        return len(self.arrays["scene.steps"])
+
+    def __getitem__(self, envs: Any) -> "Snapshot":
+        rows = np.atleast_1d(np.arange(len(self))[envs])
+        return Snapshot(self.settings, {name: array[rows] for name, array in self.arrays.items()})
+
+    def save(self, path: PathLike) -> None:
+        save_archive(path, FORMAT, FORMAT_VERSION, self.settings, self.arrays)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        settings, arrays = load_archive(path, FORMAT, FORMAT_VERSION)
+        if "scene.steps" not in arrays or len({array.shape[:1] for array in arrays.values()}) != 1:
+            raise DataError(f"{path} does not hold one row per env in each array. Save it again.")
+        return cls(settings, arrays)

@@ -1,0 +1,1 @@
+"""What Push-T is, whichever engine runs it: constants, options, keypoints and spaces."""

@@ -1,0 +1,159 @@
+"""The options of every Push-T id, checked once."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from envcore.batching import BATCH_OPTIONS
+from envcore.options import (
+    parse_options,
+    require_array,
+    require_bool,
+    require_choice,
+    require_int,
+    require_number,
+)
+from envcore_pusht.task import keypoints, world
+
+OBS_TYPES = ("state", "pixels", "pixels_agent_pos", "environment_state_agent_pos", "keypoints")
+RENDER_MODES = ("rgb_array", "human")
+LARGEST_PICTURE = 8192
+MOST_THREADS = 1024
+_LARGEST_COG = 1000.0
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def require_side(name: str, value: Any) -> int:
+    return require_int(name, value, 1, LARGEST_PICTURE)
+
+
+@dataclass(frozen=True)
+class Options:
+    """See docs/pusht.md for what each means."""
+
+    engine: str = "compiled"
+    obs_type: str = "state"
+    render_mode: str | None = None
+    legacy: bool = False
+    block_cog: tuple[float, float] | None = None
+    damping: float | None = None
+    reset_to_state: Any = None
+    goal_pose: Any = world.GOAL_POSE
+    obs_size: int = 96
+    render_size: int = 224
+    render_action: bool = True
+    terminate_on_success: bool = False
+    solid_walls: bool = False
+    num_threads: int | None = None
+    keypoint_visible_rate: float = 1.0
+    agent_keypoints: bool = False
+    draw_keypoints: bool = False
+    local_keypoint_map: Mapping[str, Any] | None = None
+    color_map: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("engine", self.engine, ("compiled", "pymunk"))
+        require_choice("obs_type", self.obs_type, OBS_TYPES)
+        require_choice("render_mode", self.render_mode, (None, *RENDER_MODES))
+        checked: dict[str, Any] = {
+            "obs_size": require_side("obs_size", self.obs_size),
+            "render_size": require_side("render_size", self.render_size),
+            "keypoint_visible_rate": require_number(
+                "keypoint_visible_rate", self.keypoint_visible_rate, 0, 1
+            ),
+            "local_keypoint_map": keypoints.checked_points(self.local_keypoint_map),
+            "color_map": keypoints.checked_colors(self.color_map),
+        }
+        for field in dataclasses.fields(self):
+            if field.type is bool:
+                checked[field.name] = require_bool(field.name, getattr(self, field.name))
+        if self.block_cog is not None:
+            cog = require_array("block_cog", self.block_cog, [(2,)], _LARGEST_COG)
+            checked["block_cog"] = tuple(cog.tolist())
+        if self.damping is not None:
+            checked["damping"] = require_number("damping", self.damping, 0, 1)
+        if self.num_threads is not None:
+            checked["num_threads"] = require_int("num_threads", self.num_threads, 1, MOST_THREADS)
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def threads(self) -> int:
+        return self.num_threads or usable_cores()
+
+    @property
+    def obs_width_height(self) -> tuple[int, int]:
+        return self.obs_size, self.obs_size
+
+    @property
+    def render_width_height(self) -> tuple[int, int]:
+        return self.render_size, self.render_size
+
+    @property
+    def like_gym_pusht(self) -> bool:
+        """Whether starts, spaces and info keys are gym-pusht's."""
+        return False
+
+
+@dataclass(frozen=True)
+class GymOptions(Options):
+    """gym-pusht's argument names and defaults. Its four sides replace our two sizes."""
+
+    render_mode: str | None = "rgb_array"
+    legacy: bool = True
+    terminate_on_success: bool = True
+    obs_size: int = dataclasses.field(default=96, init=False)
+    render_size: int = dataclasses.field(default=680, init=False)
+    observation_width: int = 96
+    observation_height: int = 96
+    visualization_width: int = 680
+    visualization_height: int = 680
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for picture in ("observation", "visualization"):
+            for name in (f"{picture}_width", f"{picture}_height"):
+                object.__setattr__(self, name, require_side(name, getattr(self, name)))
+
+    @property
+    def obs_width_height(self) -> tuple[int, int]:
+        return self.observation_width, self.observation_height
+
+    @property
+    def render_width_height(self) -> tuple[int, int]:
+        return self.visualization_width, self.visualization_height
+
+    @property
+    def like_gym_pusht(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class ImageOptions(Options):
+    obs_type: str = "pixels_agent_pos"
+
+
+@dataclass(frozen=True)
+class KeypointsOptions(Options):
+    obs_type: str = "keypoints"
+    render_action: bool = False
+
+
+OPTIONS_BY_ID: dict[str, type[Options]] = {
+    "pusht/PushT-v0": Options,
+    "pusht/PushTImage-v0": ImageOptions,
+    "pusht/PushTKeypoints-v0": KeypointsOptions,
+    "pusht/GymPushT-v0": GymOptions,
+}
+
+
+def options_for(env_id: str, given: Mapping[str, Any], batched: bool) -> Options:
+    require_choice("env_id", env_id, OPTIONS_BY_ID)
+    return parse_options(OPTIONS_BY_ID[env_id], given, env_id, BATCH_OPTIONS if batched else ())
