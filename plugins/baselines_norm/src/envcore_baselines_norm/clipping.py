@@ -11,7 +11,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from envcore.actions import check_shape
 from envcore_baselines_norm import arrays
-from envcore_baselines_norm.either import EitherWrapper
+from envcore_baselines_norm.single_or_batch import EitherWrapper
 
 
 class ClipActions(EitherWrapper):

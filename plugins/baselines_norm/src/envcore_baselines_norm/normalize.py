@@ -15,8 +15,8 @@ from envcore.options import parse_options, require_bool
 from envcore.toolkit.atomic import PathLike
 from envcore.toolkit.trees import map_leaves, to_numpy
 from envcore_baselines_norm import arrays, storage
-from envcore_baselines_norm.either import EitherWrapper
 from envcore_baselines_norm.scaler import WHOLE, Options, Scaler
+from envcore_baselines_norm.single_or_batch import EitherWrapper
 from envcore_baselines_norm.stats import RunningStats
 from envcore_baselines_norm.tracker import Tracker
 
