@@ -32,7 +32,7 @@ else:
         __name__, dict.fromkeys(["Evaluation", "evaluate"], "evaluation.evaluate")
     )
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "ActionError",
