@@ -1,14 +1,15 @@
 """Where envcore keeps what can be made or fetched again."""
 
 import os
-import sys
 from pathlib import Path
+
+import platformdirs
+
+__all__ = ["cache_folder"]
 
 
 def cache_folder() -> Path:
-    """Not created here."""
+    """`$ENVCORE_CACHE`, or else `envcore` in the user's cache folder. It is not created here."""
     if own := os.environ.get("ENVCORE_CACHE"):
         return Path(own).expanduser()
-    usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or usual
-    return Path(os.path.expanduser(base), "envcore")  # noqa: PTH111 (which never raises)
+    return platformdirs.user_cache_path("envcore", appauthor=False, opinion=False)
