@@ -2,12 +2,18 @@
 
 import importlib
 import importlib.util
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 
 def lazy_exports(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
-    """A module `__getattr__` that imports each name from its submodule on first use."""
+    """A package's `__getattr__`, which imports each name on first use. `dir()` shows the names.
+
+    Args:
+        package: The package's `__name__`.
+        modules: For each name, its module, relative to the package.
+    """
 
     def load(name: str) -> Any:
         if name in modules:
@@ -17,4 +23,6 @@ def lazy_exports(package: str, modules: Mapping[str, str]) -> Callable[[str], An
             return importlib.import_module(f"{package}.{name}")
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
+    own = vars(sys.modules[package])
+    own.setdefault("__dir__", lambda: sorted({*own, *modules}))
     return load
