@@ -8,10 +8,21 @@ from numpy.typing import DTypeLike, NDArray
 
 from envcore.errors import ActionError, summarize
 
+__all__ = ["check_shape", "checked_action"]
+
 _FEW = 32  # up to this many numbers, Python checks them faster than NumPy
 
 
 def check_shape(found: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    """Check an action that should stay on its device.
+
+    Args:
+        found: The action's shape.
+        shape: The shape that the env takes.
+
+    Raises:
+        ActionError: They differ.
+    """
     if found != shape:
         raise ActionError(f"Expected an action of shape {shape}, but got shape {found}.")
 
@@ -19,7 +30,18 @@ def check_shape(found: tuple[int, ...], shape: tuple[int, ...]) -> None:
 def checked_action(
     action: Any, shape: tuple[int, ...], dtype: DTypeLike = np.float64, batched: bool = False
 ) -> NDArray[Any]:
-    """A contiguous copy in `dtype`. With `batched`, the first axis counts envs."""
+    """A checked, contiguous copy of an action. Call it before `step` changes anything.
+
+    Args:
+        action: What `step` was given.
+        shape: The shape that the env takes.
+        dtype: The copy's type. Numbers too large for a float type are clipped to it.
+        batched: Whether the first axis counts envs, so that an error can name one.
+
+    Raises:
+        ActionError: It is not numbers, is misshapen, or is not finite; or an integer `dtype`
+            cannot hold it exactly.
+    """
     try:
         given = np.asarray(action)
     except (TypeError, ValueError, RuntimeError) as error:

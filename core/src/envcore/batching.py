@@ -41,7 +41,13 @@ def checked_episodes(
 
 @dataclass(frozen=True)
 class ResetRequest:
-    """A checked call of `reset`: which envs, each env's seed, and the remaining options."""
+    """A checked call of `reset`.
+
+    Attributes:
+        mask: Which envs to reset.
+        seeds: A seed or `None` for each env of the batch.
+        options: The caller's options, without `reset_mask`.
+    """
 
     mask: NDArray[np.bool_]
     seeds: list[int | None]
@@ -49,7 +55,21 @@ class ResetRequest:
 
 
 class NativeBatch(VectorEnv):
-    """Base for a plugin's own batch: spaces, metadata, and the checks of `reset`'s arguments."""
+    """Base for a plugin's own batch: spaces, metadata, and the checks of `reset`'s arguments.
+
+    A subclass writes `reset`, which begins with `parse_reset` and sets `started`, and `step`, which
+    begins with `require_started` and obeys the attributes `autoreset_mode` and `max_episode_steps`.
+
+    Args:
+        num_envs: The size of the batch.
+        observation_space: That of one env.
+        action_space: That of one env.
+        autoreset_mode: Gymnasium's enum, or its name.
+        max_episode_steps: The time limit. `None` and -1 mean none, and are kept as `None`.
+
+    Raises:
+        OptionError: The size, mode or limit is unusable.
+    """
 
     def __init__(
         self,
@@ -71,12 +91,23 @@ class NativeBatch(VectorEnv):
         self.started = False
 
     def require_started(self) -> None:
+        """Raise `ResetNeededError` if the batch is closed, or has not been reset."""
         if self.closed:
             raise ResetNeededError("This batch is closed: make a new one.")
         if not self.started:
             raise ResetNeededError("Call reset() on the whole batch first.")
 
     def parse_reset(self, seed: Any, options: Mapping[str, Any] | None) -> ResetRequest:
+        """Check the arguments of `reset`.
+
+        Args:
+            seed: `None`, the first env's seed, or a seed for each env.
+            options: May hold `reset_mask`.
+
+        Raises:
+            OptionError: A seed or the mask is unusable.
+            ResetNeededError: The batch is closed, or its first reset leaves envs out.
+        """
         rest = dict(options or {})
         mask = np.array(rest.pop("reset_mask", np.ones(self.num_envs, bool)))
         if mask.dtype != bool or mask.shape != (self.num_envs,):
@@ -100,12 +131,21 @@ class NativeBatch(VectorEnv):
 
 
 def batch_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a user's options that `NativeBatch` takes."""
+    """Those of a user's options that `NativeBatch` takes.
+
+    Args:
+        options: All that `make_env` was given.
+    """
     return {name: options[name] for name in BATCH_OPTIONS if name in options}
 
 
 def with_masks(values: Mapping[str, Any], mask: NDArray[np.bool_]) -> dict[str, Any]:
-    """Gymnasium's layout of infos: beside each `key`, a `_key` that says which envs have it."""
+    """Gymnasium's layout of infos: beside each `key`, a `_key` that says which envs have it.
+
+    Args:
+        values: Arrays with a row per env.
+        mask: Which envs have them.
+    """
     info = {}
     for key, value in values.items():
         info[key] = value
@@ -114,14 +154,25 @@ def with_masks(values: Mapping[str, Any], mask: NDArray[np.bool_]) -> dict[str, 
 
 
 def take(batched: Any, index: Any) -> Any:
-    """Index an array, or each array of a dict."""
+    """Some rows of a batched value.
+
+    Args:
+        batched: An array, or a dict of them.
+        index: Anything that indexes an array.
+    """
     if isinstance(batched, dict):
         return {key: take(value, index) for key, value in batched.items()}
     return batched[index]
 
 
 def final_entries(obs: Any, info: dict[str, Any], ended: NDArray[np.bool_]) -> dict[str, Any]:
-    """`final_obs` and `final_info`, for the envs that a `SAME_STEP` batch is about to reset."""
+    """`final_obs` and `final_info`, for a `SAME_STEP` batch to add to its info.
+
+    Args:
+        obs: The batch's observation, before any env is reset.
+        info: Its values, without masks. They are not copied.
+        ended: Which envs are about to be reset.
+    """
     final_obs = np.full(len(ended), None, object)
     rows = np.flatnonzero(ended)
     copies = take(obs, rows)

@@ -5,6 +5,24 @@ from collections.abc import Iterable
 
 import gymnasium
 
+__all__ = [
+    "ActionError",
+    "BatchTooLargeError",
+    "ClusterError",
+    "DataError",
+    "EnvcoreError",
+    "OptionError",
+    "OutputError",
+    "PluginError",
+    "PolicyError",
+    "ResetNeededError",
+    "SetupError",
+    "UnknownNameError",
+    "WaitTimeoutError",
+    "suggest",
+    "summarize",
+]
+
 
 class EnvcoreError(Exception):
     """Base of every error that envcore and its plugins raise on purpose."""
@@ -59,7 +77,13 @@ class WaitTimeoutError(EnvcoreError, TimeoutError):
 
 
 def suggest(name: object, known: Iterable[str], most_listed: int = 24) -> str:
-    """A sentence that offers the nearest known name, or else lists them."""
+    """A sentence that offers the nearest known name, or else lists them.
+
+    Args:
+        name: What the user wrote.
+        known: The names that exist.
+        most_listed: How many to list at most.
+    """
     by_lower = {choice.lower(): choice for choice in known}
     nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=1)
     if nearest:
@@ -72,5 +96,9 @@ def suggest(name: object, known: Iterable[str], most_listed: int = 24) -> str:
 
 
 def summarize(error: BaseException) -> str:
-    """Someone else's error on one line, with its type."""
+    """Someone else's error on one line, with its type.
+
+    Args:
+        error: Any exception.
+    """
     return " ".join(f"{type(error).__name__}: {error}".split())

@@ -18,6 +18,18 @@ from gymnasium.vector import VectorEnv
 
 from envcore.catalog import Catalog, Finding, KitSetup
 
+__all__ = [
+    "AnyEnv",
+    "describe",
+    "describe_options",
+    "diagnose",
+    "hookimpl",
+    "kit_setup",
+    "make_env",
+    "render",
+    "wrap",
+]
+
 PROJECT = "envcore"
 
 hookspec = pluggy.HookspecMarker(PROJECT)

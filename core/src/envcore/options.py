@@ -35,13 +35,34 @@ T = TypeVar("T")
 def parse_options(
     cls: type[T], given: Mapping[str, Any], owner: str, also_known: Iterable[str] = ()
 ) -> T:
-    """Build a dataclass of options. `also_known` names are accepted, and left to the caller."""
+    """Build a dataclass of options.
+
+    Args:
+        cls: The dataclass. It checks its values in `__post_init__`.
+        given: The user's options.
+        owner: What they are options of, for the message.
+        also_known: Names that are accepted, and left to the caller.
+
+    Raises:
+        OptionError: A name is unknown.
+    """
     names = [field.name for field in dataclasses.fields(cls) if field.init]  # type: ignore[arg-type]
     reject_unknown(given, [*names, *also_known], owner)
     return cls(**{name: value for name, value in given.items() if name in names})
 
 
 def require_number(name: str, value: Any, minimum: float, maximum: float = math.inf) -> float:
+    """A finite number, as a `float`.
+
+    Args:
+        name: The option's name, for the message.
+        value: What the user gave.
+        minimum: The least allowed.
+        maximum: The most allowed.
+
+    Raises:
+        OptionError: It is no finite number, or out of range.
+    """
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_number and math.isfinite(value) and minimum <= value <= maximum):
         raise OptionError(
@@ -51,18 +72,46 @@ def require_number(name: str, value: Any, minimum: float, maximum: float = math.
 
 
 def require_positive(name: str, value: Any) -> float:
+    """A finite number above 0, as a `float`.
+
+    Args:
+        name: The option's name, for the message.
+        value: What the user gave.
+
+    Raises:
+        OptionError: It is anything else.
+    """
     if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
         raise OptionError(f"{name} must be a finite number above 0, not {value!r}.")
     return float(value)
 
 
 def require_bool(name: str, value: Any) -> bool:
+    """A `bool`, from a Python or NumPy one, or from 0 or 1.
+
+    Args:
+        name: The option's name, for the message.
+        value: What the user gave.
+
+    Raises:
+        OptionError: It is anything else.
+    """
     if not (isinstance(value, numbers.Integral | np.bool_) and value in (0, 1)):
         raise OptionError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
 
 
 def require_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
+    """Refuse what is not one of a few strings, and suggest the nearest.
+
+    Args:
+        name: The option's name, for the message.
+        value: What the user gave.
+        choices: The strings allowed, and perhaps `None`.
+
+    Raises:
+        OptionError: It is not among them.
+    """
     if not isinstance(value, str | None) or value not in choices:
         valid = ", ".join(map(repr, choices))
         hint = suggest(value, [choice for choice in choices if choice])
@@ -73,7 +122,17 @@ def require_choice(name: str, value: Any, choices: Collection[str | None]) -> No
 def require_array(
     name: str, value: Any, shapes: Collection[tuple[int, ...]], limit: float = math.inf
 ) -> NDArray[np.float64]:
-    """A float64 copy of finite numbers within ±`limit`, in one of the shapes."""
+    """A float64 copy of finite numbers.
+
+    Args:
+        name: The option's name, for the message.
+        value: What the user gave.
+        shapes: The shapes allowed.
+        limit: The largest magnitude allowed.
+
+    Raises:
+        OptionError: The shape or a number is not allowed.
+    """
     wanted = f"{name} must be numbers of shape {' or '.join(map(str, shapes))}"
     try:
         array = np.array(value, np.float64, order="C")
@@ -88,6 +147,14 @@ def require_array(
 
 
 def require_seed(seed: Any) -> int | None:
+    """A seed, as an `int` or `None`.
+
+    Args:
+        seed: What `reset` was given.
+
+    Raises:
+        OptionError: It is negative, or no integer.
+    """
     return None if seed is None else require_int("seed", seed, minimum=0)
 
 
@@ -100,13 +167,22 @@ class Frozen:
 
 
 def freeze(options: Mapping[str, Any]) -> Frozen:
+    """A hashable deep copy of options, for a cache of loaded simulators.
+
+    Args:
+        options: Their order does not matter.
+    """
     value = copy.deepcopy(dict(sorted(options.items())))
     with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
         return Frozen(repr(value), value)
 
 
 def defaults_of(*classes: type) -> dict[str, Any]:
-    """The options of some dataclasses, for the `describe_options` hook."""
+    """Options with their defaults, for the `describe_options` hook.
+
+    Args:
+        classes: Dataclasses of options.
+    """
     return {
         field.name: field.default
         for cls in classes

@@ -22,6 +22,15 @@ def memory_limit() -> float:
 
 
 def require_memory(num_envs: int, bytes_per_env: int) -> None:
+    """Refuse a batch that cannot fit, before any of it is allocated.
+
+    Args:
+        num_envs: The size of the batch.
+        bytes_per_env: The least that one env needs.
+
+    Raises:
+        BatchTooLargeError: That is more than the machine or its container has.
+    """
     limit = memory_limit()
     if num_envs * bytes_per_env > limit:
         raise BatchTooLargeError(

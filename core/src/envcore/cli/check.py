@@ -2,12 +2,11 @@
 
 import argparse
 from collections import Counter
-from typing import Any
 
-from envcore.toolkit.commands import add_command
+from envcore.toolkit.commands import Subcommands, add_command
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Subcommands) -> None:
     add = add_command(commands, "check", _check).add_argument
     add("name", help="a plugin, or one of its ids")
     add("--strict", action="store_true", help="fail on advice too")

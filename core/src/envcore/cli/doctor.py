@@ -2,17 +2,17 @@
 
 import argparse
 import platform
-from typing import Any, Literal
+from typing import Literal
 
 from envcore import api
 from envcore._host.registry import DISABLED, EXTRAS, REGISTRY
 from envcore.errors import summarize
-from envcore.toolkit.commands import add_command
+from envcore.toolkit.commands import Subcommands, add_command
 
 _SECONDS = 120
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Subcommands) -> None:
     add_command(commands, "doctor", _doctor)
 
 

@@ -2,16 +2,15 @@
 
 import argparse
 import inspect
-from typing import Any
 
 from envcore import api
 from envcore._host.registry import REGISTRY
 from envcore.cli.values import parse_pairs
 from envcore.errors import summarize
-from envcore.toolkit.commands import add_command, print_table
+from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Subcommands) -> None:
     add = add_command(commands, "info", _info).add_argument
     add("id")
     add("--option", action="append", default=[], metavar="KEY=VALUE", help="for the spaces shown")

@@ -4,13 +4,12 @@ import argparse
 import dataclasses
 import json
 import sys
-from typing import Any
 
 from envcore._host.registry import REGISTRY, install_hint
-from envcore.toolkit.commands import add_command, print_table
+from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Subcommands) -> None:
     add_command(commands, "list", _list).add_argument("--json", action="store_true")
 
 

@@ -5,12 +5,11 @@ import re
 import shlex
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from envcore._host.registry import EXTRAS, REGISTRY
 from envcore.errors import OptionError
 from envcore.toolkit.atomic import atomic_folder
-from envcore.toolkit.commands import add_command
+from envcore.toolkit.commands import Subcommands, add_command
 
 _TEMPLATES = Path(__file__).parent / "template"
 _PLACES = {
@@ -21,7 +20,7 @@ _PLACES = {
 }
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Subcommands) -> None:
     add = add_command(commands, "new-plugin", _new_plugin).add_argument
     add("name", help="its namespace, such as maze")
     add("--dir", help="the folder to create (default: envcore-NAME)")

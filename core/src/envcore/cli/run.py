@@ -2,13 +2,12 @@
 
 import argparse
 import json
-from typing import Any
 
 from envcore.cli.values import parse_pairs, parse_wrapper
-from envcore.toolkit.commands import add_command, print_table
+from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 
-def add_to(commands: Any) -> None:
+def add_to(commands: Subcommands) -> None:
     add = add_command(commands, "run", _run).add_argument
     add("id", help="an id from `envcore list`, or any Gymnasium id")
     add("--policy", default="random", help="random (default), module:name or file.py:name")

@@ -14,7 +14,15 @@ ARRAY_TYPES = ("numpy", "jax", "torch")
 
 
 def exporter(array_type: str, on_host: bool = False) -> Callable[[Any], Any]:
-    """Turns a result of the compiled step, which nothing else refers to, into the caller's own."""
+    """A function that turns an array of a `Result` into the caller's own.
+
+    Args:
+        array_type: `"numpy"`, `"jax"` or `"torch"`.
+        on_host: Whether the batch runs on the CPU.
+
+    Raises:
+        SetupError: Tensors are asked for, and torch is not installed.
+    """
     if array_type == "numpy":
         return np.array
     if array_type == "jax":
@@ -32,7 +40,16 @@ def exporter(array_type: str, on_host: bool = False) -> Callable[[Any], Any]:
 
 
 def import_actions(actions: Any, shape: tuple[int, ...], device: Any) -> Any:
-    """float32. What is on an accelerator stays there, and is checked for shape only."""
+    """Actions as float32. What is on an accelerator stays there, and is checked for shape only.
+
+    Args:
+        actions: From NumPy, JAX or torch.
+        shape: The shape that they must have.
+        device: The batch's.
+
+    Raises:
+        ActionError: They are misshapen or not finite.
+    """
     if hasattr(actions, "detach"):
         actions = actions.detach()
         if actions.device.type == "cpu":

@@ -9,24 +9,40 @@ import jax
 import numpy as np
 from gymnasium.spaces import Box, Dict
 from gymnasium.vector import AutoresetMode
+from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from envcore.batching import require_memory
 from envcore.errors import OptionError, ResetNeededError
 from envcore.jax_batch.program import Carry, Command, Result, program_for
 from envcore.jax_batch.runtime import prepare_jax
-from envcore.jax_batch.task import JaxTask, Painter
+from envcore.jax_batch.task import Camera, Device, JaxTask, Painter
 
 _NO_LIMIT = np.iinfo(np.int32).max
 _WORKING_COPIES = 4  # of the carried state; a floor for what a step needs
 
 
 class JaxBatch:
+    """A batch on its device, for a face other than Gymnasium's. It converts no arrays.
+
+    Args:
+        task: The simulator.
+        num_envs: The size of the batch.
+        device: From `find_device`.
+        autoreset_mode: When an env that has ended restarts.
+        max_episode_steps: The time limit, if any.
+        fresh_starts: Whether each episode draws a new start.
+
+    Raises:
+        BatchTooLargeError: It cannot fit in memory.
+        PluginError: The task's `step` changes the shapes of its state.
+    """
+
     def __init__(
         self,
         task: JaxTask,
         num_envs: int,
-        device: Any,
+        device: Device,
         autoreset_mode: AutoresetMode = AutoresetMode.DISABLED,
         max_episode_steps: int | None = None,
         fresh_starts: bool = True,
@@ -44,7 +60,7 @@ class JaxBatch:
         self.action_space = Box(-1, 1, (task.action_size,), np.float32)
         self.observation_space = _space(self._program.dynamics.single_obs_shapes)
         nobody = np.zeros(num_envs, bool)
-        command = Command(
+        fields = (
             np.True_,
             np.bool_(autoreset_mode is AutoresetMode.NEXT_STEP),
             np.bool_(autoreset_mode is AutoresetMode.SAME_STEP),
@@ -55,7 +71,7 @@ class JaxBatch:
             np.zeros((num_envs, 2), np.uint32),
             np.zeros(num_envs, np.int32),
         )
-        self._step_command: Command = jax.device_put(command, device)
+        self._step_command: Command = Command(*jax.device_put(fields, device))
         self._carry: Carry | None = None
         self._painter: Painter | None = None
 
@@ -70,9 +86,15 @@ class JaxBatch:
         self,
         seeds: Sequence[int | None],
         mask: NDArray[np.bool_] | None = None,
-        first_steps: Any = None,
+        first_steps: NDArray[np.integer[Any]] | None = None,
     ) -> Result:
-        """Seed s gives the start that upstream gives for `PRNGKey(s)`."""
+        """Start new episodes. Seed s gives the start that upstream gives for `PRNGKey(s)`.
+
+        Args:
+            seeds: One for each env; `None` goes on with that env's stream.
+            mask: Which envs to reset; by default all.
+            first_steps: The step count that each env starts at; by default 0.
+        """
         prepare_jax()
         mask = np.ones(self.num_envs, bool) if mask is None else mask
         run, carry = self._program.run, self._carry
@@ -80,27 +102,29 @@ class JaxBatch:
             seeds = [secrets.randbits(64) if seed is None else seed for seed in seeds]
             blank = jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), self._program.carry_shapes)
             carry = jax.device_put(blank, self.device, may_alias=False)
-        command = self._step_command._replace(
-            is_step=np.False_,
-            reset=mask.copy(),
-            reseed=mask & np.array([seed is not None for seed in seeds]),
-            keys=np.array([divmod((seed or 0) % 2**64, 2**32) for seed in seeds], np.uint32),
-        )
+        on_host: dict[str, Any] = {  # the call itself moves them
+            "is_step": np.False_,
+            "reset": mask.copy(),
+            "reseed": mask & np.array([seed is not None for seed in seeds]),
+            "keys": np.array([divmod((seed or 0) % 2**64, 2**32) for seed in seeds], np.uint32),
+        }
         if first_steps is not None:
-            command = command._replace(first_steps=np.array(first_steps, np.int32))
+            on_host["first_steps"] = np.array(first_steps, np.int32)
+        command = self._step_command._replace(**on_host)
         self._carry, result = run(
             carry, np.zeros((self.num_envs, self.task.action_size), np.float32), command
         )
-        return result  # type: ignore[no-any-return]
+        return result
 
-    def step(self, actions: Any) -> Result:
-        """`actions` come from `import_actions`."""
+    def step(self, actions: ArrayLike) -> Result:
+        """Step with what `import_actions` returned. Raises `ResetNeededError` before a reset."""
         prepare_jax()
         carry, self._carry = self.carry, None  # so that an interrupted step asks for a reset
         self._carry, result = self._program.run(carry, actions, self._step_command)
-        return result  # type: ignore[no-any-return]
+        return result
 
-    def open_painter(self, width: int, height: int, camera: Any) -> None:
+    def open_painter(self, width: int, height: int, camera: Camera) -> None:
+        """Prepare for `draw`. Raises `OptionError` if the task has no painter."""
         if self.task.make_painter is None:
             raise OptionError(f"{self.task.name} cannot be drawn: leave out render_mode.")
         painter = self.task.make_painter(width, height, camera)
@@ -108,6 +132,7 @@ class JaxBatch:
         self._painter = painter
 
     def draw(self, count: int | None = None) -> tuple[NDArray[np.uint8], ...]:
+        """A frame for each of the first `count` envs."""
         poses = jax.tree.map(np.array, self.carry.worlds.sight.pose)
         assert self._painter is not None
         return tuple(
@@ -121,6 +146,7 @@ class JaxBatch:
             self._painter = None
 
     def close(self) -> None:
+        """Free the state and the painter."""
         self._close_painter()
         self._carry = None
 

@@ -16,5 +16,9 @@ class _NumpyWithOldNames:
 
 
 def accept_old_clip_names(module_name: str) -> None:
-    """Only that module sees the change, and only calls that would have raised."""
+    """Let one module pass `a_min` and `a_max` to `jp.clip`. Only calls that would raise change.
+
+    Args:
+        module_name: A module that has `jax.numpy` as `jp`.
+    """
     vars(importlib.import_module(module_name))["jp"] = _NumpyWithOldNames()

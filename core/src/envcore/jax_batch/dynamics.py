@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax.interpreters import partial_eval
 
 from envcore.errors import PluginError
-from envcore.jax_batch.task import JaxTask
+from envcore.jax_batch.task import JaxTask, Observation, Params, Pose, State
 
 KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
 
@@ -19,17 +19,17 @@ KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
 class Sight(NamedTuple):
     """What can be seen of each env. `metrics` has a column per name."""
 
-    obs: Any
-    pose: Any
-    metrics: Any
+    obs: Observation
+    pose: Pose
+    metrics: jax.Array
 
 
 class Worlds(NamedTuple):
     """`physics` and `notes` (`info`, `metrics`) have a row per env. Warp's `shared` have none."""
 
-    physics: dict[int, Any]
-    notes: dict[int, Any]
-    shared: dict[int, Any]
+    physics: dict[int, jax.Array]
+    notes: dict[int, jax.Array]
+    shared: dict[int, jax.Array]
     sight: Sight
 
 
@@ -63,12 +63,12 @@ class Dynamics:
             self._groups[2 if leaf.ndim == alone[index].ndim else int(is_note)].append(index)
         self.shapes = jax.eval_shape(lambda state: self._pack(*self._flatten(state)), batched)
 
-    def _reset_one(self, key: Any, params: Any) -> Any:
+    def _reset_one(self, key: jax.Array, params: Params) -> State:
         with self._task.use_params(params):
             return self._task.reset(key)
 
-    def _step_one(self, state: Any, action: Any, params: Any) -> tuple[Any, Any]:
-        def repeat(state: Any, _: None) -> tuple[Any, Any]:
+    def _step_one(self, state: State, action: jax.Array, params: Params) -> tuple[State, jax.Array]:
+        def repeat(state: State, _: None) -> tuple[State, jax.Array]:
             state = self._task.step(state, action)
             return state, state.reward
 
@@ -79,8 +79,8 @@ class Dynamics:
         return state, rewards.sum()
 
     def _step_all(
-        self, leaves: list[Any], actions: Any, params: Any
-    ) -> tuple[list[Any], Sight, Any, Any]:
+        self, leaves: list[jax.Array], actions: jax.Array, params: Params
+    ) -> tuple[list[jax.Array], Sight, jax.Array, jax.Array]:
         actions = actions.clip(-1, 1) if self._task.clip_actions else actions
         state = jax.tree.unflatten(self._structure, leaves)
         state, reward = jax.vmap(self._step_one)(state, actions, params)
@@ -90,7 +90,7 @@ class Dynamics:
         leaves = [leaf.astype(old.dtype) for leaf, old in zip(leaves, self._shapes, strict=True)]
         return leaves, sight, reward.astype(jnp.float32), state.done != 0
 
-    def _flatten(self, state: Any) -> tuple[list[Any], Sight]:
+    def _flatten(self, state: State) -> tuple[list[jax.Array], Sight]:
         count = len(state.reward)
         columns = [state.metrics[name].reshape(count, -1).mean(1) for name in self.metric_names]
         metrics = (
@@ -112,17 +112,19 @@ class Dynamics:
                 return [index for index, is_live in enumerate(live) if is_live]
             live = grown
 
-    def _pack(self, leaves: list[Any], sight: Sight) -> Worlds:
+    def _pack(self, leaves: list[jax.Array], sight: Sight) -> Worlds:
         physics, notes, shared = (
             {index: leaves[index] for index in group} for group in self._groups
         )
         return Worlds(physics, notes, shared, sight)
 
-    def start(self, keys: Any, params: Any) -> Worlds:
+    def start(self, keys: jax.Array, params: Params) -> Worlds:
         """For any number of envs."""
         return self._pack(*self._flatten(jax.vmap(self._reset)(keys, params)))
 
-    def advance(self, worlds: Worlds, actions: Any, params: Any) -> tuple[Worlds, Any, Any]:
+    def advance(
+        self, worlds: Worlds, actions: jax.Array, params: Params
+    ) -> tuple[Worlds, jax.Array, jax.Array]:
         """The new worlds, the rewards, and which envs are done."""
         kept = worlds.physics | worlds.notes | worlds.shared
         leaves = [kept[i] if i in kept else zeros(shape) for i, shape in enumerate(self._shapes)]

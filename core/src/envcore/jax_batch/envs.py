@@ -21,7 +21,21 @@ LARGEST_PICTURE = 4096
 
 @dataclass(frozen=True)
 class JaxOptions:
-    """The options that every JAX env takes."""
+    """The options that every JAX env takes.
+
+    Args:
+        array_type: What `step` and `reset` return: `"numpy"`, `"jax"` or `"torch"`.
+        device: As for `find_device`.
+        fresh_starts: Whether each episode draws a new start.
+        render_mode: `None` or `"rgb_array"`.
+        width: Of pictures, up to 4,096.
+        height: Of pictures, up to 4,096.
+        camera: Passed to the task's painter.
+
+    Raises:
+        OptionError: A value is unusable.
+        SetupError: The device, or torch, is missing.
+    """
 
     array_type: str = "numpy"
     device: Any = None
@@ -72,7 +86,16 @@ def _metadata(task: JaxTask) -> dict[str, Any]:
 
 
 class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
-    """One env. Gymnasium adds the id's time limit; `own_limit` is one that the task insists on."""
+    """One env. Gymnasium adds the id's time limit.
+
+    Args:
+        task: The simulator.
+        options: A `JaxOptions`, or the dict that `make_env` was given.
+        own_limit: A time limit that the task insists on.
+
+    Raises:
+        OptionError: An option is unknown or unusable.
+    """
 
     def __init__(
         self, task: JaxTask, options: JaxOptions | None = None, own_limit: int | None = None
@@ -121,7 +144,18 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
 
 
 class JaxVectorEnv(_Shell, NativeBatch):
-    """Env i, reset with seed s, has the starts of a single env with seed s + i."""
+    """A batch. Env i, reset with seed s, has the starts of a single env with seed s + i.
+
+    Args:
+        task: The simulator.
+        num_envs: The size of the batch.
+        options: A `JaxOptions`, or the dict that `make_env` was given.
+        episodes: `autoreset_mode` and `max_episode_steps`, if that dict does not hold them.
+
+    Raises:
+        OptionError: An option is unknown or unusable.
+        BatchTooLargeError: It cannot fit in memory.
+    """
 
     def __init__(
         self, task: JaxTask, num_envs: int, options: JaxOptions | None = None, **episodes: Any

@@ -7,15 +7,17 @@ A start depends only on its env's seed and episode number, not on when it was co
 
 import functools
 import sys
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import SingleDeviceSharding
+from jax.typing import ArrayLike
 
 from envcore.jax_batch.dynamics import KEY, Dynamics, Worlds
-from envcore.jax_batch.task import JaxTask
+from envcore.jax_batch.task import Device, JaxTask, Observation, Params
 from envcore.toolkit.lazy import collector_paused
 
 _GROUPS, _LEAST_GROUP = 8, 16
@@ -23,71 +25,87 @@ _LATER_EPISODES = np.uint32(2**31)  # keeps folded keys apart from those that `s
 
 
 class Carry(NamedTuple):
+    """What a batch keeps between calls. Each array has a row per env."""
+
     worlds: Worlds
     spares: Worlds
-    has_spare: Any
-    params: Any
-    keys: Any
-    starts_drawn: Any
-    steps: Any
-    ended: Any
+    has_spare: jax.Array
+    params: Params
+    keys: jax.Array
+    starts_drawn: jax.Array
+    steps: jax.Array
+    ended: jax.Array
 
 
 class Command(NamedTuple):
     """Data, not structure, so that no setting needs another compilation."""
 
-    is_step: Any
-    next_step: Any
-    same_step: Any
-    fresh_starts: Any
-    limit: Any
-    reset: Any
-    reseed: Any
-    keys: Any
-    first_steps: Any
+    is_step: jax.Array
+    next_step: jax.Array
+    same_step: jax.Array
+    fresh_starts: jax.Array
+    limit: jax.Array
+    reset: jax.Array
+    reseed: jax.Array
+    keys: jax.Array
+    first_steps: jax.Array
 
 
 class Result(NamedTuple):
-    """`last_obs` and `last_metrics` are from before any restart. Metrics have a row per name."""
+    """What a step or reset gives, still on its device.
 
-    obs: Any
-    metrics: Any
-    last_obs: Any
-    last_metrics: Any
-    reward: Any
-    terminated: Any
-    truncated: Any
-    diverged: Any
+    `last_obs` and `last_metrics` are from before any restart. Metrics have a row per name and a
+    column per env; all else has a row per env.
+    """
+
+    obs: Observation
+    metrics: jax.Array
+    last_obs: Observation
+    last_metrics: jax.Array
+    reward: jax.Array
+    terminated: jax.Array
+    truncated: jax.Array
+    diverged: jax.Array
 
 
-def _choose(mask: Any, chosen: Any, others: Any) -> Any:
-    def choose(a: Any, b: Any) -> Any:
+Stepped: TypeAlias = tuple[Carry, jax.Array, jax.Array, jax.Array]  # reward, done, diverged
+Tree = TypeVar("Tree")
+
+
+def _shape(shape: tuple[int, ...], dtype: object) -> Any:
+    """Stands in for an array while the program is compiled."""
+    return jax.ShapeDtypeStruct(shape, dtype)
+
+
+def _choose(mask: jax.Array, chosen: Tree, others: Tree) -> Tree:
+    def choose(a: jax.Array, b: jax.Array) -> jax.Array:
         return jnp.where(mask.reshape(-1, *[1] * (b.ndim - 1)), a, b)
 
-    return jax.tree.map(choose, chosen, others)
+    merged: Tree = jax.tree.map(choose, chosen, others)
+    return merged
 
 
-def _are_finite(tree: Any) -> Any:
+def _are_finite(tree: object) -> jax.Array:
     rows = [jnp.isfinite(leaf).all(tuple(range(1, leaf.ndim))) for leaf in jax.tree.leaves(tree)]
     return functools.reduce(jnp.logical_and, rows)
 
 
 class Program:
-    def __init__(self, task: JaxTask, num_envs: int, device: Any) -> None:
+    def __init__(self, task: JaxTask, num_envs: int, device: Device) -> None:
         self._task, self._count, self._device = task, num_envs, device
         groups = _GROUPS if task.ends_early else 1
         self._group = min(num_envs, max(num_envs // groups, _LEAST_GROUP))
         with jax.default_device(device), collector_paused():
             self.dynamics = Dynamics(task, num_envs)
-        flags, counts = (jax.ShapeDtypeStruct((num_envs,), dtype) for dtype in (bool, jnp.int32))
-        keys = jax.ShapeDtypeStruct((num_envs, *KEY.shape), KEY.dtype)
-        flag, count = jax.ShapeDtypeStruct((), bool), jax.ShapeDtypeStruct((), jnp.int32)
+        flags, counts = (_shape((num_envs,), dtype) for dtype in (bool, jnp.int32))
+        keys = _shape((num_envs, *KEY.shape), KEY.dtype)
+        flag, count = _shape((), bool), _shape((), jnp.int32)
         worlds, params = self.dynamics.shapes, self.dynamics.param_shapes
         self.carry_shapes = Carry(worlds, worlds, flags, params, keys, counts, counts, flags)
         self._command_shapes = Command(flag, flag, flag, flag, count, flags, flags, keys, counts)
 
     @functools.cached_property
-    def run(self) -> Any:
+    def run(self) -> Callable[[Carry, ArrayLike, Command], tuple[Carry, Result]]:
         """`run(carry, actions, command)` gives a new carry and a result. It cannot retrace."""
         print(
             f"Compiling {self._task.name} for {self._count} env(s). The first time can take "
@@ -102,7 +120,7 @@ class Program:
                 self.carry_shapes, self.dynamics.action_shape, self._command_shapes
             ).compile()
 
-    def _run(self, carry: Carry, actions: Any, command: Command) -> tuple[Carry, Result]:
+    def _run(self, carry: Carry, actions: jax.Array, command: Command) -> tuple[Carry, Result]:
         awaited = command.is_step & command.next_step & carry.ended
         carry, reward, done, diverged = jax.lax.cond(
             command.is_step, self._step, self._prepare_reset, carry, actions, command
@@ -127,15 +145,13 @@ class Program:
             diverged,
         )
 
-    def _step(self, carry: Carry, actions: Any, command: Command) -> tuple[Carry, Any, Any, Any]:
+    def _step(self, carry: Carry, actions: jax.Array, command: Command) -> Stepped:
         worlds, reward, done = self.dynamics.advance(carry.worlds, actions, carry.params)
         diverged = ~_are_finite((worlds.sight.obs, worlds.sight.pose, reward))
         worlds = worlds._replace(sight=_choose(diverged, carry.worlds.sight, worlds.sight))
         return carry._replace(worlds=worlds, steps=carry.steps + 1), reward, done, diverged
 
-    def _prepare_reset(
-        self, carry: Carry, actions: Any, command: Command
-    ) -> tuple[Carry, Any, Any, Any]:
+    def _prepare_reset(self, carry: Carry, actions: jax.Array, command: Command) -> Stepped:
         stale = command.reseed | (command.reset & ~command.fresh_starts)
         carry = carry._replace(
             has_spare=carry.has_spare & ~stale,
@@ -146,7 +162,7 @@ class Program:
         none = jnp.zeros(self._count, bool)
         return carry, jnp.zeros(self._count, jnp.float32), none, none
 
-    def _restart(self, carry: Carry, restart: Any, command: Command) -> Carry:
+    def _restart(self, carry: Carry, restart: jax.Array, command: Command) -> Carry:
         spares, has_spare, starts_drawn = jax.lax.while_loop(
             lambda stock: (restart & ~stock[1]).any(),
             lambda stock: self._restock(carry, restart, *stock),
@@ -173,8 +189,13 @@ class Program:
         )
 
     def _restock(
-        self, carry: Carry, restart: Any, spares: Worlds, has_spare: Any, drawn: Any
-    ) -> tuple[Worlds, Any, Any]:
+        self,
+        carry: Carry,
+        restart: jax.Array,
+        spares: Worlds,
+        has_spare: jax.Array,
+        drawn: jax.Array,
+    ) -> tuple[Worlds, jax.Array, jax.Array]:
         """New spares for the envs that need one now, then for those nearest their time limit."""
         urgency = jnp.where(has_spare, -1, jnp.where(restart, np.iinfo(np.int32).max, carry.steps))
         rows = jax.lax.top_k(urgency, self._group)[1]
@@ -185,7 +206,7 @@ class Program:
         new = self.dynamics.start(keys, jax.tree.map(lambda leaf: leaf[rows], carry.params))
         targets = jnp.where(has_spare[rows], self._count, rows)  # out of range: dropped
 
-        def put(old: Any, fresh: Any) -> Any:
+        def put(old: jax.Array, fresh: jax.Array) -> jax.Array:
             return old.at[targets].set(fresh.astype(old.dtype), mode="drop")
 
         stocked = jax.tree.map(put, spares._replace(shared={}), new._replace(shared={}))

@@ -3,12 +3,12 @@
 import functools
 import os
 import tempfile
-from typing import Any
 
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 
 from envcore.errors import OptionError, SetupError
+from envcore.jax_batch.task import Device
 from envcore.toolkit.cache import cache_folder
 
 _LEAST_CACHED_SECONDS = 0.0
@@ -32,7 +32,11 @@ def _start() -> int:
 
 
 def prepare_jax() -> None:
-    """Call before any work in JAX."""
+    """Set up the compile cache. Call it before any work in JAX.
+
+    Raises:
+        SetupError: This process was forked from one that uses JAX, and would hang.
+    """
     if _start() != os.getpid():
         raise SetupError(
             "JAX would hang in this process, which was forked from one that uses it. Use the "
@@ -40,8 +44,17 @@ def prepare_jax() -> None:
         )
 
 
-def find_device(device: Any) -> Any:
-    """From `None` (JAX's default), an index, a name such as "cpu" or "cuda:1", or a device."""
+def find_device(device: Device | int | str | None) -> Device:
+    """The `jax.Device` that a user means.
+
+    Args:
+        device: `None` for JAX's default, an index, a name such as "cpu" or "cuda:1", or a
+            device.
+
+    Raises:
+        OptionError: It is not of that form.
+        SetupError: JAX has no such device.
+    """
     prepare_jax()
     if isinstance(device, jax.Device):
         return device

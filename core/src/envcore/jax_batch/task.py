@@ -3,13 +3,23 @@
 import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
+Observation: TypeAlias = "jax.Array | dict[str, Observation]"
+Pose: TypeAlias = Mapping[str, jax.Array]  # what a painter needs of a state
+Params: TypeAlias = Mapping[str, jax.Array]  # the model's fields that differ between envs
+State: TypeAlias = Any  # the simulator's own pytree
+Device: TypeAlias = Any  # `jax.Device`, which JAX does not declare as a type
+Camera: TypeAlias = str | int | None
+
 
 class Painter(Protocol):
+    """`draw` turns one env's pose into an RGB frame, and `close` frees what that needs."""
+
     def draw(self, pose: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]: ...
 
     def close(self) -> None: ...
@@ -17,22 +27,37 @@ class Painter(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class JaxTask:
-    """One env, as pure functions of a state that has `obs`, `reward`, `done` and `metrics`.
+    """One env, as pure functions. Batches of one task object share their compiled code.
 
-    `pose` picks from a state what a painter needs; `make_painter(width, height, camera)` builds
-    one. `randomize` draws model parameters for a batch of keys, and `use_params` is a context in
-    which `reset` and `step` read one env's. Batches of one task object share their compiled code.
+    A state is any pytree with the attributes `obs` (an array or a dict of them), `reward`, `done`
+    and `metrics` (a dict of numbers).
+
+    Args:
+        name: For messages.
+        reset: From a key to a first state.
+        step: From a state and an action to a state of the same shapes.
+        action_size: How many numbers in [-1, 1] an action has.
+        seconds_per_step: Sets the frame rate.
+        action_repeat: How often `step` runs for each action. Rewards add up.
+        clip_actions: Whether actions are clipped to [-1, 1].
+        ends_early: Whether `done` is ever set. If not, starts are made for all envs at once.
+        pose: Picks from a state what a painter needs.
+        make_painter: `make_painter(width, height, camera)` builds a `Painter`.
+        randomize: Draws model parameters, with a row for each of a batch of keys.
+        use_params: A context in which `reset` and `step` read one env's parameters.
     """
 
     name: str
-    reset: Callable[[Any], Any]
-    step: Callable[[Any, Any], Any]
+    reset: Callable[[jax.Array], State]
+    step: Callable[[State, jax.Array], State]
     action_size: int
     seconds_per_step: float
     action_repeat: int = 1
     clip_actions: bool = False
-    ends_early: bool = True  # if only time ends episodes, starts are best made for all at once
-    pose: Callable[[Any], Mapping[str, Any]] = lambda state: {}
-    make_painter: Callable[[int, int, Any], Painter] | None = None
-    randomize: Callable[[Any], Any] = lambda keys: {}
-    use_params: Callable[[Any], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
+    ends_early: bool = True
+    pose: Callable[[State], Pose] = lambda state: {}
+    make_painter: Callable[[int, int, Camera], Painter] | None = None
+    randomize: Callable[[jax.Array], Params] = lambda keys: {}
+    use_params: Callable[[Params], contextlib.AbstractContextManager[object]] = (
+        contextlib.nullcontext
+    )

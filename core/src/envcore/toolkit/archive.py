@@ -11,8 +11,20 @@ from numpy.typing import NDArray
 from envcore.errors import DataError, summarize
 from envcore.toolkit.atomic import PathLike, atomic_file
 
+__all__ = ["load_archive", "require_version", "save_archive"]
+
 
 def require_version(found: Any, newest: int, source: object) -> None:
+    """Refuse data from a newer release.
+
+    Args:
+        found: The format version that the data states.
+        newest: The newest that this release reads.
+        source: The file or object, for the message.
+
+    Raises:
+        DataError: It is not a version from 1 to `newest`.
+    """
     if not isinstance(found, int) or not 1 <= found <= newest:
         raise DataError(
             f"{source} has format version {found!r}, but this release reads up to {newest}. "
@@ -23,6 +35,18 @@ def require_version(found: Any, newest: int, source: object) -> None:
 def save_archive(
     path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
+    """Write arrays and a header as one `.npz` file, atomically.
+
+    Args:
+        path: The file.
+        kind: What it holds, in words, such as "a maze snapshot".
+        version: The format's version, from 1.
+        header: Anything that JSON holds.
+        arrays: By name, other than `format`, `format_version` and `header`.
+
+    Raises:
+        OutputError: The file cannot be written.
+    """
     labels = {"format": kind, "format_version": version, "header": json.dumps(header)}
     with atomic_file(path) as draft, draft.open("wb") as file:
         np.savez(file, **labels, **arrays)  # type: ignore[arg-type]
@@ -31,7 +55,16 @@ def save_archive(
 def load_archive(
     path: PathLike, kind: str, newest: int
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """The header and the arrays of a file that `save_archive` wrote."""
+    """The header and the arrays of a file that `save_archive` wrote.
+
+    Args:
+        path: The file.
+        kind: What it must hold.
+        newest: The newest format version that the caller reads.
+
+    Raises:
+        DataError: It is missing, damaged, of another kind, or too new.
+    """
     try:
         with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = dict(archive)

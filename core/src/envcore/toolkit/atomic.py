@@ -10,11 +10,28 @@ from typing import TypeAlias
 
 from envcore.errors import EnvcoreError, OutputError
 
+__all__ = [
+    "PathLike",
+    "atomic_file",
+    "atomic_folder",
+    "check_writable",
+    "reporting_write_errors",
+    "write_text",
+]
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @contextlib.contextmanager
 def reporting_write_errors(path: PathLike) -> Iterator[None]:
+    """Turn the block's `OSError` into advice. Put nothing but writing in the block.
+
+    Args:
+        path: What the block writes, for the message.
+
+    Raises:
+        OutputError: In place of the `OSError`.
+    """
     try:
         yield
     except OSError as error:
@@ -32,7 +49,14 @@ def _draft_beside(path: PathLike) -> tuple[Path, Path]:
 
 
 def check_writable(path: PathLike) -> None:
-    """Fail now if `atomic_file` would, before the work that fills the file."""
+    """Fail now if `atomic_file` would, before the work that fills the file.
+
+    Args:
+        path: The file.
+
+    Raises:
+        OutputError: It cannot be written.
+    """
     target, draft = _draft_beside(path)
     with reporting_write_errors(path):
         if target.exists() and not target.is_file():
@@ -43,7 +67,14 @@ def check_writable(path: PathLike) -> None:
 
 @contextlib.contextmanager
 def atomic_file(path: PathLike) -> Iterator[Path]:
-    """Yield an empty draft, which replaces `path` if the block ends without an error."""
+    """Yield an empty draft, which replaces a file if the block ends without an error.
+
+    Args:
+        path: The file. If it exists, it keeps its permissions.
+
+    Raises:
+        OutputError: It cannot be written, or the block raised an `OSError`.
+    """
     check_writable(path)
     target, draft = _draft_beside(path)
     with reporting_write_errors(path):
@@ -59,7 +90,15 @@ def atomic_file(path: PathLike) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def atomic_folder(path: PathLike) -> Iterator[Path]:
-    """Yield an empty draft folder, which becomes `path`. Never replaces anything."""
+    """Yield an empty draft folder, which takes its place if the block ends without an error.
+
+    Args:
+        path: A folder that is empty or does not exist.
+
+    Raises:
+        OutputError: It holds something or cannot be written, or the block raised an
+            `OSError`.
+    """
     target, draft = _draft_beside(path)
     with reporting_write_errors(path):
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
@@ -73,5 +112,14 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
 
 
 def write_text(path: PathLike, text: str) -> None:
+    """Write a UTF-8 file atomically.
+
+    Args:
+        path: The file.
+        text: All that it is to hold.
+
+    Raises:
+        OutputError: It cannot be written.
+    """
     with atomic_file(path) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -6,18 +6,29 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from envcore.errors import EnvcoreError
+
+__all__ = ["Subcommands", "add_command", "dispatch", "parse_value", "print_table"]
 
 DEBUG_VARIABLE = "ENVCORE_DEBUG"
 _INTERRUPTED = 130
 
+Subcommands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
 
 def add_command(
-    commands: Any, name: str, run: Callable[[argparse.Namespace], int | None]
+    commands: Subcommands, name: str, run: Callable[[argparse.Namespace], int | None]
 ) -> argparse.ArgumentParser:
-    """The function's docstring is the command's help."""
+    """Add a subcommand, and return its parser.
+
+    Args:
+        commands: What `parser.add_subparsers` returned.
+        name: The word that users type.
+        run: Takes the parsed arguments, and returns an exit code or `None`. Its docstring is
+            the help.
+    """
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=run.__doc__, description=run.__doc__
     )
@@ -26,6 +37,15 @@ def add_command(
 
 
 def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
+    """Run the chosen subcommand. An `EnvcoreError` becomes one message, without a traceback.
+
+    Args:
+        parser: Its subcommands come from `add_command`.
+        argv: The words after the command's name; by default the process's own.
+
+    Returns:
+        The exit code: the subcommand's own, 1 after an error, or 130 after Ctrl-C.
+    """
     args = parser.parse_args(argv)
     try:
         code = args.run(args) or 0
@@ -45,13 +65,22 @@ def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print columns, aligned left.
+
+    Args:
+        rows: Equally many cells in each.
+    """
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def parse_value(text: str) -> Any:
-    """JSON or a Python literal; anything else is a string."""
+    """The value of `KEY=VALUE` on a command line.
+
+    Args:
+        text: JSON or a Python literal; anything else stays a string.
+    """
     for parse in (json.loads, ast.literal_eval):
         try:
             return parse(text)

@@ -7,8 +7,15 @@ from importlib_metadata import PackageNotFoundError, version
 from envcore.catalog import Finding
 from envcore.errors import summarize
 
+__all__ = ["import_finding", "installed_version"]
+
 
 def installed_version(distribution: str) -> str | None:
+    """A distribution's version, or `None` if it is not installed. Imports nothing.
+
+    Args:
+        distribution: The name that pip knows.
+    """
     try:
         return version(distribution)
     except PackageNotFoundError:
@@ -16,6 +23,12 @@ def installed_version(distribution: str) -> str | None:
 
 
 def import_finding(module: str, distribution: str | None = None) -> Finding:
+    """Import a module, and say whether that worked.
+
+    Args:
+        module: The name that Python knows.
+        distribution: The name that pip knows, if it differs.
+    """
     distribution = distribution or module
     try:
         importlib.import_module(module)

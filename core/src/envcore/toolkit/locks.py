@@ -6,9 +6,19 @@ import filelock
 
 from envcore.errors import OutputError
 
+__all__ = ["claim"]
+
 
 def claim(lock_file: Path, refusal: str) -> filelock.BaseFileLock:
-    """A held lock, for the caller to release. It never waits."""
+    """A held lock, for the caller to release. It never waits.
+
+    Args:
+        lock_file: Created if need be.
+        refusal: The message if another holds it.
+
+    Raises:
+        OutputError: Another holds it.
+    """
     lock = filelock.FileLock(lock_file, thread_local=False)
     try:
         lock.acquire(timeout=0)

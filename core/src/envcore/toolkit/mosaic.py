@@ -6,11 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = ["MOST_TILES", "tile"]
+
 MOST_TILES = 16
 
 
 def tile(frames: Sequence[NDArray[np.uint8]], columns: int | None = None) -> NDArray[np.uint8]:
-    """Lay equally sized frames out row by row, on white; near square unless told otherwise."""
+    """Lay frames out row by row, on white.
+
+    Args:
+        frames: RGB pictures of one size.
+        columns: By default, as many as make it near square.
+    """
     columns = columns or math.ceil(math.sqrt(len(frames)))
     rows = math.ceil(len(frames) / columns)
     height, width, _ = frames[0].shape

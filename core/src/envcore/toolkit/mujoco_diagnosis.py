@@ -8,9 +8,16 @@ from envcore.errors import SetupError
 from envcore.toolkit.diagnosis import import_finding, installed_version
 from envcore.toolkit.mujoco_drawing.gl import working_backend
 
+__all__ = ["mujoco_findings"]
+
 
 def mujoco_findings(simulator: str, distribution: str) -> Iterator[Finding]:
-    """For plugins on JAX and MuJoCo: versions, imports, devices and the GL back end."""
+    """Lines on versions, imports, devices and the GL back end.
+
+    Args:
+        simulator: The module to try, such as `brax.envs`.
+        distribution: The name that pip knows it by.
+    """
     mujoco, mjx = installed_version("mujoco") or "0", installed_version("mujoco-mjx") or "0"
     remedy = 'Run: pip install "mujoco<4" "mujoco-mjx<4"'
     if max(int(one.split(".")[0]) for one in (mujoco, mjx)) >= 4:

@@ -1,14 +1,34 @@
 """A progress bar, for libraries and commands alike."""
 
 import sys
-from typing import Any
+from typing import Protocol, Self
 
 from tqdm import tqdm
 
+__all__ = ["ProgressBar", "progress_bar"]
 
-def progress_bar(total: int, unit: str, show: bool = True, initial: int = 0) -> Any:
-    """On standard error; in a log it is redrawn rarely."""
+
+class ProgressBar(Protocol):
+    """A context manager, whose `update` counts work that is done."""
+
+    def update(self, n: int = 1, /) -> object: ...
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *details: object) -> None: ...
+
+
+def progress_bar(total: int, unit: str, show: bool = True, initial: int = 0) -> ProgressBar:
+    """A bar on standard error. In a log it is redrawn rarely.
+
+    Args:
+        total: How much work there is.
+        unit: What is counted, in the singular.
+        show: Whether to draw anything.
+        initial: How much is already done.
+    """
     interval = 0.1 if sys.stderr.isatty() else 10.0
-    return tqdm(
+    bar: ProgressBar = tqdm(
         total=total, unit=unit, initial=initial, disable=not show, mininterval=interval, delay=1e-9
     )
+    return bar

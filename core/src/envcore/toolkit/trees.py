@@ -1,13 +1,28 @@
 """Observations and actions are arrays, or dicts and tuples of them."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = ["Tree", "leaves", "map_leaves", "to_numpy"]
 
-def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+
+Tree: TypeAlias = Any  # its structure follows a space, which a type checker cannot see
+
+
+def map_leaves(function: Callable[..., object], tree: Tree, *others: Tree) -> Tree:
+    """A tree of the same structure, with a function applied to each leaf.
+
+    Args:
+        function: Takes a leaf of each tree.
+        tree: Dicts and tuples are branches; all else is a leaf.
+        others: Trees that have the branches of `tree`.
+
+    Raises:
+        KeyError, ValueError: One of `others` lacks a branch.
+    """
     if isinstance(tree, Mapping):
         return {key: map_leaves(function, tree[key], *(o[key] for o in others)) for key in tree}
     if isinstance(tree, tuple):
@@ -15,12 +30,21 @@ def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     return function(tree, *others)
 
 
-def leaves(tree: Any) -> list[Any]:
+def leaves(tree: Tree) -> list[Any]:
+    """The leaves, in order.
+
+    Args:
+        tree: Dicts and tuples are branches; all else is a leaf.
+    """
     found: list[Any] = []
     map_leaves(found.append, tree)
     return found
 
 
-def to_numpy(array: Any) -> NDArray[Any]:
-    """From NumPy, JAX or torch, on any device."""
+def to_numpy(array: object) -> NDArray[Any]:
+    """A NumPy array, which may share its memory with the argument.
+
+    Args:
+        array: From NumPy, JAX or torch, on any device.
+    """
     return np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)

@@ -14,6 +14,8 @@ from envcore.errors import OptionError, SetupError
 from envcore.options import require_positive
 from envcore.toolkit.atomic import PathLike, atomic_file, check_writable
 
+__all__ = ["AddFrame", "Frame", "check_video_path", "video_writer"]
+
 Frame: TypeAlias = NDArray[np.uint8]
 AddFrame: TypeAlias = Callable[[Frame], None]
 
@@ -23,7 +25,19 @@ _SHORTEST_GIF_FRAME_MS = 20
 
 @contextlib.contextmanager
 def video_writer(path: PathLike, frames_per_second: float) -> Iterator[AddFrame]:
-    """Yield a function that appends one RGB frame. A bad path fails here, before any work."""
+    """Yield a function that appends one RGB frame. The file appears when the block ends.
+
+    An error of the block's own passes through unchanged, and leaves the file as it was.
+
+    Args:
+        path: A `.gif` or `.mp4` file. A bad one fails here, before any work.
+        frames_per_second: The speed of playback.
+
+    Raises:
+        OptionError: The name or the speed is unusable.
+        OutputError: The file cannot be written.
+        SetupError: The `video` extra is not installed.
+    """
     require_positive("frames_per_second", frames_per_second)
     check_video_path(path)
     writer = _gif_writer if Path(path).suffix.lower() == ".gif" else _mp4_writer
@@ -32,6 +46,15 @@ def video_writer(path: PathLike, frames_per_second: float) -> Iterator[AddFrame]
 
 
 def check_video_path(path: PathLike) -> None:
+    """Fail now if `video_writer` would refuse a path.
+
+    Args:
+        path: The file.
+
+    Raises:
+        OptionError: It does not end in `.gif` or `.mp4`.
+        OutputError: It cannot be written.
+    """
     if Path(path).suffix.lower() not in (".gif", ".mp4"):
         raise OptionError(f"Cannot write the video {path}: its name must end in .gif or .mp4.")
     check_writable(path)

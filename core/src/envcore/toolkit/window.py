@@ -2,18 +2,24 @@
 
 import os
 import time
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
 
 from envcore.errors import SetupError
 
+__all__ = ["Window", "import_pygame"]
+
 _INVISIBLE_DRIVERS = ("dummy", "offscreen")
 
 
-def import_pygame() -> Any:
-    """pygame, without its greeting on standard output."""
+def import_pygame() -> ModuleType:
+    """pygame, without its greeting on standard output.
+
+    Raises:
+        SetupError: It is not installed.
+    """
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     try:
         import pygame
@@ -23,7 +29,15 @@ def import_pygame() -> Any:
 
 
 class Window:
-    """Opens at its first frame. With no display it draws off screen, and `visible` is false."""
+    """Opens at its first frame. With no display it draws off screen, and `visible` is false.
+
+    Args:
+        title: Its caption, which may be changed later.
+        frames_per_second: The most that `show` lets through.
+
+    Raises:
+        SetupError: pygame is not installed, or cannot start its display.
+    """
 
     def __init__(self, title: str, frames_per_second: float) -> None:
         self.pygame = import_pygame()
@@ -61,4 +75,5 @@ class Window:
         display.flip()
 
     def close(self) -> None:
+        """Close the window. A later frame opens it again."""
         self.pygame.display.quit()

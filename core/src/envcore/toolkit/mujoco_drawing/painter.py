@@ -12,12 +12,26 @@ from numpy.typing import NDArray
 from envcore.errors import OptionError, suggest
 from envcore.toolkit.mujoco_drawing.gl import new_context
 
+__all__ = ["MujocoPainter"]
+
 _MOST_GEOMS = 5000
 _LARGEST_SHADOW_MAP = 2048  # MuJoCo's default costs a software renderer most of its time
 
 
 class MujocoPainter:
-    """A pose holds `MjData` fields, such as `qpos`. `decorate(model, data, scene)` adds shapes."""
+    """Draws poses of a MuJoCo model, with or without a display.
+
+    Args:
+        model: An `MjModel`, which is copied.
+        width: In pixels.
+        height: In pixels.
+        camera: A name or index, or -1 for the free camera. By default the model's own.
+        decorate: `decorate(model, data, scene)` adds shapes to each picture.
+
+    Raises:
+        OptionError: The model has no such camera.
+        SetupError: No OpenGL back end works.
+    """
 
     def __init__(
         self,
@@ -41,6 +55,7 @@ class MujocoPainter:
         self._free = weakref.finalize(self, _free, self._gl, self._context)
 
     def draw(self, pose: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
+        """An RGB frame of a pose, which holds `MjData` fields such as `qpos`."""
         model, data = self._model, self._data
         for name, values in pose.items():
             getattr(data, name)[:] = values
@@ -59,6 +74,7 @@ class MujocoPainter:
         return upside_down[::-1].copy()
 
     def close(self) -> None:
+        """Free the OpenGL context. It may be called twice."""
         self._free()
 
 
