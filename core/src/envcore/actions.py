@@ -59,7 +59,23 @@ def checked_action(
         raise ActionError(
             f"The action {given[env]} for env {env} is not finite. The batch is unchanged."
         )
-    if given.itemsize > np.dtype(dtype).itemsize:
+    if given.dtype == dtype or np.can_cast(given.dtype, dtype):
+        return given.astype(dtype, order="C")
+    return _narrowed(given, np.dtype(dtype), batched)
+
+
+def _narrowed(given: NDArray[Any], dtype: np.dtype[Any], batched: bool) -> NDArray[Any]:
+    if dtype.kind == "f":
         largest = np.finfo(dtype).max
-        given = given.clip(-largest, largest)  # narrowing must not make it infinite
-    return given.astype(dtype, order="C")
+        wide = given if given.dtype.kind == "f" else given.astype(np.float64)
+        return wide.clip(-largest, largest).astype(dtype, order="C")  # not to become infinite
+    with np.errstate(invalid="ignore"):
+        narrow = given.astype(dtype, order="C")
+    if (changed := narrow != given).any():
+        place = tuple(np.argwhere(changed)[0])
+        whose = f" for env {place[0]}" if batched else ""
+        raise ActionError(
+            f"The action{whose} holds {given[place]}, which {dtype} cannot hold. "
+            "The env is unchanged."
+        )
+    return narrow
