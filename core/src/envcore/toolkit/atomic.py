@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -75,17 +76,39 @@ def atomic_file(path: PathLike) -> Iterator[Path]:
     Raises:
         OutputError: It cannot be written, or the block raised an `OSError`.
     """
+    with drafted_file(path) as draft, reporting_write_errors(path):
+        yield draft
+
+
+@contextlib.contextmanager
+def drafted_file(path: PathLike) -> Iterator[Path]:
+    """`atomic_file`, for a block that does more than write: its errors pass unchanged."""
     check_writable(path)
     target, draft = _draft_beside(path)
-    with reporting_write_errors(path):
-        draft.touch(exist_ok=False)
-        try:
-            yield draft
+    try:
+        with reporting_write_errors(path):
+            mode = _mode_of(target)
+            # No more open to others than the file, even while it is written.
+            draft.touch(0o666 if mode is None else mode | 0o600, exist_ok=False)
+        yield draft
+        with reporting_write_errors(path):
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+            _take_place(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _mode_of(path: Path) -> int | None:
+    return stat.S_IMODE(path.stat().st_mode) if path.exists() else None
+
+
+def _take_place(draft: Path, target: Path) -> None:
+    if (mode := _mode_of(target)) is not None:
+        with contextlib.suppress(AttributeError, OSError):  # only a member may give it a group
+            os.chown(draft, -1, target.stat().st_gid)
+        draft.chmod(mode)
+    draft.replace(target)
 
 
 @contextlib.contextmanager
@@ -103,10 +126,10 @@ def atomic_folder(path: PathLike) -> Iterator[Path]:
     with reporting_write_errors(path):
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise OutputError(f"{path} already exists, and is left as it is. Choose another path.")
-        draft.mkdir()
+        draft.mkdir((_mode_of(target) or 0o777) | 0o700)
         try:
             yield draft
-            draft.replace(target)
+            _take_place(draft, target)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 

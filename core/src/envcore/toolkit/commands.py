@@ -54,7 +54,9 @@ def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return _INTERRUPTED
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except BrokenPipeError:
+        if not _reader_has_left():  # so the pipe was an env's, or a policy's
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (EnvcoreError, MemoryError) as error:
@@ -62,6 +64,15 @@ def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int
             raise
         print(f"error: {str(error) or 'Out of memory. Use fewer envs.'}", file=sys.stderr)
         return 1
+
+
+def _reader_has_left() -> bool:
+    """As `head` does, once it has seen enough."""
+    try:
+        print(flush=True)
+    except BrokenPipeError:
+        return True
+    return False
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

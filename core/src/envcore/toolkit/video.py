@@ -1,6 +1,7 @@
 """Streams frames to a GIF or MP4 file. Needs the `video` extra."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from envcore._host.registry import install_hint
 from envcore.errors import OptionError, SetupError
 from envcore.options import require_positive
-from envcore.toolkit.atomic import PathLike, atomic_file, check_writable
+from envcore.toolkit.atomic import PathLike, check_writable, drafted_file, reporting_write_errors
 
 __all__ = ["AddFrame", "Frame", "check_video_path", "video_writer"]
 
@@ -41,8 +42,18 @@ def video_writer(path: PathLike, frames_per_second: float) -> Iterator[AddFrame]
     require_positive("frames_per_second", frames_per_second)
     check_video_path(path)
     writer = _gif_writer if Path(path).suffix.lower() == ".gif" else _mp4_writer
-    with atomic_file(path) as draft, writer(draft, frames_per_second) as add_frame:
-        yield add_frame
+    with drafted_file(path) as draft, contextlib.ExitStack() as opened:
+        writing = functools.partial(reporting_write_errors, path)
+        with writing():
+            add_frame = opened.enter_context(writer(draft, frames_per_second))
+        try:
+            yield writing()(add_frame)
+        except BaseException:
+            with contextlib.suppress(Exception):  # the block's own error is the one to see
+                opened.close()
+            raise
+        with writing():
+            opened.close()
 
 
 def check_video_path(path: PathLike) -> None:
