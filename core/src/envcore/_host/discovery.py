@@ -28,6 +28,7 @@ class Plugin:
     # Apart, because only the owner's hooks answer a call, while everyone's wrappers run.
     hooks: HookSet = field(default_factory=HookSet)
     hook_wrappers: HookSet = field(default_factory=HookSet)
+    wrapped_hooks: list[str] = field(default_factory=list)  # the names of those that it wraps
 
     @property
     def name(self) -> str:
@@ -72,7 +73,9 @@ def _load(entry_point: EntryPoint) -> Plugin:
             wraps = impl.wrapper or impl.hookwrapper
             attribute = f"{name}_{index}" if impl.opts.get("specname") else name
             setattr(plugin.hook_wrappers if wraps else plugin.hooks, attribute, impl.function)
-            if not wraps:
+            if wraps:
+                plugin.wrapped_hooks.append(name)
+            else:
                 answered.add(name)
     if not any(hook.get_hookimpls() for hook in vars(manager.hook).values()):
         raise PluginError(f"{entry_point.value} has no function marked with @envcore.hookimpl")

@@ -1,11 +1,12 @@
 """The installed plugins: who owns which name, and how a hook reaches its owner."""
 
+import functools
 import os
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import gymnasium
+import pluggy
 from gymnasium.envs.registration import parse_env_id
 from importlib_metadata import EntryPoint, entry_points
 
@@ -27,6 +28,7 @@ def install_hint(extra: str) -> str:
 class Registry:
     def __init__(self) -> None:
         self.plugins: list[Plugin] = []
+        self._relay = functools.lru_cache(maxsize=256)(self._new_relay)
 
     def discover(self) -> None:
         """Load every installed plugin, and register its ids with Gymnasium."""
@@ -47,7 +49,7 @@ class Registry:
         if plugin.problem is None:
             self._register_ids(plugin)
         elif importer := running_imports.running_relative(module):
-            running_imports.when_imported(importer, partial(self._add_again, plugin))
+            running_imports.when_imported(importer, functools.partial(self._add_again, plugin))
 
     def _add_again(self, plugin: Plugin) -> None:
         self.plugins.remove(plugin)
@@ -121,12 +123,16 @@ class Registry:
 
     def call(self, hooks: object, hook: str, /, **arguments: Any) -> Any:
         """Ask one plugin's `hooks`, inside the hook wrappers of all."""
+        return getattr(self._relay(hooks, tuple(self.plugins)), hook)(**arguments)
+
+    def _new_relay(self, hooks: object, plugins: tuple[Plugin, ...]) -> pluggy.HookRelay:
+        """`plugins` only keys the cache, since building this costs more than drawing a frame."""
         manager = new_manager()
         manager.register(hooks, "owner")
         for plugin in self.working():
-            if vars(plugin.hook_wrappers):
+            if plugin.wrapped_hooks:
                 manager.register(plugin.hook_wrappers, f"wrappers of {plugin.name}")
-        return getattr(manager.hook, hook)(**arguments)
+        return manager.hook
 
 
 REGISTRY = Registry()
