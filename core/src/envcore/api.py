@@ -1,12 +1,20 @@
 """`make`, `make_vec`, `wrap` and `render`."""
 
+import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 from gymnasium.vector import VectorEnv
 
-from envcore._host.arguments import parse_autoreset_mode, reject_unknown, require_int
+from envcore._host.arguments import (
+    checked_limit,
+    parse_autoreset_mode,
+    reject_unknown,
+    require_int,
+    with_batch_limit,
+)
 from envcore._host.memory import require_memory
 from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError, PluginError
@@ -22,11 +30,8 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Any) -> "gymnasium.
     """What `gymnasium.make` returns, with better errors, inside the named wrappers."""
     env_id = resolve_id(env_id)
     named = _check_wrappers(wrappers)
-    if options.get("max_episode_steps") not in (None, -1):
-        options["max_episode_steps"] = require_int(
-            "max_episode_steps", options["max_episode_steps"], minimum=1
-        )
-    return _wrap_all(gymnasium.make(env_id, **options), named)
+    limit = checked_limit(options.pop("max_episode_steps", None))
+    return _wrap_all(gymnasium.make(env_id, max_episode_steps=limit, **options), named)
 
 
 def make_vec(
@@ -45,6 +50,12 @@ def make_vec(
         mode = parse_autoreset_mode(options.pop("autoreset_mode"))
         options["vector_kwargs"] = {**options.get("vector_kwargs", {}), "autoreset_mode": mode}
         options["vectorization_mode"] = options.get("vectorization_mode") or "sync"
+    if (limit := checked_limit(options.pop("max_episode_steps", None))) is not None:
+        options["max_episode_steps"] = limit
+    if limit == -1 and not _asks_for_single_envs(options):
+        spec = find_spec(env_id)
+        if spec.vector_entry_point is not None:
+            options = with_batch_limit(options, spec.max_episode_steps)
     return _wrap_all(gymnasium.make_vec(env_id, num_envs, **options), named)
 
 
@@ -64,7 +75,7 @@ def wrap(env: EnvT, name: str, /, **options: Any) -> EnvT:
 def render(env: AnyEnv, view: str = "default", **options: Any) -> Any:
     """Draw a view of an env as an RGB frame, or one per env for a batch."""
     if view == "default":
-        return REGISTRY.call(_DefaultView(), "render", env=env, view=view, options=options)
+        return REGISTRY.call(_DEFAULT_VIEW, "render", env=env, view=view, options=options)
     owner = REGISTRY.owner("view", view)
     frame = REGISTRY.call(owner.hooks, "render", env=env, view=view, options=options)
     if frame is None:
@@ -81,6 +92,9 @@ class _DefaultView:
         return env.render()
 
 
+_DEFAULT_VIEW = _DefaultView()
+
+
 def resolve_id(env_id: str) -> str:
     """The id as Gymnasium should get it, or an error with the nearest id or the missing extra."""
     if not isinstance(env_id, str):
@@ -92,11 +106,23 @@ def resolve_id(env_id: str) -> str:
     return env_id
 
 
-def _takes_autoreset_mode(env_id: str, options: Mapping[str, Any]) -> bool:
+def find_spec(env_id: str) -> EnvSpec:
+    """Of an id from `resolve_id`, which may name a module to import, or lack its version."""
+    module, _, name = env_id.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    namespace, task, version = parse_env_id(name)
+    newest = find_highest_version(namespace, task) if version is None else version
+    return gymnasium.spec(get_env_id(namespace, task, newest))
+
+
+def _asks_for_single_envs(options: Mapping[str, Any]) -> bool:
     mode = options.get("vectorization_mode")
-    if getattr(mode, "value", mode) in ("sync", "async"):
-        return False
-    return any(
+    return getattr(mode, "value", mode) in ("sync", "async")
+
+
+def _takes_autoreset_mode(env_id: str, options: Mapping[str, Any]) -> bool:
+    return not _asks_for_single_envs(options) and any(
         info.vectorized and env_id in (info.id, info.id.rpartition("-v")[0])
         for plugin in REGISTRY.working()
         for info in plugin.catalog.envs

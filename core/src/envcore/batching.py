@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from envcore._host.arguments import parse_autoreset_mode
+from envcore._host.arguments import ENDLESS, checked_limit, parse_autoreset_mode
 from envcore._host.memory import require_memory
 from envcore.errors import OptionError, ResetNeededError
 from envcore.options import require_int, require_seed
@@ -34,9 +34,8 @@ def checked_episodes(
     autoreset_mode: Any = AutoresetMode.NEXT_STEP, max_episode_steps: Any = None
 ) -> tuple[AutoresetMode, int | None]:
     """A batch's two options. As in Gymnasium, a limit of -1 means none."""
-    unlimited = max_episode_steps in (None, -1)
-    limit = None if unlimited else require_int("max_episode_steps", max_episode_steps, minimum=1)
-    return parse_autoreset_mode(autoreset_mode), limit
+    limit = checked_limit(max_episode_steps)
+    return parse_autoreset_mode(autoreset_mode), None if limit in (-1, ENDLESS) else limit
 
 
 @dataclass(frozen=True)

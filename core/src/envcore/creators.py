@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import VectorEnv
 
-from envcore._host.arguments import require_int
+from envcore._host.arguments import require_int, with_batch_limit
 from envcore._host.registry import REGISTRY
 from envcore.errors import PluginError
 from envcore.hookspecs import AnyEnv
@@ -31,9 +31,9 @@ class BatchCreator:
 
     def __call__(self, num_envs: int = 1, **options: Any) -> AnyEnv:
         num_envs = require_int("num_envs", num_envs, minimum=1)
-        mode = options.get("render_mode")
-        native_modes = REGISTRY.env_info(self.env_id).render_modes
-        if mode not in ("human", "rgb_array_list") or mode in native_modes:
+        info, mode = REGISTRY.env_info(self.env_id), options.get("render_mode")
+        options = with_batch_limit(options, info.max_episode_steps)
+        if mode not in ("human", "rgb_array_list") or mode in info.render_modes:
             return _ask_owner(self.env_id, num_envs, options)
 
         from envcore.toolkit.batch_rendering import BatchRendering

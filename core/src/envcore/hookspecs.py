@@ -48,7 +48,8 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> "Any
     """Build an `Env`, or a `VectorEnv` when `num_envs` is not `None`.
 
     A batch is asked for only if the id is `vectorized`. Its options then hold `max_episode_steps`
-    (if there is a limit), which the batch must enforce, and may hold `autoreset_mode`.
+    (if the id or the user sets a limit; always a positive integer), which the batch must enforce,
+    and may hold `autoreset_mode`.
     """
 
 

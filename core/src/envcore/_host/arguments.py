@@ -2,12 +2,15 @@
 
 import math
 import numbers
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from gymnasium.vector import AutoresetMode
 
 from envcore.errors import OptionError, suggest
+
+# A batch that is given no limit may fall back on a default, so it gets one that is never reached.
+ENDLESS = 2**31 - 1
 
 
 def reject_unknown(given: Iterable[str], known: Collection[str], owner: str) -> None:
@@ -62,3 +65,21 @@ def parse_autoreset_mode(value: Any) -> AutoresetMode:
             return mode
     valid = ", ".join(repr(mode.value) for mode in AutoresetMode)
     raise OptionError(f"autoreset_mode must be one of {valid}, not {value!r}.")
+
+
+def checked_limit(value: Any) -> int | None:
+    """Gymnasium's `max_episode_steps`: `None` for the id's own limit, -1 for none, or a count."""
+    if value is None:
+        return None
+    if isinstance(value, numbers.Integral) and value == -1:
+        return -1
+    return require_int("max_episode_steps", value, minimum=1)
+
+
+def with_batch_limit(options: Mapping[str, Any], own_limit: int | None) -> dict[str, Any]:
+    """Options for a native batch, which need not know what `None` and -1 mean."""
+    rest = dict(options)
+    limit = checked_limit(rest.pop("max_episode_steps", None)) or own_limit
+    if limit == -1:
+        limit = own_limit and ENDLESS
+    return rest if limit is None else {**rest, "max_episode_steps": limit}
