@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import gymnasium
@@ -25,19 +26,53 @@ def install_hint(extra: str) -> str:
     return f'Install envcore[{extra}]: in a clone of envcore, run pip install ".[{extra}]".'
 
 
+def installed_entry_points() -> list[EntryPoint]:
+    return sorted(entry_points(group=PROJECT), key=lambda point: point.name)
+
+
+def disabled_names(points: Iterable[EntryPoint]) -> set[str]:
+    wanted = set(map(_spelling, _disabled_words()))
+    return {point.name for point in points if _spelling(point.name) in wanted}
+
+
+def disabling(*names: str) -> str:
+    """The variable's value that leaves out these plugins too."""
+    return ",".join(dict.fromkeys([*_disabled_words(), *names]))
+
+
+def _disabled_words() -> list[str]:
+    return os.environ.get(DISABLE_VARIABLE, "").replace(",", " ").split()
+
+
+def _spelling(name: str) -> str:
+    """A namespace and its extra differ in their hyphens."""
+    return name.lower().replace("-", "_")
+
+
 class Registry:
     def __init__(self) -> None:
         self.plugins: list[Plugin] = []
         self._relay = functools.lru_cache(maxsize=256)(self._new_relay)
 
-    def discover(self) -> None:
-        """Load every installed plugin, and register its ids with Gymnasium."""
-        disabled = os.environ.get(DISABLE_VARIABLE, "").replace(",", " ").split()
-        for entry_point in sorted(entry_points(group=PROJECT), key=lambda point: point.name):
-            if entry_point.name in disabled:
-                self.plugins.append(Plugin(entry_point, problem=DISABLED))
+    def discover(self, unfit: Mapping[str, str] | None = None) -> None:
+        """Load the installed plugins, and register their ids with Gymnasium.
+
+        `unfit` says, by an entry point's value, why a plugin must not be imported.
+        """
+        points = installed_entry_points()
+        disabled = disabled_names(points)
+        for name in sorted(_disabled_words()):
+            if _spelling(name) not in {*map(_spelling, disabled), *EXTRAS}:
+                hint = suggest(name, [point.name for point in points])
+                warnings.warn(
+                    f"{DISABLE_VARIABLE} names {name!r}, but no such plugin is installed. {hint}",
+                    stacklevel=2,
+                )
+        for point in points:
+            if problem := DISABLED if point.name in disabled else (unfit or {}).get(point.value):
+                self.plugins.append(Plugin(point, problem=problem))
             else:
-                self.add(entry_point)
+                self.add(point)
 
     def add(self, entry_point: EntryPoint) -> None:
         module = entry_point.value.partition(":")[0].strip()
