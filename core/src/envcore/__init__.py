@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from envcore._host import launching as _launching
 from envcore._host import moves as _moves
 from envcore._host import registry as _registry
 from envcore._host.lazy import lazy_exports as _lazy_exports
@@ -64,4 +65,5 @@ __all__ = [
 _moves.keep_old_paths(__name__, _MOVED)
 
 # Last, because the plugins that this loads use the names above.
-_registry.REGISTRY.discover()
+if not _launching.command_is_starting():
+    _registry.REGISTRY.discover()

@@ -1,6 +1,6 @@
 """`python -m envcore`."""
 
-from envcore.cli.main import main
+from envcore.cli.main import launch
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(launch())

@@ -89,7 +89,7 @@ def _forward(stream: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
 def _await_outcome(
     child: "subprocess.Popen[bytes]", lines: "queue.SimpleQueue[bytes]", seconds: float | None
 ) -> Outcome:
-    began, limit = time.monotonic(), seconds or DEFAULT_SECONDS
+    began, limit = time.monotonic(), DEFAULT_SECONDS  # for Python to start
     while time.monotonic() - began < limit:
         code = child.poll()
         try:
@@ -101,6 +101,8 @@ def _await_outcome(
             continue
         if line.startswith(b'{"value":'):
             return Outcome(json.loads(line)["value"])
+        if line.startswith(b'{"begun":'):
+            began, limit = time.monotonic(), seconds or DEFAULT_SECONDS
         if line.startswith(b'{"seconds":'):
             limit = seconds or json.loads(line)["seconds"]
     return Outcome(mishap=f"It hung: there was no answer in {limit:g} s.")
@@ -122,4 +124,5 @@ def serve() -> None:
     os.dup2(2, 1)  # what the calls print must not mix with replies
     function = pkgutil.resolve_name(sys.argv[1])
     for arguments in json.loads(sys.argv[2]):
+        _reply({"begun": True})
         _reply({"value": function(*arguments)})

@@ -3,6 +3,7 @@
 import argparse
 from collections import Counter
 
+from envcore.errors import PluginError
 from envcore.toolkit.commands import Subcommands, add_command
 
 
@@ -17,6 +18,10 @@ def _check(args: argparse.Namespace) -> int:
     """Run the compatibility kit on a plugin."""
     from envcore.testing import run_kit
 
+    if args.unfit:
+        raise PluginError(
+            "\n".join(f"{one.name} ({one.distribution}): {one.problem}" for one in args.unfit)
+        )
     counts: Counter[str] = Counter()
     fails = False
     for result in run_kit(args.name, args.timeout):

@@ -2,14 +2,19 @@
 
 import argparse
 import platform
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 from envcore import api
+from envcore._host.discovery import Plugin
+from envcore._host.isolation import call_isolated
 from envcore._host.registry import DISABLED, EXTRAS, REGISTRY
 from envcore.errors import summarize
 from envcore.toolkit.commands import Subcommands, add_command
+from envcore.toolkit.diagnosis import installed_version
 
 _SECONDS = 120
+_AT_ONCE = 4
 
 
 def add_to(commands: Subcommands) -> None:
@@ -18,9 +23,6 @@ def add_to(commands: Subcommands) -> None:
 
 def _doctor(args: argparse.Namespace) -> int:
     """Say which plugins work here, and why the others do not."""
-    from envcore._host.isolation import call_isolated
-    from envcore.toolkit.diagnosis import installed_version
-
     versions = ", ".join(
         f"{name} {installed_version(name)}" for name in ("envcore", "gymnasium", "numpy")
     )
@@ -29,23 +31,29 @@ def _doctor(args: argparse.Namespace) -> int:
         f"{platform.system()} {platform.machine()}"
     )
     errors = 0
-    for plugin in REGISTRY.plugins:
-        print(f"\n{plugin.name} ({plugin.distribution})", flush=True)
-        if problem := REGISTRY.problem_of(plugin):
-            findings = [("off" if problem == DISABLED else "error", f"left out: {problem}")]
-        else:
-            (outcome,) = call_isolated(f"{__name__}:diagnose_here", [[plugin.name]], _SECONDS)
-            findings = [
-                ("ok", "the plugin loads"),
-                *([("error", outcome.mishap)] if outcome.mishap else outcome.value),
-            ]
-        for level, text in findings:
-            print(f"  {level:<8}{text}", flush=True)
-            errors += level == "error"
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        reports = pool.map(_findings, REGISTRY.plugins)
+        for plugin, findings in zip(REGISTRY.plugins, reports, strict=True):
+            print(f"\n{plugin.name} ({plugin.distribution})")
+            for level, text in findings:
+                print(f"  {level:<8}{text}", flush=True)
+                errors += level == "error"
     installed = {plugin.name for plugin in REGISTRY.plugins}
     if missing := [name.replace("_", "-") for name in EXTRAS if name not in installed]:
         print(f"\nExtras that are not installed: {', '.join(missing)}")
     return int(errors > 0)
+
+
+def _findings(plugin: Plugin) -> list[tuple[str, str]]:
+    if problem := REGISTRY.problem_of(plugin):
+        return [("off" if problem == DISABLED else "error", f"left out: {problem}")]
+    findings = [("ok", "the plugin loads")]
+    if plugin.wrapped_hooks:
+        hooks = ", ".join(plugin.wrapped_hooks)
+        advice = f"To see that it leaves their numbers alone, run: envcore check {plugin.name}"
+        findings.append(("warning", f"it has hook wrappers round all plugins' {hooks}. {advice}"))
+    (outcome,) = call_isolated(f"{__name__}:diagnose_here", [[plugin.name]], _SECONDS)
+    return [*findings, *([("error", outcome.mishap)] if outcome.mishap else outcome.value)]
 
 
 def diagnose_here(namespace: str) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ import inspect
 
 from envcore import api
 from envcore._host.registry import REGISTRY
+from envcore.cli.output import foreign_output
 from envcore.cli.values import parse_pairs
 from envcore.errors import summarize
 from envcore.toolkit.commands import Subcommands, add_command, print_table
@@ -27,7 +28,7 @@ def _info(args: argparse.Namespace) -> None:
     ]
     given, options = parse_pairs(args.option, "--option"), {}
     try:
-        with api.make(env_id, **given) as env:
+        with foreign_output(), api.make(env_id, **given) as env:
             rows += [
                 ["observations", _one_line(env.observation_space)],
                 ["actions", _one_line(env.action_space)],
@@ -38,7 +39,8 @@ def _info(args: argparse.Namespace) -> None:
         if given:
             raise
         rows.append(["spaces", f"unknown, since making the env raised {summarize(error)}"])
-    options = REGISTRY.call(plugin.hooks, "describe_options", env_id=env_id) or options
+    with foreign_output():
+        options = REGISTRY.call(plugin.hooks, "describe_options", env_id=env_id) or options
     for kind, always in (("wrapper", []), ("view", ["default"])):
         names = sorted(
             REGISTRY.names(kind), key=lambda name: not name.startswith(f"{plugin.name}/")

@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from envcore.cli.output import foreign_output
 from envcore.cli.values import parse_pairs, parse_wrapper
 from envcore.toolkit.commands import Subcommands, add_command, print_table
 
@@ -34,24 +35,25 @@ def _run(args: argparse.Namespace) -> None:
     from envcore.evaluation.evaluate import DEFAULT_EPISODES, evaluate
 
     default_episodes = max(DEFAULT_EPISODES, args.num_envs or 0)
-    result = evaluate(
-        args.id,
-        args.policy,
-        episodes=default_episodes if args.episodes is None else args.episodes,
-        seed=args.seed,
-        num_envs=args.num_envs,
-        options=parse_pairs(args.option, "--option"),
-        policy_options=parse_pairs(args.policy_option, "--policy-option"),
-        wrappers=[parse_wrapper(words) for words in args.wrap],
-        obs_steps=args.obs_steps,
-        action_steps=args.action_steps,
-        video=args.video,
-        out=args.out,
-        videos=args.videos,
-        ray=args.ray,
-        workers=args.workers,
-        progress=True,
-    )
+    with foreign_output():
+        result = evaluate(
+            args.id,
+            args.policy,
+            episodes=default_episodes if args.episodes is None else args.episodes,
+            seed=args.seed,
+            num_envs=args.num_envs,
+            options=parse_pairs(args.option, "--option"),
+            policy_options=parse_pairs(args.policy_option, "--policy-option"),
+            wrappers=[parse_wrapper(words) for words in args.wrap],
+            obs_steps=args.obs_steps,
+            action_steps=args.action_steps,
+            video=args.video,
+            out=args.out,
+            videos=args.videos,
+            ray=args.ray,
+            workers=args.workers,
+            progress=True,
+        )
     if args.json:
         print(json.dumps(result.summary, indent=2))
         return

@@ -47,8 +47,12 @@ def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int
         The exit code: the subcommand's own, 1 after an error, or 130 after Ctrl-C.
     """
     args = parser.parse_args(argv)
+    return exit_code_of(lambda: args.run(args))
+
+
+def exit_code_of(run: Callable[[], int | None]) -> int:
     try:
-        code = args.run(args) or 0
+        code = run() or 0
         sys.stdout.flush()
         return int(code)
     except KeyboardInterrupt:

@@ -1,0 +1,57 @@
+"""Imports plugins in other processes first, to learn which would hang or crash this one."""
+
+import contextlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from importlib_metadata import EntryPoint
+
+from envcore._host.discovery import load_plugin
+from envcore._host.isolation import Outcome, call_isolated
+from envcore._host.registry import DISABLE_VARIABLE, disabling
+from envcore.hookspecs import PROJECT
+
+IMPORT_SECONDS = 12.0
+NEEDED_IMPORT_SECONDS = 120.0
+_USUAL_SECONDS = 2.0
+
+
+def unfit_plugins(points: Sequence[EntryPoint], needed: str) -> dict[str, str]:
+    """By an entry point's value, what its import did and how to disable it.
+
+    `needed` names a plugin without which the command can do nothing, and so waits longer for.
+    """
+    variables = {DISABLE_VARIABLE: disabling(*(point.name for point in points))}
+
+    def trials(tried: Sequence[EntryPoint], seconds: float) -> list[Outcome]:
+        """Up to the first mishap."""
+        calls = [[point.name, point.value] for point in tried]
+        outcomes = []
+        with contextlib.closing(
+            call_isolated(f"{__name__}:load", calls, seconds, variables)
+        ) as run:
+            for outcome in run:
+                outcomes.append(outcome)
+                if outcome.mishap:
+                    break
+        return outcomes
+
+    def alone(point: EntryPoint) -> Outcome:
+        return trials([point], NEEDED_IMPORT_SECONDS if point.name == needed else IMPORT_SECONDS)[0]
+
+    # One process serves while all goes well. The rest get one each, so that hangs do not add up.
+    rest = points[sum(not outcome.mishap for outcome in trials(points, _USUAL_SECONDS)) :]
+    with ThreadPoolExecutor(len(rest) + 1) as pool:
+        outcomes = pool.map(alone, rest)
+    return {
+        point.value: (
+            f"importing it stops any program that uses envcore. {outcome.mishap} To disable it, "
+            f"set {DISABLE_VARIABLE}={point.name}"
+        )
+        for point, outcome in zip(rest, outcomes, strict=True)
+        if outcome.mishap
+    }
+
+
+def load(name: str, value: str) -> None:
+    load_plugin(EntryPoint(name, value, PROJECT))
