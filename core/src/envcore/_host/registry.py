@@ -82,7 +82,7 @@ class Registry:
             plugin = load_plugin(entry_point)
         self.plugins.append(plugin)
         if plugin.problem is None:
-            self._register_ids(plugin)
+            self.register_ids(plugin)
         elif importer := running_imports.running_relative(module):
             running_imports.when_imported(importer, functools.partial(self._add_again, plugin))
 
@@ -90,7 +90,7 @@ class Registry:
         self.plugins.remove(plugin)
         self.add(plugin.entry_point)
 
-    def _register_ids(self, plugin: Plugin) -> None:
+    def register_ids(self, plugin: Plugin) -> None:
         # An id that is taken belongs to a rival for the namespace, or was registered by the user.
         fresh = [info for info in plugin.catalog.envs if info.id not in gymnasium.registry]
         try:

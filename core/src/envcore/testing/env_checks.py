@@ -19,6 +19,7 @@ from envcore import api
 from envcore._host.registry import REGISTRY
 from envcore.errors import EnvcoreError, summarize
 from envcore.testing.subject import (
+    CannotRun,
     Check,
     Subject,
     actions_for,
@@ -102,7 +103,11 @@ def _render_modes(subject: Subject) -> None:
     with subject.make() as env:
         modes = list(env.unwrapped.metadata.get("render_modes", ()))
     if "rgb_array" in modes:
-        modes += ["rgb_array_list", *["human"] * bool(importlib.util.find_spec("pygame"))]
+        modes += ["rgb_array_list", "human"]
+    if not importlib.util.find_spec("pygame"):
+        modes = [mode for mode in modes if mode != "human"]
+    if not modes:
+        raise CannotRun("The env has no render mode to try.")
     for mode in dict.fromkeys(modes):
         for size in subject.sizes if mode == "rgb_array" else [None]:
             with subject.make(size, render_mode=mode) as env:
@@ -171,7 +176,7 @@ def _bad_actions(subject: Subject) -> None:
         with subject.make(size) as env:
             (good,) = actions_for(env, 1)
             if not isinstance(good, np.ndarray | np.generic):
-                continue
+                raise CannotRun("Only actions that are one array are tried.")
             env.reset(seed=0)
             expected = copy.deepcopy(env.step(good)[:4])
             env.reset(seed=0)

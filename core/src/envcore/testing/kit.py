@@ -11,14 +11,20 @@ from envcore._host.isolation import call_isolated
 from envcore._host.registry import EXTRAS, REGISTRY, install_hint
 from envcore.errors import UnknownNameError, suggest, summarize
 from envcore.options import require_positive
-from envcore.testing import batch_checks, env_checks, plugin_checks
+from envcore.testing import (
+    addition_checks,
+    batch_checks,
+    env_checks,
+    neighbour_checks,
+    plugin_checks,
+)
 from envcore.testing.subject import Broken, CannotRun, Check, Subject
 
 _CHECKS = {
-    "plugin": plugin_checks.PLUGIN_CHECKS,
+    "plugin": [*plugin_checks.CHECKS, *neighbour_checks.CHECKS],
     "env": [*env_checks.CHECKS, *batch_checks.CHECKS],
-    "wrapper": plugin_checks.ADDITION_CHECKS,
-    "view": plugin_checks.ADDITION_CHECKS,
+    "wrapper": addition_checks.CHECKS,
+    "view": addition_checks.CHECKS,
 }
 _NO_DISPLAY = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 _MISHAP_REMEDY = (
@@ -70,7 +76,16 @@ def _checks_of(subject: Subject) -> list[Check]:
 
 
 def run_kit(name: str, timeout: float | None = None) -> Iterator[Result]:
-    """Check a plugin, or one of its ids. `timeout` is in seconds per check."""
+    """Run the kit, and yield a `Result` for each check.
+
+    Args:
+        name: A plugin, or one of its ids.
+        timeout: Seconds per check. By default 60, or what the plugin asks for.
+
+    Raises:
+        UnknownNameError: No such plugin or id is installed.
+        PluginError: The plugin did not load.
+    """
     if timeout is not None:
         require_positive("timeout", timeout)
     for subject in subjects_of(name):
@@ -121,7 +136,17 @@ def run_here(kind: str, name: str, check_name: str) -> tuple[str, str]:
 def kit_tests(
     *names: str, strict: bool = False, timeout: float | None = None
 ) -> Callable[..., None]:
-    """The kit as pytest cases, one per check: `test_kit = kit_tests("maze")`."""
+    """The kit as pytest cases, one per check: `test_kit = kit_tests("maze")`.
+
+    Args:
+        names: Plugins, or their ids.
+        strict: Whether advice fails too.
+        timeout: As for `run_kit`.
+
+    Raises:
+        UnknownNameError: No such plugin or id is installed.
+        PluginError: The plugin did not load.
+    """
     import pytest
 
     subjects = dict.fromkeys(subject for name in names for subject in subjects_of(name))

@@ -58,6 +58,8 @@ def expect_value_error(call: Callable[[], object], what: str) -> Exception:
 
 def same(ours: Any, theirs: Any, tolerance: float = 0.0) -> bool:
     def close(a: Any, b: Any) -> bool:
+        if a.dtype == object and a.ndim and a.shape == b.shape:
+            return same(a.tolist(), b.tolist(), tolerance)
         if a.shape != b.shape or a.dtype.kind not in "fc":
             return bool(np.array_equal(a, b))
         return bool(np.allclose(a, b, tolerance, tolerance, equal_nan=True))

@@ -1,0 +1,29 @@
+"""An env with no simulator, on which the kit tries what serves any env."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+
+
+class PlainEnv(gymnasium.Env[Any, Any]):
+    """No number that it gives is 0, and each depends on the actions, so that any change shows."""
+
+    def __init__(self, ending_chance: float = 0.2) -> None:
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
+        self.render_mode = "rgb_array"
+        self.observation_space, self.action_space = Box(-1, 1, (3,)), Box(-1, 1, (2,))
+        self._ending_chance = ending_chance
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        super().reset(seed=seed)
+        return self.np_random.uniform(-1, 1, 3).astype(np.float32), {}
+
+    def step(self, action: Any) -> Any:
+        reward = float(self.np_random.normal(0, 20) + np.sum(action, dtype=float))
+        ends = bool(self.np_random.random() < self._ending_chance)
+        return self.reset()[0], reward, ends, False, {"is_success": ends}
+
+    def render(self) -> Any:
+        return np.full((64, 64, 3), 128, np.uint8)
