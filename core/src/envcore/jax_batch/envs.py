@@ -1,22 +1,39 @@
 """The Gymnasium faces of a JAX batch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from envcore.batching import NativeBatch, checked_episodes, take, with_masks
+from envcore.batching import (
+    BATCH_OPTIONS,
+    NativeBatch,
+    batch_options,
+    checked_episodes,
+    take,
+    with_masks,
+)
 from envcore.jax_batch.arrays import ARRAY_TYPES, exporter, import_actions
 from envcore.jax_batch.batch import JaxBatch
 from envcore.jax_batch.program import Result
 from envcore.jax_batch.runtime import find_device
 from envcore.jax_batch.task import JaxTask
-from envcore.options import reject_unknown, require_bool, require_choice, require_int, require_seed
+from envcore.options import (
+    parse_options,
+    reject_unknown,
+    require_bool,
+    require_choice,
+    require_int,
+    require_seed,
+)
 from envcore.toolkit.trees import map_leaves
 
 LARGEST_PICTURE = 4096
+
+Given: TypeAlias = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,12 @@ class JaxOptions:
         require_int("height", self.height, 1, LARGEST_PICTURE)
         exporter(self.array_type)
         find_device(self.device)
+
+
+def _checked(options: JaxOptions | Given | None, task: JaxTask, *also: str) -> JaxOptions:
+    if isinstance(options, JaxOptions):
+        return options
+    return parse_options(JaxOptions, options or {}, task.name, also)
 
 
 class _Shell:
@@ -98,10 +121,10 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
     """
 
     def __init__(
-        self, task: JaxTask, options: JaxOptions | None = None, own_limit: int | None = None
+        self, task: JaxTask, options: JaxOptions | Given | None = None, own_limit: int | None = None
     ) -> None:
         self.metadata = _metadata(task)
-        self._open(task, 1, options or JaxOptions(), AutoresetMode.DISABLED, own_limit)
+        self._open(task, 1, _checked(options, task), AutoresetMode.DISABLED, own_limit)
         self.observation_space = self.batch.observation_space
         self.action_space = self.batch.action_space
         self._has_start = False
@@ -158,11 +181,19 @@ class JaxVectorEnv(_Shell, NativeBatch):
     """
 
     def __init__(
-        self, task: JaxTask, num_envs: int, options: JaxOptions | None = None, **episodes: Any
+        self,
+        task: JaxTask,
+        num_envs: int,
+        options: JaxOptions | Given | None = None,
+        **episodes: Any,
     ) -> None:
         self.metadata = _metadata(task)
         num_envs = require_int("num_envs", num_envs, minimum=1)
-        self._open(task, num_envs, options or JaxOptions(), *checked_episodes(**episodes))
+        if isinstance(options, Mapping):
+            episodes = batch_options(options) | episodes
+        self._open(
+            task, num_envs, _checked(options, task, *BATCH_OPTIONS), *checked_episodes(**episodes)
+        )
         super().__init__(
             num_envs, self.batch.observation_space, self.batch.action_space, **episodes
         )
