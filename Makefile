@@ -41,7 +41,7 @@ bench: .venv/.dev
 	touch $@
 
 .venv/.demo: .venv/.tools $(PROJECTS)
-	$(PIP) --no-build-isolation --editable . --editable plugins/pusht
+	$(PIP) --no-build-isolation --editable . --editable 'plugins/pusht[full]'
 	touch $@
 
 # gym-pusht asks for the OpenCV build with windows, which would overwrite the headless one.

@@ -11,13 +11,17 @@ class ExtrasHook(MetadataHookInterface):
     """Points each plugin's extra at its folder, or pins it when wheels are built to travel."""
 
     def update(self, metadata: dict[str, Any]) -> None:
-        extras = dict(self.config["extras"])
-        for plugin in self.config["plugins"]:
-            extra = plugin.replace("_", "-")
+        def requirement(plugin: str, own_extra: str = "") -> str:
+            name = f"envcore-{plugin.replace('_', '-')}" + f"[{own_extra}]" * bool(own_extra)
             folder = Path(self.root, "plugins", plugin).resolve()
             if os.environ.get("ENVCORE_PIN_EXTRAS") or not folder.is_dir():
-                extras[extra] = [f"envcore-{extra}=={metadata['version']}"]
-            else:
-                extras[extra] = [f"envcore-{extra} @ {folder.as_uri()}"]
+                return f"{name}=={metadata['version']}"
+            return f"{name} @ {folder.as_uri()}"
+
+        extras = dict(self.config["extras"])
+        for plugin in self.config["plugins"]:
+            extras[plugin.replace("_", "-")] = [requirement(plugin)]
+        extras["pusht"] = [requirement("pusht", "full")]
         extras["all"] = sorted({need for needs in extras.values() for need in needs})
+        extras["pusht-slim"] = [requirement("pusht")]
         metadata["optional-dependencies"] = extras

@@ -71,14 +71,8 @@ def kit_setup(name: str) -> envcore.KitSetup:
 
 @envcore.hookimpl
 def diagnose() -> Iterator[envcore.Finding]:
-    from envcore.toolkit.diagnosis import import_finding, installed_version
+    from envcore.toolkit.diagnosis import import_finding
+    from envcore_pusht.task.full_install import library_findings
 
-    for module in ("numba", "zarr", "pymunk", "shapely", "pygame"):
-        yield import_finding(module)
-    yield import_finding("cv2", "opencv-python-headless")
-    if not (installed_version("pymunk") or "6").startswith("6"):
-        yield envcore.Finding(
-            "warning",
-            'On pymunk 7, engine="pymunk" parts from the original in squeezes against a wall. The '
-            'default engine does not. For both, run: pip install "pymunk<7"',
-        )
+    yield import_finding("numba")
+    yield from library_findings()

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import zarr
-from zarr.storage import LocalStore, ZipStore
-
 from envcore import DataError
 from envcore.errors import summarize
+from envcore_pusht.task.full_install import require_zarr_3
 
 Folder: TypeAlias = Path | zipfile.Path
 
@@ -27,7 +25,7 @@ class Store:
 
     path: Path
     root: Folder
-    group: zarr.Group
+    group: Any
 
     def array(self, name: str) -> Any:
         """The zarr array, or `None` if the store has none of that name."""
@@ -73,6 +71,10 @@ class Store:
 
 
 def open_store(path: Path) -> Store:
+    require_zarr_3("Reading a store")
+    import zarr
+    from zarr.storage import LocalStore, ZipStore
+
     if not path.exists():
         raise DataError(f"There is no store at {path}. Give a .zarr folder, or a zip of one.")
     if path.is_file() and not zipfile.is_zipfile(path):

@@ -1,11 +1,11 @@
 """Creates stores in the public layout, and appends to them so that a kill harms nothing stored."""
 
+import importlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import zarr
 
 from envcore import DataError, OutputError
 from envcore.toolkit.atomic import PathLike, atomic_folder, reporting_write_errors
@@ -13,6 +13,7 @@ from envcore.toolkit.locks import claim
 from envcore_pusht.data import layout
 from envcore_pusht.data.reading import load_demos
 from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.full_install import require_zarr_3
 
 _CHUNK_ROWS = 161  # as in the public store
 _LARGEST_CHUNK_BYTES = 32 * 2**20
@@ -30,6 +31,11 @@ RECORDED_SHAPES = {
 }
 
 
+def _zarr() -> Any:
+    require_zarr_3("Writing a store")
+    return importlib.import_module("zarr")
+
+
 def create_store(
     folder: Path,
     shapes: Mapping[str, tuple[int, ...]],
@@ -38,7 +44,7 @@ def create_store(
     episodes: int = 0,
 ) -> dict[str, Any]:
     """The new arrays, by the names of `shapes`, and `episode_ends`."""
-    group = zarr.create_group(folder, zarr_format=2, attributes=dict(attributes))
+    group = _zarr().create_group(folder, zarr_format=2, attributes=dict(attributes))
 
     def create(name: str, shape: tuple[int, ...], rows: int, dtype: str) -> Any:
         return group.create_array(
@@ -46,7 +52,7 @@ def create_store(
             shape=shape,
             chunks=(rows, *shape[1:]),
             dtype=dtype,
-            compressors=_COMPRESSOR,  # type: ignore[arg-type]
+            compressors=_COMPRESSOR,
             config=_CONFIG,
         )
 
@@ -65,6 +71,7 @@ class Recorder:
     """Appends episodes to a store, which it creates if need be, and holds against other writers."""
 
     def __init__(self, path: PathLike, source: str, first_seed: int | None = None) -> None:
+        _zarr()  # before the lock leaves a file
         self.path = Path(path).expanduser().resolve()
         with reporting_write_errors(path):
             self.path.parent.stat()  # the lock would create missing folders
@@ -98,7 +105,7 @@ class Recorder:
         self._mark = new_mark(source, demos.first_seed)
         self.episodes, self._steps = len(demos), demos.steps
         with reporting_write_errors(self.path):
-            self._group = zarr.open_group(self.path, mode="r+", use_consolidated=False)
+            self._group = _zarr().open_group(self.path, mode="r+", use_consolidated=False)
             if "whole_episodes" in demos.attributes.get(layout.ATTRIBUTE, {}):
                 self._drop_unfinished_episode()
 
@@ -138,6 +145,6 @@ class Recorder:
 def _extend(array: Any, start: int, rows: Array) -> None:
     """Chunks first and the new length last, so that the array never shows unwritten rows."""
     shape = (start + len(rows), *array.shape[1:])
-    longer = zarr.AsyncArray(array.metadata.update_shape(shape), array.store_path, _CONFIG)
-    zarr.Array(longer)[start:] = rows
+    longer = _zarr().AsyncArray(array.metadata.update_shape(shape), array.store_path, _CONFIG)
+    _zarr().Array(longer)[start:] = rows
     array.resize(shape)

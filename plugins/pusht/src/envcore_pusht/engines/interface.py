@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar, Protocol
 
 from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.full_install import require_libraries
 from envcore_pusht.task.options import Options
 
 
@@ -34,6 +35,7 @@ class Engine(Protocol):
 def engine_class(name: str) -> type[Engine]:
     """Imported on demand, so that the compiled engine loads no pymunk, pygame or OpenCV."""
     if name == "pymunk":
+        require_libraries('engine="pymunk"', "pymunk", "shapely", "pygame", "cv2")
         from envcore_pusht.engines.reference.engine import PymunkEngine
 
         return PymunkEngine

@@ -8,7 +8,6 @@ from envcore.actions import checked_action
 from envcore.options import require_seed
 from envcore_pusht.shells.shared_methods import METADATA, PushTShell
 from envcore_pusht.shells.teleop import TeleopAgent
-from envcore_pusht.simulation.episodes import Simulation
 from envcore_pusht.task import spaces
 from envcore_pusht.task.options import options_for
 
@@ -40,8 +39,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
     metadata = METADATA
 
     def __init__(self, env_id: str = "pusht/PushT-v0", /, **options: Any) -> None:
-        self.simulation = Simulation(options_for(env_id, options, batched=False), 1)
-        self.render_mode = self.options.render_mode
+        self._open(options_for(env_id, options, batched=False), 1)
         self.observation_space = self.simulation.observer.space
         self.action_space = spaces.action_space(self.options)
 

@@ -9,6 +9,7 @@ from envcore_pusht.simulation.episodes import Simulation
 from envcore_pusht.simulation.snapshot import Snapshot
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.full_install import require_libraries
 from envcore_pusht.task.options import RENDER_MODES, Options
 
 METADATA = {"render_modes": list(RENDER_MODES), "render_fps": world.CONTROL_RATE}
@@ -26,8 +27,14 @@ class PushTShell:
     @property
     def window(self) -> Window:
         if self._window is None:
+            require_libraries("A window", "pygame")
             self._window = Window("Push-T", world.CONTROL_RATE)
         return self._window
+
+    def _open(self, options: Options, num_envs: int) -> None:
+        if options.render_mode == "human":
+            require_libraries("A window", "pygame")
+        self.simulation, self.render_mode = Simulation(options, num_envs), options.render_mode
 
     def set_task_goal(self, pose: Any) -> None:
         """Move the goal to (x, y, angle), until changed. A batch takes a row per env."""

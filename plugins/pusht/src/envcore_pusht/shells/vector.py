@@ -9,7 +9,6 @@ from envcore.actions import checked_action
 from envcore.batching import NativeBatch, batch_options, final_entries, with_masks
 from envcore.options import require_int
 from envcore_pusht.shells.shared_methods import METADATA, PushTShell
-from envcore_pusht.simulation.episodes import Simulation
 from envcore_pusht.simulation.snapshot import Snapshot
 from envcore_pusht.task import spaces
 from envcore_pusht.task.array_types import Array
@@ -23,8 +22,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
 
     def __init__(self, num_envs: int, env_id: str = "pusht/PushT-v0", /, **options: Any) -> None:
         num_envs = require_int("num_envs", num_envs, minimum=1)
-        self.simulation = Simulation(options_for(env_id, options, batched=True), num_envs)
-        self.render_mode = self.options.render_mode
+        self._open(options_for(env_id, options, batched=True), num_envs)
         observations, actions = self.simulation.observer.space, spaces.action_space(self.options)
         super().__init__(num_envs, observations, actions, **batch_options(options))
 
