@@ -1,8 +1,8 @@
 """Imports plugins in other processes first, to learn which would hang or crash this one."""
 
 import contextlib
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from importlib_metadata import EntryPoint
 
@@ -16,10 +16,13 @@ NEEDED_IMPORT_SECONDS = 120.0
 _USUAL_SECONDS = 2.0
 
 
-def unfit_plugins(points: Sequence[EntryPoint], needed: str) -> dict[str, str]:
+def unfit_plugins(
+    points: Sequence[EntryPoint], needed: str, meanwhile: Callable[[list[str], list[str]], object]
+) -> dict[str, str]:
     """By an entry point's value, what its import did and how to disable it.
 
     `needed` names a plugin without which the command can do nothing, and so waits longer for.
+    Before a long wait, `meanwhile` gets the names of the plugins known to be fit, and the others.
     """
     variables = {DISABLE_VARIABLE: disabling(*(point.name for point in points))}
 
@@ -42,7 +45,13 @@ def unfit_plugins(points: Sequence[EntryPoint], needed: str) -> dict[str, str]:
     # One process serves while all goes well. The rest get one each, so that hangs do not add up.
     rest = points[sum(not outcome.mishap for outcome in trials(points, _USUAL_SECONDS)) :]
     with ThreadPoolExecutor(len(rest) + 1) as pool:
-        outcomes = pool.map(alone, rest)
+        futures = {point: pool.submit(alone, point) for point in rest}
+        if wait(futures.values(), _USUAL_SECONDS).not_done:
+            doubted = [
+                p.name for p, one in futures.items() if not one.done() or one.result().mishap
+            ]
+            meanwhile([point.name for point in points if point.name not in doubted], doubted)
+    outcomes = [futures[point].result() for point in rest]
     return {
         point.value: (
             f"importing it stops any program that uses envcore. {outcome.mishap} To disable it, "

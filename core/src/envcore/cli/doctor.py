@@ -2,13 +2,14 @@
 
 import argparse
 import platform
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Literal
 
 from envcore import api
 from envcore._host.discovery import Plugin
-from envcore._host.isolation import call_isolated
-from envcore._host.registry import DISABLED, EXTRAS, REGISTRY
+from envcore._host.isolation import Outcome, call_isolated
+from envcore._host.registry import DISABLE_VARIABLE, DISABLED, EXTRAS, REGISTRY, disabling
 from envcore.errors import summarize
 from envcore.toolkit.commands import Subcommands, add_command
 from envcore.toolkit.diagnosis import installed_version
@@ -18,7 +19,23 @@ _AT_ONCE = 4
 
 
 def add_to(commands: Subcommands) -> None:
-    add_command(commands, "doctor", _doctor)
+    diagnoses = _Diagnoses()
+    parser = add_command(commands, "doctor", _doctor)
+    parser.set_defaults(diagnoses=diagnoses, meanwhile=diagnoses.begin)
+
+
+class _Diagnoses:
+    """Each in a process of its own. They can begin while another plugin's import is awaited."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(_AT_ONCE)
+        self.futures: dict[str, Future[list[Outcome]]] = {}
+
+    def begin(self, names: Iterable[str], left_out: Iterable[str] = ()) -> None:
+        variables = {DISABLE_VARIABLE: disabling(*left_out)}
+        for name in (name for name in names if name not in self.futures):
+            outcomes = call_isolated(f"{__name__}:diagnose_here", [[name]], _SECONDS, variables)
+            self.futures[name] = self._pool.submit(list, outcomes)
 
 
 def _doctor(args: argparse.Namespace) -> int:
@@ -31,20 +48,19 @@ def _doctor(args: argparse.Namespace) -> int:
         f"{platform.system()} {platform.machine()}"
     )
     errors = 0
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        reports = pool.map(_findings, REGISTRY.plugins)
-        for plugin, findings in zip(REGISTRY.plugins, reports, strict=True):
-            print(f"\n{plugin.name} ({plugin.distribution})")
-            for level, text in findings:
-                print(f"  {level:<8}{text}", flush=True)
-                errors += level == "error"
+    args.diagnoses.begin(plugin.name for plugin in REGISTRY.working())
+    for plugin in REGISTRY.plugins:
+        print(f"\n{plugin.name} ({plugin.distribution})")
+        for level, text in _findings(plugin, args.diagnoses):
+            print(f"  {level:<8}{text}", flush=True)
+            errors += level == "error"
     installed = {plugin.name for plugin in REGISTRY.plugins}
     if missing := [name.replace("_", "-") for name in EXTRAS if name not in installed]:
         print(f"\nExtras that are not installed: {', '.join(missing)}")
     return int(errors > 0)
 
 
-def _findings(plugin: Plugin) -> list[tuple[str, str]]:
+def _findings(plugin: Plugin, diagnoses: _Diagnoses) -> list[tuple[str, str]]:
     if problem := REGISTRY.problem_of(plugin):
         return [("off" if problem == DISABLED else "error", f"left out: {problem}")]
     findings = [("ok", "the plugin loads")]
@@ -52,7 +68,7 @@ def _findings(plugin: Plugin) -> list[tuple[str, str]]:
         hooks = ", ".join(plugin.wrapped_hooks)
         advice = f"To see that it leaves their numbers alone, run: envcore check {plugin.name}"
         findings.append(("warning", f"it has hook wrappers round all plugins' {hooks}. {advice}"))
-    (outcome,) = call_isolated(f"{__name__}:diagnose_here", [[plugin.name]], _SECONDS)
+    (outcome,) = diagnoses.futures[plugin.name].result()
     return [*findings, *([("error", outcome.mishap)] if outcome.mishap else outcome.value)]
 
 

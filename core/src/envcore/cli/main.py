@@ -43,7 +43,9 @@ def _load_plugins(args: argparse.Namespace) -> None:
     points = installed_entry_points()
     needed = getattr(args, "id", "").removeprefix("envcore:").partition("/")[0]
     disabled = disabled_names(points)
-    unfit = unfit_plugins([point for point in points if point.name not in disabled], needed)
+    unfit = unfit_plugins(
+        [point for point in points if point.name not in disabled], needed, args.meanwhile
+    )
     with foreign_output():
         REGISTRY.discover(unfit)
     args.unfit = [plugin for plugin in REGISTRY.plugins if plugin.entry_point.value in unfit]
@@ -54,7 +56,7 @@ def _load_plugins(args: argparse.Namespace) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="envcore", description="Run robot-learning simulators.")
     parser.add_argument("--version", action="version", version=f"envcore {envcore.__version__}")
-    parser.set_defaults(unfit=[])
+    parser.set_defaults(unfit=[], meanwhile=lambda fit, doubted: None)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (listing, info, run, doctor, check, new_plugin):
         command.add_to(commands)
