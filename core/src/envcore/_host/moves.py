@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
 
 
 def keep_old_paths(package: str, moved: Mapping[str, str | Sequence[str]]) -> None:
@@ -43,33 +42,22 @@ class _Finder:
         if len(homes) == 1 and not hasattr(module, "__path__"):
             sys.modules[module.__name__] = homes[0]
         else:
+            for home in reversed(homes):
+                vars(module).update({k: v for k, v in vars(home).items() if k[:2] != "__"})
             vars(module)["_homes"] = homes
             module.__class__ = _Forwarder
 
 
 class _Forwarder(ModuleType):
-    """Reads and assigns each name in the module where it lives now."""
+    """Holds the names of its homes, and passes assignments on to them."""
 
     _homes: list[ModuleType]
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "__all__":
-            return [one for one in dir(self) if not one.startswith("_")]
-        for home in self._holders(name):
-            return getattr(home, name)
-        raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-
     def __setattr__(self, name: str, value: object) -> None:
-        for home in self._holders(name):
-            setattr(home, name, value)
-        if not self._holders(name):
-            super().__setattr__(name, value)
-
-    def __dir__(self) -> list[str]:
-        return sorted({name for home in self._homes for name in vars(home)})
-
-    def _holders(self, name: str) -> list[ModuleType]:
-        return [home for home in self._homes if name in vars(home) and not name.startswith("__")]
+        super().__setattr__(name, value)
+        for home in self._homes:
+            if name in vars(home) and not name.startswith("__"):
+                setattr(home, name, value)
 
 
 _FINDER = _Finder()
