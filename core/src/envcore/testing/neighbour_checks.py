@@ -73,7 +73,8 @@ class _Trial(NamedTuple):
 
     def __str__(self) -> str:
         form = "single" if self.num_envs is None else "batched"
-        return f"{self.subject.name} ({form}{'' if self.is_real else ', on a stand-in'})"
+        stands_in = not (self.is_real or self.subject.name.startswith(_OWN))
+        return f"{self.subject.name} ({form}{', on a stand-in' * stands_in})"
 
 
 @contextlib.contextmanager
