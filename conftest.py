@@ -1,12 +1,23 @@
 """Settings for every test folder."""
 
+import contextlib
 import os
+import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 # Tests take few steps, so compiling is their cost, and this halves it.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+# A shell starts background jobs with Ctrl-C ignored, and our child processes would inherit that.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+for name in ("ENVCORE_REFERENCE", "ENVCORE_PUSHT_DEMOS"):
+    if os.environ.get(name):
+        os.environ[name] = str(Path(os.environ[name]).absolute())
 
 settings.register_profile(
     "seeded",
@@ -17,6 +28,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def outside_the_checkout(tmp_path_factory):
+    """MuJoCo writes its log into the current folder."""
+    with contextlib.chdir(tmp_path_factory.mktemp("current")):
+        yield
 
 
 @pytest.hookimpl(wrapper=True)
