@@ -29,7 +29,8 @@ dist: .venv/.tools
 		ENVCORE_PIN_EXTRAS=1 $(BIN)/python -m build --no-isolation --outdir dist $$project || exit 1; \
 	done
 
-compat: dist
+compat: dist .venv/.dev
+	$(if $(SESSIONS),,$(BIN)/pytest --numprocesses 2 tests/installed)
 	$(BIN)/nox $(if $(SESSIONS),--sessions $(SESSIONS))
 
 bench: .venv/.dev

@@ -42,9 +42,13 @@ def install_and_test(
 
 
 @nox.session
-@nox.parametrize("pymunk", ["pymunk==6.11.1", "pymunk>=7,<8"], ids=["pymunk6", "pymunk7"])
-def pusht(session: nox.Session, pymunk: str) -> None:
-    install_and_test(session, "pusht", "plugins/pusht", HEAVY, pymunk)
+@nox.parametrize(
+    "pins",
+    [["pymunk==6.11.1"], ["pymunk>=7,<8", "opencv-python-headless>=5"]],
+    ids=["pymunk6", "pymunk7-opencv5"],
+)
+def pusht(session: nox.Session, pins: list[str]) -> None:
+    install_and_test(session, "pusht", "plugins/pusht", HEAVY, *pins)
 
 
 @nox.session

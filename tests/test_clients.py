@@ -3,13 +3,12 @@
 import json
 import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import av
 import gymnasium
 import numpy as np
+import processes
 import pytest
 from numpy.testing import assert_allclose
 
@@ -22,20 +21,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 @pytest.fixture
 def python(tmp_path):
-    def run(*words):
-        bare = {key: value for key, value in os.environ.items() if "DISPLAY" not in key}
-        done = subprocess.run(
-            [sys.executable, *words],
-            cwd=tmp_path,
-            env=bare,
-            capture_output=True,
-            text=True,
-            timeout=900,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    return run
+    return lambda *words: processes.python(*words, cwd=tmp_path, env=processes.NO_DISPLAY).stdout
 
 
 def test_the_normaliser_agrees_with_stable_baselines3():
@@ -87,28 +73,26 @@ def test_run_films_each_simulator(python, tmp_path, env_id, options):
 
 
 def test_ppo_example(python):
-    printed = python(EXAMPLES / "sb3_ppo.py", "--steps=20000", "--episodes=4")
-    assert re.search(r"PPO: mean return \d", printed)
+    printed = python(EXAMPLES / "sb3_ppo.py", "--steps=200000", "--episodes=50")
+    random, trained = map(float, re.findall(r"mean return (\S+)", printed))
+    assert random < 3 and trained > 8, printed
 
 
 def test_cloning_example_on_the_public_demonstrations(python):
     if not (demos := os.environ.get("ENVCORE_PUSHT_DEMOS")):
         pytest.skip("ENVCORE_PUSHT_DEMOS does not name the public demonstrations")
     script = EXAMPLES / "behavior_cloning.py"
-    assert float(re.findall(r"off by (\S+)", python(script, demos, "--updates=500"))[-1]) < 20
+    assert float(re.findall(r"off by (\S+)", python(script, demos, "--updates=2000"))[-1]) < 14
     flags = [
         f"--policy={script}:policy",
         "--obs-steps=2",
         "--action-steps=4",
-        "--episodes=4",
+        "--episodes=50",
+        "--option=legacy=true",
         "--json",
     ]
-    assert (
-        json.loads(python("-m", "envcore", "run", "pusht/PushTKeypoints-v0", *flags))["metrics"][
-            "max_reward"
-        ]["mean"]
-        > 0
-    )
+    summary = json.loads(python("-m", "envcore", "run", "pusht/PushTKeypoints-v0", *flags))
+    assert summary["metrics"]["max_reward"]["mean"] > 0.5  # a random policy gets 0.09
 
 
 def test_evolution_example(python, tmp_path):
@@ -117,4 +101,5 @@ def test_evolution_example(python, tmp_path):
 
 
 def test_td3_example(python):
-    assert 0 < float(python(EXAMPLES / "td3_cartpole.py", "--steps=50").split()[-1]) <= 1000
+    # An untrained policy gets about 350.
+    assert float(python(EXAMPLES / "td3_cartpole.py").split()[-1]) > 900

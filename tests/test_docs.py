@@ -1,12 +1,10 @@
 """The manual's code runs, and its links lead somewhere."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
+import processes
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -22,17 +20,17 @@ def blocks(page, language="python"):
 
 
 def python(folder, *words):
-    variables = {**os.environ, "PYTHONPATH": str(folder)}
-    done = subprocess.run(
-        [sys.executable, *words],
-        cwd=folder,
-        env=variables,
-        capture_output=True,
-        text=True,
-        timeout=900,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return processes.python(*words, cwd=folder, env={"PYTHONPATH": folder}).stdout
+
+
+def install(folder, page, source):
+    """Put a page's plugin where `python` finds it."""
+    entry_point = blocks(page, "toml")[0].splitlines()[1].replace('"', "")
+    module = entry_point.split()[-1]
+    (folder / f"{module}.py").write_text(source)
+    (info := folder / f"{module}-1.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[envcore]\n{entry_point}\n")
 
 
 @pytest.mark.slow
@@ -50,15 +48,22 @@ def test_the_tutorials_plugin_works_and_leaves_push_t_alone(tmp_path):
     numbers = "import envcore; print(envcore.evaluate('pusht/PushT-v0').episodes)"
     before = python(tmp_path, "-c", numbers)
     plugin, use, test = blocks(page)
-    (tmp_path / "envcore_extras.py").write_text(plugin)
+    install(tmp_path, page, plugin)
     (tmp_path / "test_extras.py").write_text(test)
-    (info := tmp_path / "envcore_extras-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: envcore-extras\nVersion: 1\n")
-    entry_point = blocks(page, "toml")[0].splitlines()[1].replace('"', "")
-    (info / "entry_points.txt").write_text(f"[envcore]\n{entry_point}\n")
     python(tmp_path, "-c", use)
     assert "6 passed" in python(tmp_path, "-m", "pytest")
     assert python(tmp_path, "-c", numbers) == before
+
+
+@pytest.mark.slow
+def test_the_jax_recipe_is_a_whole_plugin_that_passes_the_kit(tmp_path):
+    page = ROOT / "docs/jax-batch.md"
+    hooks, task, use = blocks(page)
+    install(tmp_path, page, hooks)
+    (tmp_path / "envcore_drift_task.py").write_text(task)
+    assert python(tmp_path, "-c", use) == "(64, 2) True\n"
+    report = python(tmp_path, "-m", "envcore", "check", "drift", "--strict")
+    assert report.endswith("\n17 passed\n"), report
 
 
 def test_links():

@@ -1,12 +1,10 @@
 """On a real local Ray."""
 
 import json
-import os
 import socket
-import subprocess
-import sys
 
 import pytest
+from processes import python
 
 import envcore
 
@@ -41,14 +39,8 @@ def test_same_episodes_from_one_env_sixteen_and_two_workers_of_which_one_is_kill
         "--workers=2",
         "--out=run",
     ]
-    done = subprocess.run(
-        [sys.executable, "-m", "envcore", "run", PUSHT, *flags],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == 0 and (tmp_path / "killed").exists(), done.stderr
+    python("-m", "envcore", "run", PUSHT, *flags, cwd=tmp_path)
+    assert (tmp_path / "killed").exists()
     rows = [json.loads(line) for line in (tmp_path / "run/episodes.jsonl").read_text().splitlines()]
     assert rows == envcore.evaluate(PUSHT, episodes=24, num_envs=1).episodes
     assert rows == envcore.evaluate(PUSHT, episodes=24, num_envs=16).episodes
@@ -70,8 +62,7 @@ cluster.JOIN_SECONDS = 3
 with socket.create_server(("127.0.0.1", 0)) as silent:
     sys.exit(main(["run", "CartPole-v1", "--ray", f"127.0.0.1:{silent.getsockname()[1]}"]))
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
-    assert done.returncode == 1 and "did not answer within 3 s" in done.stderr
+    assert "did not answer within 3 s" in python("-c", code, exits=1).stderr
 
 
 def test_joining_a_cluster_by_its_address():
@@ -81,9 +72,5 @@ address = ray.init("local", num_cpus=1, include_dashboard=False).address_info["g
 command = [sys.executable, "-m", "envcore", "run", "CartPole-v1", "--json", "--ray", address]
 sys.exit(subprocess.run(command, timeout=200).returncode)
 """
-    quiet = {**os.environ, "RAY_USAGE_STATS_ENABLED": "0"}
-    done = subprocess.run(
-        [sys.executable, "-c", code], env=quiet, capture_output=True, text=True, timeout=300
-    )
-    assert done.returncode == 0, done.stderr
+    done = python("-c", code, env={"RAY_USAGE_STATS_ENABLED": "0"})
     assert json.loads(done.stdout)["metrics"] == envcore.evaluate("CartPole-v1").summary["metrics"]

@@ -18,6 +18,8 @@ jobs:
         target: [test, compat]
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # tests run the first release's plugins
       - uses: actions/setup-python@v5
         with:
           python-version: |

@@ -1,9 +1,7 @@
-import os
-import subprocess
-import sys
 import textwrap
 
 import pytest
+from processes import command, printed_by, python, run
 
 
 class Site:
@@ -11,7 +9,7 @@ class Site:
 
     def __init__(self, folder):
         self.folder = folder
-        self.variables = {**os.environ, "PYTHONPATH": str(folder)}
+        self.variables = {"PYTHONPATH": str(folder)}
         self.variables["ENVCORE_DISABLE_PLUGINS"] = "brax,playground,carla,pusht,baselines_norm"
 
     def add(self, name, source, distribution=None):
@@ -22,23 +20,14 @@ class Site:
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 0.3\n")
         (info / "entry_points.txt").write_text(f"[envcore]\n{name} = {module}\n")
 
-    def python(self, *words):
-        return subprocess.run(
-            [sys.executable, *words],
-            env=self.variables,
-            cwd=self.folder,
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
+    def python(self, *words, exits=None):
+        return python(*words, exits=exits, env=self.variables, cwd=self.folder)
 
     def run(self, code):
-        done = self.python("-c", textwrap.dedent(code))
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        return printed_by(code, env=self.variables, cwd=self.folder)
 
-    def envcore(self, *words):
-        done = self.python("-m", "envcore", *map(str, words))
+    def envcore(self, *words, exits=None):
+        done = run(command("envcore"), *words, exits=exits, env=self.variables, cwd=self.folder)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

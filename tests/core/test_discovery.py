@@ -4,6 +4,7 @@ import pytest
 from sample_plugin import plugin
 
 import envcore
+from envcore._host.registry import REGISTRY
 
 
 @pytest.mark.parametrize("first", ["import plug_good", "import envcore", "pass"])
@@ -100,7 +101,7 @@ def test_info_and_hints(site):
 
 
 def test_a_missing_plugin_names_its_extra(monkeypatch):
-    monkeypatch.setattr(envcore._host.registry.REGISTRY, "plugins", [])
+    monkeypatch.setattr(REGISTRY, "plugins", [])
     with pytest.raises(envcore.UnknownNameError, match=r"envcore\[baselines-norm\]"):
         envcore.make("CartPole-v1", wrappers=["baselines_norm/normalize"])
 

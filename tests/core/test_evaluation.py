@@ -3,7 +3,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import gymnasium
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from processes import python, run, started, wait_until
 from sample_plugin import plugin
 
 import envcore
@@ -165,21 +165,18 @@ def test_a_run_goes_on_after_ctrl_c_a_kill_and_a_full_disk(tmp_path):
         "import os, resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)); "
         f"os.execv({sys.executable!r}, sys.argv[1:])"
     )
-    full = subprocess.run(
-        [sys.executable, "-c", limited, *command], capture_output=True, text=True, timeout=120
-    )
+    full = python("-c", limited, *command, exits=1)
     assert (
         "Cannot write" in full.stderr
         and "Traceback" not in full.stderr
         and len(rows_in(tmp_path)) > 20
     )
     for ending, code in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
-        size, deadline = log.stat().st_size, time.monotonic() + 60
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as child:
-            while log.stat().st_size < size + 2000 and time.monotonic() < deadline:
-                time.sleep(0.005)
+        size = log.stat().st_size + 2000
+        with started(*command, stderr=subprocess.DEVNULL) as child:
+            wait_until(lambda size=size: log.stat().st_size >= size)
             child.send_signal(ending)
             assert child.wait(30) == code
     kept = len(log.read_text().splitlines())
-    subprocess.run(command, check=True, capture_output=True, timeout=120)
+    run(*command)
     assert kept < 3000 and rows_in(tmp_path) == envcore.evaluate(CARTPOLE, episodes=3000).episodes

@@ -2,11 +2,12 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
+from sample_plugin import plugin
 
 import envcore
 from envcore.cli.main import main
 from envcore.cli.values import parse_pairs
-from envcore.toolkit.atomic import atomic_file
+from envcore.toolkit.atomic import atomic_file, atomic_folder
 from envcore.toolkit.video import video_writer
 
 
@@ -37,6 +38,42 @@ def test_videos_hold_their_frames_and_timing(tmp_path):
         video_writer(tmp_path / "a.avi", 4),
     ):
         pass
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o400])
+def test_a_file_that_is_saved_again_keeps_its_mode(tmp_path, mode):
+    (path := tmp_path / "file").touch()
+    path.chmod(mode)
+    with atomic_file(path) as draft:
+        assert not draft.stat().st_mode & 0o077 & ~mode
+        draft.write_text("new")
+    assert (path.stat().st_mode & 0o777, path.read_text()) == (mode, "new")
+
+
+def test_an_empty_folder_that_is_filled_keeps_its_mode(tmp_path):
+    (folder := tmp_path / "private").mkdir(0o700)
+    with atomic_folder(folder) as draft:
+        (draft / "file").touch()
+    assert folder.stat().st_mode & 0o777 == 0o700 and (folder / "file").exists()
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.mp4"])
+@pytest.mark.parametrize("frames", [0, 2])
+def test_the_envs_own_error_passes_through_a_video(tmp_path, name, frames):
+    fault = ConnectionResetError("the simulator went away")
+    with pytest.raises(OSError) as raised, video_writer(tmp_path / name, 10) as add_frame:
+        for _ in range(frames):
+            add_frame(np.zeros((8, 8, 3), np.uint8))
+        raise fault
+    assert raised.value is fault and not list(tmp_path.iterdir())
+
+
+def test_an_envs_broken_pipe_is_not_taken_for_a_reader_that_left(site):
+    site.add(
+        "bad",
+        plugin("bad", "        self.at = (", "        raise BrokenPipeError('mine')\n        ("),
+    )
+    assert "mine" in site.python("-m", "envcore", "run", "bad/Walk-v0", exits=1).stderr
 
 
 def test_typed_options():

@@ -1,29 +1,21 @@
-"""Really installed, outside the checkout."""
+"""Really installed, outside the checkout. `make compat` builds dist/ and runs these."""
 
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from processes import GIT, python, run
 
-pytestmark = pytest.mark.slow
-
-ROOT = Path(__file__).parent.parent
-
-
-def run(*words, cwd, **variables):
-    done = subprocess.run(
-        words,
-        cwd=cwd,
-        env={**os.environ, **variables},
-        capture_output=True,
-        text=True,
-        timeout=1200,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+ROOT = Path(__file__).parents[2]
+WHEELS = f"--find-links={ROOT / 'dist'}"
+STORE = ROOT / "plugins/pusht/tests/data/store_v1.zip"
+FULL = ["pygame", "pymunk", "cv2", "shapely", "zarr"]
+STEPS = """
+import gymnasium
+envs = gymnasium.make_vec("envcore:pusht/PushTImage-v0", 2, render_mode="rgb_array")
+envs.reset(seed=0)
+print(envs.step([[99, 99]] * 2)[0]["pixels"].sum(), envs.render()[1].sum())
+"""
 
 
 @pytest.fixture
@@ -32,81 +24,77 @@ def clone(tmp_path):
     folder = tmp_path / "clone"
     shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "out"))
     for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
-        run(
-            "git",
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.invalid",
-            *words,
-            cwd=folder,
-        )
+        run(*GIT, *words, cwd=folder)
     return folder
 
 
-def install(tmp_path, *requirement, cwd, tool="pip"):
-    """Into an empty environment. Returns its folder of commands."""
-    run(sys.executable, "-m", "venv", "--without-pip", "empty", cwd=tmp_path)
-    python, pins = tmp_path / "empty/bin/python", f"--constraint={ROOT / 'constraints.txt'}"
+def install(tmp_path, *requirements, cwd=None, tool="uv", pinned=True):
+    """Into an environment that is empty at first. Returns its folder of commands."""
+    python("-m", "venv", "--without-pip", tmp_path / "empty")
+    target = tmp_path / "empty/bin/python"
     words = (
-        ["pip", "--python", python, "install", "--no-compile"]
+        ["pip", "--python", target, "install", "--no-compile"]
         if tool == "pip"
-        else ["uv", "pip", "install", "--python", python]
+        else ["uv", "pip", "install", "--python", target]
     )
-    run(sys.executable, "-m", *words, pins, *requirement, cwd=cwd)
-    return python.parent
+    pins = [f"--constraint={ROOT / 'constraints.txt'}"] * pinned
+    python("-m", *words, *pins, *requirements, cwd=cwd or tmp_path)
+    return target.parent
 
 
-def build_wheels(clone, *projects):
-    for project in projects:
-        run(
-            sys.executable,
-            "-m",
-            "build",
-            "--no-isolation",
-            "--outdir=../wheels",
-            project,
-            cwd=clone,
-            ENVCORE_PIN_EXTRAS="1",
-        )
+def present(commands, *modules):
+    return [name for name in modules if list(commands.parent.glob(f"lib/*/site-packages/{name}"))]
 
 
 @pytest.mark.parametrize("source", ["folder", "git", "wheels"])
-def test_install_then_replay(clone, tmp_path, source):
+def test_the_full_install(clone, tmp_path, source):
     if source == "folder":
-        commands = install(tmp_path, ".[pusht]", cwd=clone)
+        commands = install(tmp_path, ".[pusht]", cwd=clone, tool="pip")
     elif source == "git":
-        commands = install(tmp_path, f"envcore[pusht] @ git+file://localhost{clone}", cwd=tmp_path)
+        commands = install(tmp_path, f"envcore[pusht] @ git+file://localhost{clone}", tool="pip")
     else:
-        build_wheels(clone, ".", "plugins/pusht")
-        clone = clone.rename(tmp_path / "moved")
-        commands = install(
-            tmp_path, "--find-links=wheels", "envcore[pusht]>=1", cwd=tmp_path, tool="uv"
-        )
+        shutil.copytree(ROOT / "dist", tmp_path / "copied")
+        commands = install(tmp_path, "--find-links=copied", "envcore[pusht]>=1")
     shutil.rmtree(clone)
-    store = ROOT / "plugins/pusht/tests/data/store_v1.zip"
-    assert "2 of 2 episodes" in run(commands / "envcore-pusht", "replay", store, cwd=tmp_path)
-    assert not [
-        name
-        for name in ("jax", "torch")
-        if list(commands.parent.glob(f"lib/*/site-packages/{name}"))
-    ]
+    assert "episodes: 2" in run(commands / "envcore-pusht", "inspect", STORE).stdout
+    assert "pusht/PushT-v0" in run(commands / "envcore", "list").stdout
+    assert present(commands, *FULL, "jax", "torch") == FULL
 
 
-def test_a_generated_plugin_installs_and_passes_its_kit(clone, tmp_path):
-    build_wheels(clone, ".")
-    commands = install(tmp_path, *tmp_path.glob("wheels/*.whl"), "pytest", cwd=tmp_path, tool="uv")
+def test_the_slim_install_alone_and_beside_what_the_full_one_excludes(tmp_path):
+    commands = install(tmp_path, WHEELS, "envcore[pusht-slim]>=1")
+    assert present(commands, *FULL) == []
+    assert run(commands / "python", "-c", STEPS).stdout == python("-c", STEPS).stdout
+    doctor = run(commands / "envcore", "doctor").stdout
+    assert doctor.count("is not installed") == 5 and "opencv-python-headless is not" in doctor
+    for words in (
+        ["envcore", "run", "pusht/PushT-v0", "--option=engine=pymunk"],
+        ["envcore", "run", "pusht/PushT-v0", "--option=render_mode=human"],
+        ["envcore-pusht", "replay", STORE],
+        ["envcore-pusht", "record", "new.zarr"],
+        ["envcore-pusht", "generate", "new.zarr", "--episodes=1"],
+    ):
+        refusal = run(commands / words[0], *words[1:], exits=1, cwd=tmp_path).stderr
+        assert 'pip install ".[pusht]"' in refusal and "Traceback" not in refusal
+    assert [path.name for path in tmp_path.iterdir()] == ["empty"]
+    run(commands / "envcore", "check", "pusht/PushT-v0", "--strict")
+
+    install(tmp_path, "pygame-ce", "zarr<3", pinned=False)
+    window = ["run", "pusht/PushT-v0", "--option=render_mode=human", "--option=max_episode_steps=2"]
+    run(commands / "envcore", *window, env={"SDL_VIDEODRIVER": "dummy"})
+    generate = [commands / "envcore-pusht", "generate", "new.zarr", "--episodes=1"]
+    assert "needs zarr 3" in run(*generate, exits=1, cwd=tmp_path).stderr
+    assert "together" not in run(commands / "envcore", "doctor").stdout
+    install(tmp_path, "pygame", "opencv-python", "opencv-python-headless", pinned=False)
+    doctor = run(commands / "envcore", "doctor", exits=None).stdout
+    assert "pygame and pygame-ce are installed together" in doctor
+    assert "opencv-python-headless and opencv-python are installed together" in doctor
+
+
+def test_a_generated_plugin_installs_and_passes_its_kit(tmp_path):
+    commands = install(tmp_path, WHEELS, "envcore>=1", "pytest")
     run(commands / "envcore", "new-plugin", "maze", cwd=tmp_path)
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        commands / "python",
-        "install",
-        "./envcore-maze",
-        cwd=tmp_path,
-    )
+    install(tmp_path, "./envcore-maze", tool="pip")
     code = "import gymnasium; print(gymnasium.make('envcore:maze/Maze-v0').reset(seed=0)[0].shape)"
-    assert run(commands / "python", "-c", code, cwd=tmp_path).strip() == "(2,)"
-    assert "18 passed" in run(commands / "pytest", cwd=tmp_path / "envcore-maze")
+    assert run(commands / "python", "-c", code).stdout.strip() == "(2,)"
+    assert "18 passed" in run(commands / "pytest", cwd=tmp_path / "envcore-maze").stdout

@@ -1,8 +1,6 @@
 import copy
 import os
 import signal
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from processes import python
 
 import envcore
 from envcore_baselines_norm import (
@@ -304,7 +303,7 @@ env.reset()
 numpy.savez = lambda file, **_: (file.write(b"PK"), file.flush(), os.kill(os.getpid(), 9))
 env.save({str(path)!r})
 """
-    assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == -signal.SIGKILL
+    python("-c", code, exits=-signal.SIGKILL)
     env = Normalize(gymnasium.make("Pendulum-v1"))
     env.reset(), env.load(path)
     assert env.obs_stats.count == 1e-4

@@ -1,8 +1,6 @@
 """Batches of one task and size share their compiled code, so tests keep to a few sizes."""
 
 import os
-import subprocess
-import sys
 
 import brax.envs
 import gymnasium
@@ -12,6 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from processes import NO_DISPLAY, printed_by
 
 import envcore
 from envcore_brax import BraxConfig, BraxTask
@@ -54,7 +53,8 @@ def test_equals_upstream(name, backend):
         # Relative to the largest value: some observations hold forces in the hundreds.
         assert np.abs(obs - their_obs).max() <= 1e-3 * max(np.abs(their_obs).max(), 1)
         assert reward == pytest.approx(their_reward, rel=1e-3, abs=1e-3) and terminated == done
-        assert info.keys() == {*metrics, "diverged"}
+        expected_info = {**jax.tree.map(float, metrics), "diverged": False}
+        assert info == pytest.approx(expected_info, rel=1e-3, abs=1e-3)
 
 
 def starts_of(envs, steps=80):
@@ -219,16 +219,7 @@ attempt(render_mode="rgb_array"), attempt(array_type="torch"), attempt()
 child = multiprocessing.get_context("fork").Process(target=attempt, daemon=True)
 child.start(), child.join(30)
 """
-    bare = {
-        **os.environ,
-        "MUJOCO_GL": "glfw",
-        "DISPLAY": "",
-        "WAYLAND_DISPLAY": "",
-        "ENVCORE_CACHE": os.devnull,
-    }
-    done = subprocess.run(
-        [sys.executable, "-c", code], env=bare, capture_output=True, text=True, timeout=600
-    )
-    no_gl, no_torch, no_cache, forked = done.stdout.splitlines()[-4:]
+    bare = {**NO_DISPLAY, "MUJOCO_GL": "glfw", "ENVCORE_CACHE": os.devnull}
+    no_gl, no_torch, no_cache, forked = printed_by(code, env=bare).splitlines()[-4:]
     assert "libosmesa6" in no_gl and "pip install torch" in no_torch
     assert no_cache == "works" and "spawn" in forked

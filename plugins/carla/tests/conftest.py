@@ -1,9 +1,10 @@
+import contextlib
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
+from processes import command, started
 
 
 @pytest.fixture
@@ -16,19 +17,10 @@ def comm():
 @pytest.fixture
 def standin(comm):
     """Starts real simulator processes, and kills what is left of them."""
-    started = []
+    with contextlib.ExitStack() as stack:
 
-    def start(port, *flags):
-        command = [
-            Path(sys.executable).with_name("envcore-carla"),
-            "standin",
-            f"--port={port}",
-            f"--comm-dir={comm}",
-        ]
-        started.append(subprocess.Popen([*command, *flags], stderr=subprocess.DEVNULL))
-        return started[-1]
+        def start(port, *flags):
+            words = [command("envcore-carla"), "standin", f"--port={port}", f"--comm-dir={comm}"]
+            return stack.enter_context(started(*words, *flags, stderr=subprocess.DEVNULL))
 
-    yield start
-    for process in started:
-        process.kill()
-        process.wait(10)
+        yield start

@@ -12,6 +12,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from processes import started, wait_until
 
 import envcore
 from envcore_carla import follow_route
@@ -92,15 +93,10 @@ env = envcore.make({STAND_IN!r}); env.reset()
 print(env.unwrapped.session.process.pid, env.unwrapped.session.address.path.parent, flush=True)
 time.sleep(60)
 """
-    with subprocess.Popen(
-        [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True
-    ) as parent:
+    with started(sys.executable, "-c", code, stdout=subprocess.PIPE) as parent:
         pid, folder = parent.stdout.readline().split()
-        parent.kill()
-    deadline = time.monotonic() + 10
-    while is_alive(pid) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not is_alive(pid) and not Path(folder).exists()
+    wait_until(lambda: not is_alive(pid))
+    assert not Path(folder).exists()
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ import pytest
 from carl_peer import SMALL, Peer
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from processes import started, wait_until
 
 import envcore
 from envcore_carla import AddressError, CarlaConfig, CarlaEnv, EarlyResetError, ProtocolError
@@ -112,16 +113,11 @@ def test_no_simulator(wire, comm):
 
 def test_ctrl_c_ends_a_wait(comm):
     code = f"import envcore_carla; envcore_carla.CarlaEnv(1, comm_dir={str(comm)!r}).reset()"
-    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True) as child:
-        try:
-            deadline = time.monotonic() + 60
-            while not (comm / "1.lock").exists() and time.monotonic() < deadline:
-                time.sleep(0.05)
-            time.sleep(0.2)
-            child.send_signal(signal.SIGINT)
-            assert "KeyboardInterrupt" in child.communicate(timeout=10)[1]
-        finally:
-            child.kill()
+    with started(sys.executable, "-c", code, stderr=subprocess.PIPE) as child:
+        wait_until((comm / "1.lock").exists)
+        time.sleep(0.2)
+        child.send_signal(signal.SIGINT)
+        assert "KeyboardInterrupt" in child.communicate(timeout=60)[1]
     assert not list(comm.iterdir())
 
 

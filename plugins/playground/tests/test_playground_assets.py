@@ -1,13 +1,10 @@
 """The task list, stand-in meshes, and fetching from a local repository."""
 
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+from processes import GIT, command, run, started, wait_until
 
 import envcore
 from envcore_playground import menagerie
@@ -88,10 +85,7 @@ def repository(tmp_path):
     def commit(text):
         (folder / "franka_emika_panda/arm.xml").write_text(text)
         for words in (["init"], ["add", "."], ["commit", "-m", text], ["rev-parse", "HEAD"]):
-            git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *words]
-            done = subprocess.run(
-                git, cwd=folder, capture_output=True, text=True, check=True, timeout=60
-            )
+            done = run(*GIT, *words, cwd=folder)
         return done.stdout.strip()
 
     pinned = commit("pinned")
@@ -121,28 +115,14 @@ def test_an_interrupted_fetch_leaves_no_copy(repository, tmp_path):
     hook.write_text(f"#!/bin/sh\ntouch '{tmp_path}/reached'\nsleep 3\n")
     hook.chmod(0o755)
     variables = {
-        **os.environ,
         "GIT_TEMPLATE_DIR": str(hook.parent.parent),
         "ENVCORE_CACHE": str(tmp_path / "envcore"),
     }
-    command = [
-        Path(sys.executable).with_name("envcore-playground"),
-        "fetch-assets",
-        "--url",
-        url,
-        "--commit",
-        commit,
-    ]
-    late = subprocess.run(
-        [*command, "--timeout=1"], env=variables, capture_output=True, text=True, timeout=60
-    )
-    assert "ran out of time" in late.stderr
+    fetch = [command("envcore-playground"), "fetch-assets", "--url", url, "--commit", commit]
+    assert "ran out of time" in run(*fetch, "--timeout=1", exits=1, env=variables).stderr
     (tmp_path / "reached").unlink(missing_ok=True)
-    with subprocess.Popen(command, env=variables) as child:
-        deadline = time.monotonic() + 60
-        while not (tmp_path / "reached").exists() and time.monotonic() < deadline:
-            time.sleep(0.02)
-        child.kill()
+    with started(*fetch, env=variables):
+        wait_until((tmp_path / "reached").exists)
     assert (
         list(tmp_path.glob("envcore/.*.part/*/arm.xml"))
         and not menagerie.cached_copy(commit).exists()

@@ -1,8 +1,5 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
+from processes import command
 
 import envcore
 from envcore_pusht.data.collecting import episode_rows
@@ -10,7 +7,7 @@ from envcore_pusht.data.writing import Recorder
 
 STATE = "pusht/PushT-v0"
 KEYPOINTS = "pusht/PushTKeypoints-v0"
-COMMAND = str(Path(sys.executable).with_name("envcore-pusht"))
+COMMAND = command("envcore-pusht")
 
 
 def chase(state, rng):
@@ -33,11 +30,3 @@ def scripted_store(path, lengths):
             seed = recorder.next_seed
             recorder.append(episode_rows(seed, chase_actions(seed, length, legacy=True)))
     return path
-
-
-def run_python(code, **keywords):
-    done = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, timeout=300, **keywords
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout

@@ -1,6 +1,5 @@
 """The batch against Gymnasium's own batch of single envs, and under threads and forks."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
@@ -11,7 +10,8 @@ from gymnasium.vector import AutoresetMode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from pusht_helpers import STATE, chase, run_python
+from processes import printed_by
+from pusht_helpers import STATE, chase
 
 import envcore
 from envcore_pusht.task.options import OBS_TYPES
@@ -102,7 +102,7 @@ child.start()
 child.join(60)
 print(child.exitcode)
 """
-    assert run_python(code).strip() == "0"
+    assert printed_by(code).strip() == "0"
 
 
 @pytest.mark.slow
@@ -113,7 +113,7 @@ env = gymnasium.make("envcore:pusht/PushTImage-v0", render_mode="rgb_array")
 env.reset(seed=0), env.step([9, 9]), env.render()
 print({"pymunk", "pygame", "cv2", "shapely", "zarr"} & set(sys.modules))
 """
-    assert run_python(code).strip() == "set()"
+    assert printed_by(code).strip() == "set()"
 
 
 @pytest.mark.slow
@@ -127,7 +127,7 @@ scenes = np.zeros(1, scene.SCENE)
 scene.count_steps(scenes, np.arange(1))
 print(scenes["steps"][0])
 """
-    assert run_python(code, env=os.environ).strip() == "1"
+    assert printed_by(code).strip() == "1"
 
 
 def test_episode_statistics_on_top():

@@ -13,6 +13,7 @@ import pytest
 import zarr
 from numpy.testing import assert_array_equal
 from PIL import Image
+from processes import run, started
 from pusht_helpers import COMMAND, scripted_store
 
 import envcore
@@ -218,9 +219,7 @@ with Recorder({str(path)!r}, "script") as recorder:
         print(recorder.episodes, flush=True)
 """
     for _ in range(5):
-        with subprocess.Popen(
-            [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True
-        ) as child:
+        with started(sys.executable, "-c", code, stdout=subprocess.PIPE) as child:
             first = child.stdout.readline()
             time.sleep(rng.uniform(0, 0.2))
             child.kill()
@@ -237,11 +236,7 @@ with Recorder({str(path)!r}, "script") as recorder:
 def test_generate_writes_marked_successes_within_the_speed_limit(tmp_path):
     path = tmp_path / "planned.zarr"
     for episodes in ("1", "3"):
-        subprocess.run(
-            [COMMAND, "generate", path, "--episodes", episodes, "--seed", "5", "--max-speed", "20"],
-            check=True,
-            timeout=300,
-        )
+        run(COMMAND, "generate", path, "--episodes", episodes, "--seed", 5, "--max-speed", 20)
     demos = load_demos(path)
     result = replay(demos)
     assert [e.seed for e in demos] == [5, 6, 7] and demos.source.startswith("planner")

@@ -1,13 +1,13 @@
 """Play and record in a real window, under Xvfb, with a scripted mouse."""
 
-import os
 import select
 import shutil
 import subprocess
 import time
 
 import pytest
-from pusht_helpers import COMMAND, STATE, run_python
+from processes import NO_DISPLAY, printed_by, run, started
+from pusht_helpers import COMMAND, STATE
 
 import envcore
 from envcore_pusht import load_demos
@@ -21,11 +21,10 @@ def display():
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.skip("needs Xvfb and xdotool")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "512x512x24", "-nolisten", "tcp"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    with started(*command, stdout=subprocess.PIPE) as server:
         try:
             assert select.select([server.stdout], [], [], 30)[0]
             yield {
-                **os.environ,
                 "DISPLAY": ":" + server.stdout.readline().strip(),
                 "SDL_VIDEODRIVER": "x11",
             }
@@ -34,15 +33,7 @@ def display():
 
 
 def xdotool(display, *words):
-    done = subprocess.run(
-        ["xdotool", *map(str, words)],
-        env=display,
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=True,
-    )
-    return done.stdout.strip()
+    run("xdotool", *words, env=display, timeout=120)
 
 
 # The mouse is moved by xdotool, between frames, so that the script keeps pace with the window.
@@ -108,19 +99,16 @@ sys.exit(cli.main(["record", "out.zarr"]))
 
 
 def test_recording_with_the_mouse(display, tmp_path):
-    assert "Stored episode 0" in run_python(DRIVEN_RECORDER, env=display, cwd=tmp_path)
+    assert "Stored episode 0" in printed_by(DRIVEN_RECORDER, env=display, cwd=tmp_path)
     result = replay(load_demos(tmp_path / "out.zarr", images=True))
     assert result.followed.tolist() == [True] and result.coverages[0] > 0.95
 
 
 def test_play_opens_a_window_and_quits(display):
-    with subprocess.Popen([COMMAND, "play", "--seed", "4"], env=display) as child:
-        try:
-            xdotool(display, "search", "--sync", "--class", ".+")
-            xdotool(display, "mousemove", 5, 5, "sleep", 0.3, "key", "q")
-            assert child.wait(30) == 0
-        finally:
-            child.kill()
+    with started(COMMAND, "play", "--seed", 4, env=display) as child:
+        xdotool(display, "search", "--sync", "--class", ".+")
+        xdotool(display, "mousemove", 5, 5, "sleep", 0.3, "key", "q")
+        assert child.wait(30) == 0
 
 
 def test_human_mode_does_not_run_ahead_of_real_time(monkeypatch):
@@ -135,9 +123,6 @@ def test_human_mode_does_not_run_ahead_of_real_time(monkeypatch):
 
 @pytest.mark.parametrize("words", [["play"], ["record", "out.zarr"]])
 def test_no_display_is_reported(words, tmp_path):
-    bare = {k: v for k, v in os.environ.items() if "DISPLAY" not in k and not k.startswith("SDL")}
-    done = subprocess.run(
-        [COMMAND, *words], env=bare, cwd=tmp_path, capture_output=True, text=True, timeout=120
-    )
-    assert done.returncode == 1 and "No display" in done.stderr and "Traceback" not in done.stderr
+    done = run(COMMAND, *words, exits=1, env=NO_DISPLAY, cwd=tmp_path)
+    assert "No display" in done.stderr and "Traceback" not in done.stderr
     assert not list(tmp_path.iterdir())

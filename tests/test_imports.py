@@ -1,0 +1,110 @@
+"""Which way imports point, and what plugins may import."""
+
+import ast
+import graphlib
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SOURCES = [ROOT / "core/src", *ROOT.glob("plugins/*/src")]
+FILES = {
+    ".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__"): file
+    for source in SOURCES
+    for file in source.rglob("*.py")
+}
+PROPER, FOR_PLUGINS, BUILT_ON_IT, COMMAND = range(4)
+LEVELS = {
+    **dict.fromkeys(["", "api", "hookspecs", "catalog", "errors", "creators"], PROPER),
+    **dict.fromkeys(["_host", "_moved"], PROPER),
+    **dict.fromkeys(["options", "actions", "batching", "toolkit", "jax_batch"], FOR_PLUGINS),
+    **dict.fromkeys(["evaluation", "adapters", "testing"], BUILT_ON_IT),
+    **dict.fromkeys(["cli", "__main__"], COMMAND),
+}
+# A batch's window and frame lists, loaded only when their render mode is asked for.
+ON_DEMAND = {("envcore.creators", "envcore.toolkit.batch_rendering")}
+REFERENCE = (ROOT / "docs/toolkit.md").read_text()
+
+
+def imports_of(module):
+    """Each of our modules that it imports, with the name that it takes from there, if any."""
+    tree = ast.parse(FILES[module].read_text())
+    if FILES[module].name == "__init__.py":  # lazy names, as a type checker sees them
+        tree.body = [node for node in tree.body if not isinstance(node, ast.If)]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from ((one.name, None) for one in node.names if one.name in FILES)
+        elif isinstance(node, ast.ImportFrom) and node.module in FILES:
+            for one in node.names:
+                inner = f"{node.module}.{one.name}"
+                yield (inner, None) if inner in FILES else (node.module, one.name)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "envcore":
+            yield "envcore", node.attr
+
+
+def package_of(module):
+    return module.partition(".")[0]
+
+
+def level_of(module):
+    return LEVELS[[*module.split("."), ""][1]]
+
+
+def test_within_the_core_imports_point_inwards():
+    upwards = {
+        (module, imported)
+        for module in FILES
+        if package_of(module) == "envcore"
+        for imported, _ in imports_of(module)
+        if package_of(imported) != "envcore" or level_of(imported) > level_of(module)
+    }
+    assert upwards == ON_DEMAND
+
+
+def test_plugins_import_declared_names_only_and_never_each_other():
+    used = {
+        (imported, name)
+        for module in FILES
+        if package_of(module).startswith("envcore_")
+        for imported, name in imports_of(module)
+        if package_of(imported) != package_of(module) and (imported, name) != ("envcore", None)
+    }
+    assert len(used) > 60
+    for module, name in used:
+        assert package_of(module) == "envcore" and level_of(module) <= FOR_PLUGINS, module
+        assert name in getattr(importlib.import_module(module), "__all__", ()), (module, name)
+
+
+@pytest.mark.parametrize("package", sorted({package_of(module) for module in FILES}))
+def test_there_is_no_cycle(package):
+    graph = {
+        module: {imported for imported, _ in imports_of(module)} - {package}
+        for module in FILES
+        if package_of(module) == package
+    }
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(graph)
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        module
+        for module, file in FILES.items()
+        if package_of(module) == "envcore"
+        and level_of(module) == FOR_PLUGINS
+        and "\n__all__ =" in file.read_text()
+    ],
+)
+def test_declared_names_are_documented(module):
+    section = REFERENCE.partition(f"## `{module}`\n")[2].partition("\n## ")[0]
+    for name in (loaded := importlib.import_module(module)).__all__:
+        assert re.search(rf"`{name}\b", section), name
+        value = getattr(loaded, name)
+        if inspect.isfunction(value):
+            for argument in inspect.signature(value).parameters:
+                assert f"{argument}: " in value.__doc__, (name, argument)
+        elif inspect.isclass(value):
+            assert value.__doc__
