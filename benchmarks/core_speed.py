@@ -1,7 +1,8 @@
-"""The cost of `import envcore`, and of `envcore.evaluate` over a bare Push-T batch of 1,024."""
+"""The cost of `import envcore`, of `render`, and of `evaluate` over a bare batch of 1,024."""
 
 import statistics
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,25 @@ def imports() -> None:
     report("What 100 more plugins add to it", f"{crowded - alone:.0f} ms", "under 200 ms")
 
 
+def rendering() -> None:
+    env = envcore.make(PUSHT, render_mode="rgb_array", render_size=96)
+    env.reset(seed=0)
+
+    def frames(draw: Callable[[], object]) -> int:
+        for _ in range(2000):
+            draw()
+        return 2000
+
+    found = rates(
+        {"own": lambda: frames(env.render), "ours": lambda: frames(lambda: envcore.render(env))}, 7
+    )
+    report(
+        "`envcore.render` against `env.render()`, Push-T at 96 px",
+        f"{found['own'] / found['ours']:.2f} times as long",
+        "under 1.5 times as long",
+    )
+
+
 def evaluation() -> None:
     envs = envcore.make_vec(PUSHT, NUM_ENVS)
     actions = np.random.default_rng(0).uniform(0, 512, (300, NUM_ENVS, 2))
@@ -67,4 +87,5 @@ def evaluation() -> None:
 
 if __name__ == "__main__":
     imports()
+    rendering()
     evaluation()
