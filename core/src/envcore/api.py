@@ -1,12 +1,13 @@
 """`make`, `make_vec`, `wrap` and `render`."""
 
 import importlib
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar, cast
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
-from gymnasium.vector import VectorEnv
+from gymnasium.vector import VectorEnv, VectorWrapper
 
 from envcore._host.arguments import (
     checked_limit,
@@ -20,14 +21,25 @@ from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError, PluginError
 from envcore.hookspecs import AnyEnv, hookimpl
 
-Wrappers: TypeAlias = Sequence[str | tuple[str, Mapping[str, Any]]]
+Wrapper: TypeAlias = str | Callable[..., Any]
+Wrappers: TypeAlias = Sequence[Wrapper | tuple[Wrapper, Mapping[str, Any]]]
 EnvT = TypeVar("EnvT", "gymnasium.Env[Any, Any]", "VectorEnv[Any, Any, Any]")
 
 _LEAST_BYTES_PER_ENV = 100  # any env; plugins check again with their own figure
 
 
 def make(env_id: str, *, wrappers: Wrappers = (), **options: Any) -> "gymnasium.Env[Any, Any]":
-    """What `gymnasium.make` returns, with better errors, inside the named wrappers."""
+    """What `gymnasium.make` returns, with better errors.
+
+    Args:
+        env_id: Any id that Gymnasium knows.
+        wrappers: Applied in order. Each is as for `wrap`, or a pair of that and its options.
+        options: For the env. `max_episode_steps=None` is the id's limit, and -1 is none.
+
+    Raises:
+        UnknownNameError: No plugin offers the id or a wrapper.
+        OptionError: An option is unknown or unusable.
+    """
     env_id = resolve_id(env_id)
     named = _check_wrappers(wrappers)
     limit = checked_limit(options.pop("max_episode_steps", None))
@@ -37,10 +49,20 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Any) -> "gymnasium.
 def make_vec(
     env_id: str, num_envs: int = 1, *, wrappers: Wrappers = (), **options: Any
 ) -> "VectorEnv[Any, Any, Any]":
-    """A batch: the plugin's own if it has one, else Gymnasium's. Wrappers go round the batch.
+    """A batch: the plugin's own if it has one, else Gymnasium's.
 
-    `autoreset_mode` and `max_episode_steps` work for every id, and `vectorization_mode="sync"` or
-    `"async"` asks for Gymnasium's batch of single envs.
+    Args:
+        env_id: Any id that Gymnasium knows.
+        num_envs: The size of the batch.
+        wrappers: As for `make`. Each is given the batch.
+        options: For the env. `autoreset_mode` and `max_episode_steps` work for every id, and
+            `vectorization_mode="sync"` or `"async"` asks for Gymnasium's batch of single
+            envs.
+
+    Raises:
+        UnknownNameError: No plugin offers the id or a wrapper.
+        OptionError: An option is unknown or unusable.
+        BatchTooLargeError: The batch cannot fit in memory.
     """
     env_id = resolve_id(env_id)
     num_envs = require_int("num_envs", num_envs, minimum=1)
@@ -59,21 +81,69 @@ def make_vec(
     return _wrap_all(gymnasium.make_vec(env_id, num_envs, **options), named)
 
 
-def wrap(env: EnvT, name: str, /, **options: Any) -> EnvT:
-    """Put a single env or a batch inside a plugin's wrapper."""
-    owner = REGISTRY.owner("wrapper", name)
-    wrapped: EnvT = REGISTRY.call(owner.hooks, "wrap", env=env, name=name, options=options)
+def wrap(env: EnvT, name: Wrapper, /, **options: Any) -> EnvT:
+    """Put a single env or a batch inside a wrapper.
+
+    Args:
+        env: The env or batch.
+        name: The name of a plugin's wrapper, or a class or function that takes the env.
+        options: For the wrapper.
+
+    Raises:
+        UnknownNameError: No plugin offers the name.
+        OptionError: The wrapper does not fit: it is for single envs and this is a batch, say.
+    """
+    if callable(name):
+        wrapped, source = _apply(name, env, options), f"The wrapper {_label(name)}"
+    else:
+        owner = REGISTRY.owner("wrapper", name)
+        wrapped = REGISTRY.call(owner.hooks, "wrap", env=env, name=name, options=options)
+        source = f"The wrapper {name!r} of {owner.distribution}"
     expected = VectorEnv if isinstance(env, VectorEnv) else gymnasium.Env
     if not isinstance(wrapped, expected):
-        raise PluginError(
-            f"wrap of {owner.distribution} returned {type(wrapped).__name__} for {name!r}; given "
-            f"a {expected.__name__}, it must return one."
+        raise (OptionError if callable(name) else PluginError)(
+            f"{source} returned {type(wrapped).__name__}; given a {expected.__name__}, it must "
+            "return one."
         )
-    return wrapped
+    return cast(EnvT, wrapped)
+
+
+def _label(wrapper: object) -> str:
+    return getattr(wrapper, "__qualname__", repr(wrapper))
+
+
+def _apply(wrapper: Callable[..., Any], env: AnyEnv, options: dict[str, Any]) -> Any:
+    is_batch = isinstance(env, VectorEnv)
+    misfit = gymnasium.Wrapper if is_batch else VectorWrapper
+    refusal = f"{_label(wrapper)} " + (
+        "wraps a single env, but is given the batch. Use its form in gymnasium.wrappers.vector, "
+        "or write one as a VectorWrapper."
+        if is_batch
+        else "wraps a batch, but is given a single env. Use make_vec."
+    )
+    if isinstance(wrapper, type) and issubclass(wrapper, misfit):
+        raise OptionError(refusal)
+    try:
+        return wrapper(env, **options)
+    except Exception as error:
+        frames = traceback.walk_tb(error.__traceback__)
+        if any(isinstance(frame.f_locals.get("self"), misfit) for frame, _ in frames):
+            raise OptionError(refusal) from error
+        raise
 
 
 def render(env: AnyEnv, view: str = "default", **options: Any) -> Any:
-    """Draw a view of an env as an RGB frame, or one per env for a batch."""
+    """Draw a view as an RGB frame, or one per env for a batch.
+
+    Args:
+        env: The env or batch.
+        view: The name of a plugin's view. The default is `env.render()`.
+        options: For the view.
+
+    Raises:
+        UnknownNameError: No plugin offers the view.
+        OptionError: The env was made with no render mode, or an option is unusable.
+    """
     if view == "default":
         return REGISTRY.call(_DEFAULT_VIEW, "render", env=env, view=view, options=options)
     owner = REGISTRY.owner("view", view)
@@ -129,22 +199,30 @@ def _takes_autoreset_mode(env_id: str, options: Mapping[str, Any]) -> bool:
     )
 
 
-def _check_wrappers(wrappers: Wrappers) -> list[tuple[str, Mapping[str, Any]]]:
-    """Before the env is built, which may take minutes."""
-    named = []
-    for item in [wrappers] if isinstance(wrappers, str) else wrappers:
-        match item:
-            case str(name):
-                named.append((name, dict[str, Any]()))
-            case (str(name), Mapping() as options):
-                named.append((name, dict(options)))
+def paired_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
+    pairs = []
+    for item in [wrappers] if isinstance(wrappers, str) or callable(wrappers) else wrappers:
+        match (item, {}) if isinstance(item, str) or callable(item) else item:
+            case (wrapper, Mapping() as options) if isinstance(wrapper, str) or callable(wrapper):
+                pairs.append((wrapper, dict(options)))
             case _:
-                raise OptionError(f"A wrapper is a name or a (name, options) pair, not {item!r}.")
-        REGISTRY.owner("wrapper", name)
-    return list(named)
+                raise OptionError(
+                    "A wrapper is a name, a class or a function, or a pair of one and its "
+                    f"options, not {item!r}."
+                )
+    return pairs
 
 
-def _wrap_all(env: EnvT, named: list[tuple[str, Mapping[str, Any]]]) -> EnvT:
+def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
+    """Before the env is built, which may take minutes."""
+    pairs = paired_wrappers(wrappers)
+    for wrapper, _ in pairs:
+        if isinstance(wrapper, str):
+            REGISTRY.owner("wrapper", wrapper)
+    return pairs
+
+
+def _wrap_all(env: EnvT, named: list[tuple[Wrapper, dict[str, Any]]]) -> EnvT:
     try:
         for name, options in named:
             env = wrap(env, name, **options)
