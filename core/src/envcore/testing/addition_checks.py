@@ -99,7 +99,7 @@ def _works_on_batches(subject: Subject) -> None:
         raise Broken(f"On a batch: {summarize(refusals[0])}")
 
 
-CHECKS = [
+ADDITION_CHECKS = [
     Check(
         "works",
         _works,

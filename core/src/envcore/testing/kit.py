@@ -21,10 +21,10 @@ from envcore.testing import (
 from envcore.testing.subject import Broken, CannotRun, Check, Subject
 
 _CHECKS = {
-    "plugin": [*plugin_checks.CHECKS, *neighbour_checks.CHECKS],
+    "plugin": [*plugin_checks.PLUGIN_CHECKS, *neighbour_checks.CHECKS],
     "env": [*env_checks.CHECKS, *batch_checks.CHECKS],
-    "wrapper": addition_checks.CHECKS,
-    "view": addition_checks.CHECKS,
+    "wrapper": addition_checks.ADDITION_CHECKS,
+    "view": addition_checks.ADDITION_CHECKS,
 }
 _NO_DISPLAY = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 _MISHAP_REMEDY = (

@@ -8,6 +8,7 @@ import sys
 
 from envcore._host.isolation import DEFAULT_SECONDS
 from envcore._host.registry import DISABLE_VARIABLE, REGISTRY
+from envcore.testing.addition_checks import ADDITION_CHECKS as ADDITION_CHECKS
 from envcore.testing.subject import Check, Subject, expect
 
 _SIMULATORS = {
@@ -61,7 +62,7 @@ def _light_and_silent(subject: Subject) -> None:
 
 
 _LATE = "Import the simulator inside make_env, not at the top of the plugin or its package."
-CHECKS = [
+PLUGIN_CHECKS = [
     Check("discovery_loads_no_simulator", _no_simulator, _LATE),
     Check("discovery_is_light_and_silent", _light_and_silent, f"{_LATE} Print nothing.", False),
 ]
