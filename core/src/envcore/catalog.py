@@ -58,3 +58,14 @@ class Finding:
 
     level: Literal["ok", "warning", "error"]
     text: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """Why scores that an earlier release stored may mean something else than today's.
+
+    `former_options` are options of the env that give that release's results again, if any do.
+    """
+
+    reason: str
+    former_options: Mapping[str, Any] = field(default_factory=dict)

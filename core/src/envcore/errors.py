@@ -15,8 +15,10 @@ __all__ = [
     "OutputError",
     "PluginError",
     "PolicyError",
+    "RefusedActionError",
     "ResetNeededError",
     "SetupError",
+    "SimulatorError",
     "UnknownNameError",
     "WaitTimeoutError",
     "suggest",
@@ -66,6 +68,14 @@ class BatchTooLargeError(EnvcoreError, MemoryError, ValueError):
 
 class PolicyError(EnvcoreError, RuntimeError):
     """A policy could not be loaded, raised, or returned unusable actions."""
+
+
+class RefusedActionError(PolicyError, ActionError):
+    """In a run, the env refused what the policy returned."""
+
+
+class SimulatorError(EnvcoreError, RuntimeError):
+    """In a run, the simulator failed too often, or raised an error of its own."""
 
 
 class ClusterError(EnvcoreError, RuntimeError):

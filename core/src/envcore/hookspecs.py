@@ -16,11 +16,12 @@ import gymnasium
 import pluggy
 from gymnasium.vector import VectorEnv
 
-from envcore.catalog import Catalog, Finding, KitSetup
+from envcore.catalog import Catalog, Change, Finding, KitSetup
 
 __all__ = [
     "AnyEnv",
     "describe",
+    "describe_change",
     "describe_options",
     "diagnose",
     "hookimpl",
@@ -84,3 +85,14 @@ def kit_setup(
 @hookspec(firstresult=True)
 def diagnose() -> Iterable[Finding] | None:
     """Optional: the plugin's lines in `envcore doctor`. It runs in a process of its own."""
+
+
+@hookspec(firstresult=True)
+def describe_change(
+    name: str, options: dict[str, Any], env_id: str, env_options: dict[str, Any], since: str
+) -> Change | None:
+    """Optional: whether an env or wrapper, with these options, scores otherwise than it did.
+
+    Asked before a run folder is resumed or compared that envcore's release `since` wrote. For an
+    env, `name` and `options` equal `env_id` and `env_options`.
+    """

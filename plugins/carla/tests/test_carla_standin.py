@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import itertools
 import json
 import random
 import subprocess
@@ -15,7 +16,7 @@ import pytest
 from processes import started, wait_until
 
 import envcore
-from envcore_carla import follow_route
+from envcore_carla import follow_route, route_follower
 from envcore_carla.standin.road import Route
 
 CARL, STAND_IN = "carla/CaRL-v0", "carla/StandIn-v0"
@@ -151,3 +152,46 @@ def test_eight_stand_ins_under_random_kills(comm, standin):
     envs.close()
     assert rejoined >= 3 and not list(comm.iterdir())
     assert len(list(Path("/proc/self/fd").iterdir())) == descriptors
+
+
+def killing_follower(envs, kills):
+    """Kills env 0's simulator at some of its calls."""
+    follower, calls = route_follower(envs), itertools.count()
+
+    def act(obs):
+        if next(calls) in kills:
+            envs.unwrapped.sessions[0].process.kill()
+        return follower(obs)
+
+    return act
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("num_envs", [1, 2])
+def test_a_killed_simulator_changes_no_score(num_envs):
+    options = {"on_failure": "truncate", "max_episode_steps": 20, "config": TINY}
+    calm, troubled = (
+        envcore.evaluate(
+            STAND_IN,
+            killing_follower,
+            episodes=6,
+            num_envs=num_envs,
+            options=options,
+            policy_options={"kills": kills},
+        )
+        for kills in ([], [7, 50])
+    )
+    assert troubled.episodes == calm.episodes and calm.episodes[0]["return"] > 1
+
+
+@pytest.mark.slow
+def test_a_simulator_that_stays_dead_takes_no_seeds(comm, standin):
+    doomed, _ = standin(1), standin(2)
+    calls = itertools.count()
+
+    def make(envs):
+        return lambda obs: (next(calls) == 3 and doomed.kill(), route_follower(envs)(obs))[1]
+
+    options = {"ports": [1, 2], "comm_dir": comm, "on_failure": "truncate", "max_episode_steps": 9}
+    result = envcore.evaluate(CARL, make, episodes=4, num_envs=2, options=options)
+    assert [row["length"] for row in result.episodes] == [9] * 4

@@ -27,6 +27,11 @@ def when_imported(module_name: str, callback: Callable[[], None]) -> None:
     """Call back as soon as the running import of a module has succeeded."""
     spec = sys.modules[module_name].__spec__
     assert spec is not None
+    when_executed(spec, callback)
+
+
+def when_executed(spec: ModuleSpec, callback: Callable[[], None]) -> None:
+    """The same, for a spec that a finder is about to return."""
     plain_class = type(spec)
 
     def set_and_notice(self: ModuleSpec, name: str, value: object) -> None:
@@ -34,7 +39,7 @@ def when_imported(module_name: str, callback: Callable[[], None]) -> None:
         if finished:
             self.__class__ = plain_class
         plain_class.__setattr__(self, name, value)
-        if finished and module_name in sys.modules:
+        if finished and spec.name in sys.modules:
             callback()
 
     spec.__class__ = type(plain_class.__name__, (plain_class,), {"__setattr__": set_and_notice})

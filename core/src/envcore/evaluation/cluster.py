@@ -21,9 +21,11 @@ from envcore.errors import (
     WaitTimeoutError,
     summarize,
 )
-from envcore.evaluation.policies import load_factory
-from envcore.evaluation.rollout import Rollout, Row
+from envcore.evaluation.generators import seeded_generators
+from envcore.evaluation.loading import load_factory
+from envcore.evaluation.rollout import Ended, Rollout
 from envcore.evaluation.settings import Settings
+from envcore.evaluation.user_files import each_file_once
 
 CONNECT_SECONDS = 10
 JOIN_SECONDS = 60
@@ -39,13 +41,14 @@ def run_on_ray(
     address: str,
     workers: int | None,
     timeout: float,
-) -> Iterator[list[Row]]:
-    with _connected(address, workers) as ray:
+) -> Iterator[Ended]:
+    with connected(address, workers) as ray:
         workers = workers or max(int(ray.cluster_resources().get("CPU", 1)), 1)
         num_envs = min(num_envs, math.ceil(len(seeds) / workers))
         batches = len(seeds) // (num_envs * workers * _TASKS_PER_WORKER)
         size = num_envs * min(max(batches, 1), _MOST_BATCHES_PER_TASK)
         waiting = [seeds[start : start + size] for start in range(0, len(seeds), size)][::-1]
+        at_once = min(workers, len(waiting))
         task = ray.remote(max_retries=_RETRIES)(_run_task)
         running: list[Any] = []
         try:
@@ -58,8 +61,9 @@ def run_on_ray(
                         f"No Ray task ended within {timeout:g} s. Check that the cluster has free "
                         "CPUs, or raise ray_timeout."
                     )
-                rows, error = ray.get(done[0], timeout=timeout)
-                yield rows
+                parts, error = ray.get(done[0], timeout=timeout)
+                for ended in parts:
+                    yield ended._replace(seconds=ended.seconds / at_once)
                 if error:
                     raise error
         except ray.exceptions.RayError as error:
@@ -74,22 +78,24 @@ def run_on_ray(
 
 def _run_task(
     settings: Settings, seeds: Sequence[int], num_envs: int, folder: Path
-) -> tuple[list[Row], EnvcoreError | None]:
+) -> tuple[list[Ended], EnvcoreError | None]:
     """An error comes back as a value, together with the episodes that ended before it."""
     if folder.is_dir():
         os.chdir(folder)
-    rows: list[Row] = []
+    parts: list[Ended] = []
     try:
-        with Rollout(settings, load_factory(settings.policy), num_envs) as rollout:
-            for ended in rollout.run(seeds):
-                rows += ended
+        with seeded_generators(settings.seed), each_file_once():
+            factory = load_factory(settings.policy)
+            with Rollout(settings, factory, num_envs, first_seed=seeds[0]) as rollout:
+                for ended in rollout.run(seeds):
+                    parts.append(ended)
     except EnvcoreError as error:
-        return rows, error
-    return rows, None
+        return parts, error
+    return parts, None
 
 
 @contextlib.contextmanager
-def _connected(address: str, workers: int | None) -> Iterator[Any]:
+def connected(address: str, workers: int | None) -> Iterator[Any]:
     if (
         address not in ("local", "auto")
         and not getattr(sys.modules.get("ray"), "is_initialized", bool)()

@@ -1,38 +1,53 @@
 """`envcore.evaluate`."""
 
 import contextlib
+import itertools
 import sys
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Container, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import gymnasium
+
 from envcore._host.registry import REGISTRY
-from envcore.api import Wrappers, resolve_id
+from envcore.api import Wrappers, find_spec, resolve_id
 from envcore.errors import OptionError
 from envcore.evaluation.cluster import run_on_ray
-from envcore.evaluation.folder import RunFolder
-from envcore.evaluation.policies import load_factory
-from envcore.evaluation.rollout import Rollout, Row
+from envcore.evaluation.filming import film, film_again
+from envcore.evaluation.folder import RunFolder, video_name
+from envcore.evaluation.generators import seeded_generators
+from envcore.evaluation.identity import Identity
+from envcore.evaluation.loading import load_factory
+from envcore.evaluation.report import report_html
+from envcore.evaluation.rollout import Ended, Rollout, Row
 from envcore.evaluation.settings import Settings
-from envcore.evaluation.summary import summarize_run
+from envcore.evaluation.stored_run import REPORT
+from envcore.evaluation.summary import ORIGINAL_REWARD, ranked, summarize_run
+from envcore.evaluation.user_files import each_file_once
 from envcore.options import require_int, require_positive
 from envcore.toolkit.atomic import PathLike
 from envcore.toolkit.progress import progress_bar
-from envcore.toolkit.video import check_video_path, video_writer
+from envcore.toolkit.video import check_video_path
 
 DEFAULT_EPISODES = 10
 DEFAULT_NUM_ENVS = 16
+MOST_VIDEOS = 1000
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The rows of `episodes.jsonl` in seed order, and the content of `summary.json`."""
+    """The rows of `episodes.jsonl` in seed order, and the content of `summary.json`.
+
+    `steps_per_second` leaves out starting, compiling and filming. `reused` counts the episodes
+    that the folder held already.
+    """
 
     episodes: list[Row]
     summary: dict[str, Any]
     steps_per_second: float
+    reused: int = 0
 
 
 def evaluate(
@@ -47,6 +62,9 @@ def evaluate(
     wrappers: Wrappers = (),
     obs_steps: int = 1,
     action_steps: int = 1,
+    latency_steps: int = 0,
+    max_steps: int | None = None,
+    record: Sequence[str] = (),
     video: PathLike | None = None,
     out: PathLike | None = None,
     videos: int = 0,
@@ -57,89 +75,133 @@ def evaluate(
 ) -> Evaluation:
     """Score a policy on the episodes with seeds `seed` to `seed + episodes - 1`.
 
-    `policy` is a factory, or its name. docs/evaluation.md describes it and the other arguments.
+    The global generators of `random`, NumPy and torch are seeded from `seed`, and get their states
+    back afterwards. Where info has `original_reward`, that is the reward.
+
+    Args:
+        env_id: Any id that Gymnasium knows.
+        policy: `"random"`, `"module:name"`, `"file.py:name"`, or the factory itself. It is
+            given the batch, and returns a function from batched observations to batched
+            actions.
+        episodes: How many to score.
+        seed: That of the first.
+        num_envs: The size of the batch; by default up to 16.
+        options: For the env.
+        policy_options: For the factory.
+        wrappers: As for `make_vec`; a name may also be `"file.py:Name"`.
+        obs_steps: How many observations the policy sees at once, up to 1,000.
+        action_steps: How many actions are taken from each answer, up to 1,000.
+        latency_steps: How many of the newest observations are hidden, and of each answer's
+            first actions dropped, up to 1,000.
+        max_steps: Ends an episode after this many steps, if nothing else has.
+        record: Keys of info. Each adds `final_KEY` and `max_KEY` to the rows.
+        video: A `.gif` or `.mp4` file for the first episode.
+        out: A folder for the results. If it holds this run already, the run goes on from
+            there.
+        videos: Film this many of the first episodes, and of the worst, into `out`; up to
+            1,000.
+        ray: `"local"`, or the address of a cluster.
+        workers: How many batches run at once on Ray.
+        ray_timeout: Seconds to wait for any one task of Ray's to end.
+        progress: Whether to draw a bar on standard error.
+
+    Raises:
+        OptionError: An argument is unusable, or the env cannot be made.
+        PolicyError: The policy cannot be loaded, raises, or returns what the env refuses.
+        DataError: `out` holds another run or a damaged one, or the env gives no finite score.
+        SimulatorError: The simulator fails at every attempt at a seed.
+        OutputError: A file cannot be written.
     """
     env_id = resolve_id(env_id)
-    settings = Settings(
-        env_id, policy, seed, options or {}, policy_options or {}, wrappers, obs_steps, action_steps
-    )
+    given = (options or {}, policy_options or {}, wrappers)
+    steps = (obs_steps, action_steps, latency_steps)
+    settings = Settings(env_id, policy, seed, *given, *steps, max_steps, record)
     seeds = range(settings.seed, settings.seed + require_int("episodes", episodes, 1, sys.maxsize))
     batch = _default_batch(env_id) if num_envs is None else require_int("num_envs", num_envs, 1)
-    if require_int("videos", videos, minimum=0) and out is None:
+    if require_int("videos", videos, 0, MOST_VIDEOS) and out is None:
         raise OptionError("videos needs out (--out DIR), the folder to write them to.")
     if workers is not None and require_int("workers", workers, minimum=1) and ray is None:
         raise OptionError("workers needs ray (--ray local, or a cluster's address).")
     require_positive("ray_timeout", ray_timeout)
-    factory = load_factory(policy)
+    _warn_if_endless(settings)
 
-    began = time.perf_counter()
     with contextlib.ExitStack() as stack:
-        folder = (
-            None if out is None else stack.enter_context(RunFolder(out, settings.to_json(), seeds))
-        )
+        stack.enter_context(seeded_generators(settings.seed))
+        stack.enter_context(each_file_once())
+        factory, folder = load_factory(policy), None
+        if out is not None:
+            identity = Identity(settings, factory)
+            folder = stack.enter_context(RunFolder(out, settings.to_json(), seeds, identity))
         rows = {row["seed"]: row for row in folder.rows} if folder else {}
-        films: dict[int, list[Path]] = {}
-        if video is not None:
-            check_video_path(video)
-            films[seeds[0]] = [Path(video)]
-        for filmed in seeds[:videos]:
-            if folder and not (folder.video_path(filmed).exists() and filmed in rows):
-                films.setdefault(filmed, []).append(folder.video_path(filmed))
+        reused, films = len(rows), _films(seeds[:videos], seeds[0], video, folder, rows)
         spoken_for = {*rows, *films}
         rest, left = (one for one in seeds if one not in spoken_for), len(seeds) - len(spoken_for)
 
-        def batches() -> Iterator[list[Row]]:
+        def batches() -> Generator[Ended, None, None]:
             if films:
-                yield from _film(settings, factory, films, folder)
+                yield from film(settings, factory, films, folder)
             if left and ray is not None:
                 yield from run_on_ray(settings, list(rest), batch, ray, workers, ray_timeout)
             elif left:
-                with Rollout(settings, factory, min(batch, left)) as rollout:
-                    yield from rollout.run(rest)
+                first = next(rest)
+                with Rollout(settings, factory, min(batch, left), first_seed=first) as rollout:
+                    yield from rollout.run(itertools.chain([first], rest))
 
-        bar = stack.enter_context(progress_bar(len(seeds), "episode", progress, len(rows)))
-        steps = 0
-        for ended in stack.enter_context(contextlib.closing(batches())):  # type: ignore[type-var]
-            new = [row for row in ended if row["seed"] not in rows]
-            if folder and new:
-                folder.append(new)
-            rows.update((row["seed"], row) for row in new)
-            steps += sum(row["length"] for row in new)
-            bar.update(len(new))
+        timed_steps, seconds, reward = 0, 0.0, folder.reward if folder else "reward"
+        with progress_bar(len(seeds), "episode", progress, reused) as bar:
+            for ended in stack.enter_context(contextlib.closing(batches())):
+                new = [row for row in ended.rows if row["seed"] not in rows]
+                if folder and new:
+                    folder.append(new, ended.unscaled)
+                rows.update((row["seed"], row) for row in new)
+                timed_steps, seconds = timed_steps + ended.steps, seconds + ended.seconds
+                reward = ORIGINAL_REWARD if ended.unscaled and new else reward
+                bar.update(len(new))
         ordered = [rows[one] for one in seeds]
-        summary = summarize_run(settings.to_json(), ordered)
+        summary = summarize_run(settings.to_json(), ordered, reward)
         if folder:
             folder.finish(summary, ordered)
-    return Evaluation(ordered, summary, steps / (time.perf_counter() - began))
+            if videos:
+                film_again(
+                    settings, factory, [*ordered[:videos], *ranked(ordered)[-videos:]], folder
+                )
+            folder.publish(REPORT, report_html(summary, ordered, folder.path, video))
+    return Evaluation(ordered, summary, timed_steps / seconds if timed_steps else 0.0, reused)
+
+
+def _films(
+    filmed: range,
+    first: int,
+    video: PathLike | None,
+    folder: RunFolder | None,
+    rows: Container[int],
+) -> dict[int, list[Path]]:
+    """The files to film each episode into while it is scored."""
+    films: dict[int, list[Path]] = {}
+    if video is not None:
+        check_video_path(video)
+        films[first] = [Path(video)]
+    for seed in filmed:
+        if folder and seed not in rows:
+            films.setdefault(seed, []).append(folder.path / video_name(seed))
+    return films
+
+
+def _warn_if_endless(settings: Settings) -> None:
+    limit = settings.options.get("max_episode_steps")
+    with contextlib.suppress(ImportError, gymnasium.error.Error):  # making the env says more
+        if (
+            settings.max_steps is None
+            and (limit or find_spec(settings.env_id).max_episode_steps or -1) == -1
+        ):
+            warnings.warn(
+                f"{settings.env_id} has no time limit, so an episode that does not end by itself "
+                "runs for ever. Set max_steps (--max-steps N).",
+                stacklevel=3,
+            )
 
 
 def _default_batch(env_id: str) -> int:
     """One env where each is an outside simulator that the user must have started."""
     outside = env_id in REGISTRY.names("env") and REGISTRY.env_info(env_id).nondeterministic
     return 1 if outside else DEFAULT_NUM_ENVS
-
-
-def _film(
-    settings: Settings,
-    factory: Callable[..., Any],
-    films: Mapping[int, Sequence[Path]],
-    folder: RunFolder | None,
-) -> Iterator[list[Row]]:
-    """Filmed episodes run in a batch of one, so that no other env has to draw."""
-    with Rollout(settings, factory, 1, draws=True) as rollout:
-        if folder:
-            folder.begin()
-        for seed, paths in films.items():
-            yield _film_episode(rollout, seed, paths)
-
-
-def _film_episode(rollout: Rollout, seed: int, paths: Sequence[Path]) -> list[Row]:
-    rate = rollout.envs.metadata.get("render_fps") or 30
-    with contextlib.ExitStack() as stack:
-        writers = [stack.enter_context(video_writer(path, rate)) for path in paths]
-
-        def on_frame(frame: Any) -> None:
-            for add_frame in writers:
-                add_frame(frame)
-
-        return [row for ended in rollout.run([seed], on_frame) for row in ended]

@@ -2,114 +2,108 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from envcore.errors import DataError, OutputError
-from envcore.evaluation.report import report_html
-from envcore.evaluation.rollout import Row
-from envcore.evaluation.summary import FORMAT_VERSION
-from envcore.toolkit.archive import require_version
+from envcore.evaluation import stored_run
+from envcore.evaluation.identity import Identity
+from envcore.evaluation.resuming import is_unverified, require_same_run
+from envcore.evaluation.scores import Row
+from envcore.evaluation.stored_run import FORMAT_VERSION, FRESH, LOG, REPORT, SETTINGS, SUMMARY
+from envcore.evaluation.summary import ORIGINAL_REWARD, hook_wrappers
 from envcore.toolkit.atomic import PathLike, atomic_file, reporting_write_errors, write_text
 from envcore.toolkit.locks import claim
 
-_ROW_TYPES: dict[str, Any] = {
-    "seed": int,
-    "return": int | float,
-    "max_reward": int | float,
-    "length": int,
-}
-_FRESH = "Choose another folder, or remove this one."
+
+def video_name(seed: int, is_same_episode: bool = True) -> str:
+    """An episode that is filmed later is run again, and may then take another course."""
+    return f"seed-{seed}.mp4" if is_same_episode else f"seed-{seed}-rerun.mp4"
 
 
 class RunFolder:
-    """`rows` are the episodes that it held when opened. Nothing is written before `begin`."""
+    """`rows` are the episodes that it held when opened. Nothing is written before `begin`.
 
-    def __init__(self, path: PathLike, settings: dict[str, Any], seeds: range) -> None:
+    `reward` is what its rows add up: the env's `reward`, or the `original_reward` in its info.
+    """
+
+    def __init__(
+        self, path: PathLike, settings: dict[str, Any], seeds: range, identity: Identity
+    ) -> None:
         self.path = Path(path).expanduser()
-        self._settings, self._seeds = settings, seeds
-        self._settings_file, self._log = self.path / "settings.json", self.path / "episodes.jsonl"
-        self._begun = False
+        self._settings, self._seeds, self._identity = settings, seeds, identity
+        self._log, self._begun = self.path / LOG, False
+        self.rows: list[Row] = []
+        self.reward, self._unverified, self._has_format_1_rows = "reward", False, False
+        self._whole_bytes, self._line_end = 0, ""
         with reporting_write_errors(path):
-            self._check_settings()
+            self._require_room()
             self.path.mkdir(parents=True, exist_ok=True)
             busy = f"Another run is writing to {path}. Wait for it to end."
             self._lock = claim(self.path / ".lock", busy)
         try:
-            self._check_settings()  # another run may have come and gone meanwhile
-            self.rows, self._whole_bytes = self._read_rows()
+            if self._log.exists() or any(self.path.glob("*.mp4")):
+                self._resume()
         except BaseException:
             self._lock.release()
             raise
 
-    def _check_settings(self) -> None:
-        if not self._settings_file.exists():
-            if self.path.is_dir() and any(not p.name.startswith(".") for p in self.path.iterdir()):
-                raise OutputError(
-                    f"{self.path} holds files that are not a run's. Choose another folder."
-                )
-            return
-        try:
-            stored = dict(json.loads(self._settings_file.read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise DataError(f"{self._settings_file} is damaged ({error}). {_FRESH}") from error
-        require_version(stored.get("format_version"), FORMAT_VERSION, self._settings_file)
-        for name, value in self._settings.items():
-            if stored.get(name) != value:
-                raise DataError(
-                    f"{self.path} holds a run with other settings: its {name} is "
-                    f"{stored.get(name)!r}, not {value!r}. {_FRESH}"
-                )
+    def _require_room(self) -> None:
+        is_run = (self.path / SETTINGS).exists()
+        if not is_run and self.path.is_dir() and any(p.name[0] != "." for p in self.path.iterdir()):
+            raise OutputError(
+                f"{self.path} holds files that are not a run's. Choose another folder."
+            )
 
-    def _read_rows(self) -> tuple[list[Row], int]:
-        """Also the length of the log without a last line that a kill has torn."""
-        rows: dict[int, Row] = {}
-        lines = self._log.read_bytes().splitlines(keepends=True) if self._log.exists() else []
-        whole_bytes = 0
-        for number, line in enumerate(lines, 1):
-            try:
-                row = json.loads(line) if line.strip() else None
-                if row is not None and not all(
-                    isinstance(row[k], t) for k, t in _ROW_TYPES.items()
-                ):
-                    raise TypeError("a value has the wrong type")
-            except (ValueError, TypeError, KeyError) as error:
-                if number == len(lines) and not line.endswith(b"\n"):
-                    break
-                raise DataError(
-                    f"Line {number} of {self._log} is damaged ({error}). Delete that line, and its "
-                    "episode will run again."
-                ) from error
-            if not line.endswith(b"\n"):
-                break
-            whole_bytes += len(line)
-            if row is not None:
-                rows[row["seed"]] = row
-        if any(seed not in self._seeds for seed in rows):
+    def _resume(self) -> None:
+        stored = stored_run.read_settings(self.path)
+        require_same_run(self.path, stored, self._settings, self._identity)
+        self.reward, self._unverified = stored["reward"], is_unverified(stored)
+        for row, line in stored_run.read_rows(self.path):
+            self._whole_bytes += len(line)
+            self._line_end = "" if line.endswith(b"\n") else "\n"
+            self.rows += [row] if row else []
+        self._has_format_1_rows = bool(self.rows) and stored["format_version"] == 1
+        if any(row["seed"] not in self._seeds for row in self.rows):
             raise DataError(
                 f"{self.path} holds a run with other settings: it has more than "
-                f"{len(self._seeds)} episodes. Ask for at least as many. {_FRESH}"
+                f"{len(self._seeds)} episodes. Ask for at least as many. {FRESH}"
             )
-        return list(rows.values()), whole_bytes
 
-    def begin(self) -> None:
+    def begin(self, unscaled: bool = False) -> None:
+        """Before the first video or row. `unscaled` is as in `Scores`."""
+        if unscaled and self.reward != ORIGINAL_REWARD:
+            if self._has_format_1_rows:
+                raise DataError(
+                    f"{self.path} cannot go on: its rewards were scored after a wrapper had "
+                    f"scaled them, so new episodes would not match its own. {FRESH}"
+                )
+            self.reward, self._begun = ORIGINAL_REWARD, False
         if self._begun:
             return
         with reporting_write_errors(self.path):
-            for name in ("summary.json", "report.html"):  # they speak of fewer episodes
-                (self.path / name).unlink(missing_ok=True)
-        if not self._settings_file.exists():
-            stored = {"format_version": FORMAT_VERSION, **self._settings}
-            write_text(self._settings_file, json.dumps(stored, indent=2) + "\n")
+            for name in (SUMMARY, REPORT):  # they speak of fewer episodes
+                if (self.path / name).exists():
+                    (self.path / name).replace(self._set_aside(name))
+        stored = {
+            "format_version": FORMAT_VERSION,
+            **self._settings,
+            "reward": self.reward,
+            "hook_wrappers": hook_wrappers(),
+            **self._identity.to_json(),
+            "unverified": self._unverified,
+        }
+        write_text(self.path / SETTINGS, json.dumps(stored, indent=2) + "\n")
         self._begun = True
 
-    def video_path(self, seed: int) -> Path:
-        return self.path / f"seed-{seed}.mp4"
+    def _set_aside(self, name: str) -> Path:
+        """Kept hidden, so that its successor can take its permissions."""
+        return self.path / f".{name}.old"
 
-    def append(self, rows: Sequence[Row]) -> None:
-        text = "".join(json.dumps(row) + "\n" for row in rows).encode()
-        self.begin()
+    def append(self, rows: Sequence[Row], unscaled: bool) -> None:
+        text = (self._line_end + "".join(json.dumps(row) + "\n" for row in rows)).encode()
+        self.begin(unscaled)
         with reporting_write_errors(self._log):
             self._log.touch()
             os.truncate(self._log, self._whole_bytes)
@@ -119,18 +113,20 @@ class RunFolder:
             except OSError:
                 os.truncate(self._log, self._whole_bytes)
                 raise
-        self._whole_bytes += len(text)
+        self._whole_bytes, self._line_end = self._whole_bytes + len(text), ""
 
     def finish(self, summary: dict[str, Any], rows: Sequence[Row]) -> None:
-        """Put the log in seed order, and add the summary and the report."""
+        """Put the log in seed order, and add the summary."""
         with atomic_file(self._log) as draft, draft.open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(row) + "\n" for row in rows)
-        write_text(self.path / "summary.json", json.dumps(summary, indent=2) + "\n")
-        write_text(self.path / "report.html", report_html(summary, rows, self._videos()))
+        self.publish(SUMMARY, json.dumps(summary, indent=2) + "\n")
 
-    def _videos(self) -> Mapping[int, Path]:
-        by_seed = {path.stem.removeprefix("seed-"): path for path in self.path.glob("seed-*.mp4")}
-        return {int(seed): path for seed, path in by_seed.items() if seed.isdigit()}
+    def publish(self, name: str, text: str) -> None:
+        former = self._set_aside(name)
+        write_text(former if former.exists() else self.path / name, text)
+        if former.exists():
+            with reporting_write_errors(self.path / name):
+                former.replace(self.path / name)
 
     def __enter__(self) -> Self:
         return self

@@ -1,112 +1,73 @@
-"""Finds a policy's factory by name, and reports the policy's faults with the episodes' seeds."""
+"""Calls a user's policy, and reports its faults with the episodes' seeds."""
 
-import importlib
-import importlib.util
+import contextlib
 import inspect
-import sys
-import traceback
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
-from envcore.errors import EnvcoreError, PolicyError, suggest, summarize
-from envcore.evaluation.random_policy import random_policy
+from envcore.errors import PolicyError, summarize
+from envcore.evaluation.faults import explain, name_seeds
+from envcore.evaluation.loading import load_factory as load_factory
 from envcore.evaluation.settings import Settings
+from envcore.evaluation.user_files import file_of, siblings_first
 from envcore.toolkit.trees import map_leaves, to_numpy
 
 
-def load_factory(policy: str | Callable[..., Any]) -> Callable[..., Any]:
-    if callable(policy):
-        return policy
-    if policy == "random":
-        return random_policy
-    place, _, name = str(policy).rpartition(":")
-    if not (place and name):
-        raise PolicyError(f"A policy is random, module:name or file.py:name, not {policy!r}.")
+def _takes_two(method: Callable[..., Any]) -> bool:
     try:
-        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
-    except (Exception, SystemExit) as error:
-        raise PolicyError(f"Cannot import the policy {policy}: {_explain(error)}") from error
-    factory = getattr(module, name, None)
-    if not callable(factory):
-        public = [known for known in getattr(module, "__all__", vars(module)) if known[0] != "_"]
-        raise PolicyError(f"{place} has no function {name!r}. {suggest(name, public)}")
-    return factory  # type: ignore[no-any-return]
-
-
-def _import_module(name: str) -> Any:
-    if str(Path.cwd()) not in sys.path:  # as `python -m` has it, and an installed command has not
-        sys.path.append(str(Path.cwd()))
-    return importlib.import_module(name)
-
-
-def _import_file(path: Path) -> Any:
-    path = path.expanduser().resolve(strict=True)
-    spec = importlib.util.spec_from_file_location(f"envcore_policy_{path.stem}", path)
-    assert spec is not None and spec.loader is not None
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _explain(error: BaseException) -> str:
-    if isinstance(error, EnvcoreError):
-        return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{summarize(error)} ({Path(frame.filename).name}, line {frame.lineno})"
-
-
-def _name_seeds(seeds: Sequence[int | None]) -> str:
-    running = [str(seed) for seed in seeds if seed is not None]
-    more = ", ..." if len(running) > 16 else ""
-    return f"seed{'s' * (len(running) > 1)} {', '.join(running[:16])}{more}"
+        inspect.signature(method).bind(None, None)
+    except TypeError:
+        return False
+    return True
 
 
 class CheckedPolicy:
-    """A user's policy. `seeds` holds the seed of each env's episode, or `None` if it idles."""
+    """A user's policy. `seeds` holds the seed of each env's episode, or `None` if it idles.
+
+    `resets_all` says that its `reset` takes no arguments, and so forgets every env's episode.
+    """
 
     def __init__(
         self, factory: Callable[..., Any], envs: "VectorEnv[Any, Any, Any]", settings: Settings
     ) -> None:
         self.seeds: list[int | None] = [None] * envs.num_envs
-        self._action_steps = settings.action_steps
+        self._latency = settings.latency_steps
+        self._action_steps = settings.action_steps + self._latency
         envs.action_space.seed(0)
         self._filler = envs.action_space.sample()
         try:
             wanted = inspect.signature(factory).parameters
-            steps = {
-                name: getattr(settings, name)
-                for name in ("obs_steps", "action_steps")
-                if name in wanted
-            }
-            self._policy = factory(envs, **steps, **settings.policy_options)
-        except Exception as error:
-            raise PolicyError(f"The policy's factory failed: {_explain(error)}") from error
+            offered = {"obs_steps": settings.obs_steps, "action_steps": self._action_steps}
+            steps = {name: count for name, count in offered.items() if name in wanted}
+            file = file_of(getattr(factory, "__module__", None) or "")
+            with siblings_first(file) if file else contextlib.nullcontext():
+                self._policy = factory(envs, **steps, **settings.policy_options)
+        except (Exception, SystemExit) as error:
+            raise PolicyError(f"The policy's factory failed: {explain(error)}") from error
         if not callable(self._policy):
             raise PolicyError(
                 f"The policy's factory returned {type(self._policy).__name__}. It is given the "
                 "batched env, and must return a function from observations to actions."
             )
+        self.resets_all = hasattr(self._policy, "reset") and not _takes_two(self._policy.reset)
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return function(*arguments)
         except (Exception, SystemExit) as error:
             raise PolicyError(
-                f"The policy failed on {_name_seeds(self.seeds)}: {_explain(error)}"
+                f"The policy failed on {name_seeds(self.seeds)}: {explain(error)}"
             ) from error
 
     def reset(self, envs: NDArray[np.int64], seeds: list[int]) -> None:
         for env, seed in zip(envs.tolist(), seeds, strict=True):
             self.seeds[env] = seed
         if hasattr(self._policy, "reset"):
-            self._guarded(self._policy.reset, envs.copy(), list(seeds))
+            self._guarded(self._policy.reset, *() if self.resets_all else (envs.copy(), [*seeds]))
 
     def retire(self, envs: NDArray[np.int64]) -> None:
         if hasattr(self._policy, "retire"):
@@ -121,7 +82,7 @@ class CheckedPolicy:
             return map_leaves(self._checked, self._filler, actions)
         except (TypeError, ValueError, KeyError, IndexError) as error:
             raise PolicyError(
-                f"On {_name_seeds(self.seeds)} the policy returned {actions!r:.80}, which is not "
+                f"On {name_seeds(self.seeds)} the policy returned {actions!r:.80}, which is not "
                 f"a batch of actions ({summarize(error)})."
             ) from error
 
@@ -139,9 +100,9 @@ class CheckedPolicy:
         ):
             shape = filler.shape if steps == 1 else (len(filler), steps, *filler.shape[1:])
             raise PolicyError(
-                f"On {_name_seeds(self.seeds)} the policy returned shape {found}, not {shape}."
+                f"On {name_seeds(self.seeds)} the policy returned shape {found}, not {shape}."
             )
-        actions = actions[:, :steps]
+        actions = actions[:, self._latency : steps]
         if not np.isfinite(actions).all():
             actions = actions.copy()
             for env in np.unique(np.argwhere(~np.isfinite(actions))[:, 0]):

@@ -1,100 +1,100 @@
-"""`report.html`: one file, with no scripts and nothing fetched."""
+"""A run's `report.html`."""
 
 import base64
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-import numpy as np
-
-from envcore.evaluation.rollout import Row
-from envcore.evaluation.summary import metric_rows
+from envcore.evaluation.page import element, page, side_by_side, table
+from envcore.evaluation.plots import histogram
+from envcore.evaluation.scores import Row
+from envcore.evaluation.summary import metric_rows, ranked, remarks
+from envcore.toolkit.atomic import PathLike
 
 _EXTREMES = 5
-_MOST_BINS = 20
-_LARGEST_EMBEDDED_BYTES = 4 * 2**20
-_STYLE = """
-body { font: 15px system-ui, sans-serif; max-width: 46em; margin: 2em auto; padding: 0 1em }
-table { border-collapse: collapse } th, td { padding: .2em 1.2em .2em 0; text-align: left }
-td { overflow-wrap: anywhere } th { border-bottom: 1px solid #999 }
-rect { fill: #4169e1 } svg { max-width: 100% } svg text { font-size: 12px }
-video { max-width: 20em }
-"""
+_EMBEDDED_BYTES = 16 * 2**20  # of all videos, so that the page can still be mailed
+_LONGEST_NAME = 32
 
 
-def _table(rows: Iterable[Iterable[Any]]) -> str:
-    lines = []
-    for index, row in enumerate(rows):
-        tag = "td" if index else "th"
-        lines.append(
-            "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in row) + "</tr>"
+def _short_name(policy: object) -> str:
+    """`runs/a/mine.py:make` is `mine.py:make`."""
+    name = policy.get("function", "") if isinstance(policy, Mapping) else policy
+    short = re.split(r"[/\\]", str(name))[-1].replace(".<locals>", "")
+    return short if len(short) <= _LONGEST_NAME else short.rpartition(":")[2][-_LONGEST_NAME:]
+
+
+def _episodes(rows: Sequence[Row]) -> str:
+    flat = [dict(_flattened(row, prefixed=False)) for row in rows]
+    names = list(dict.fromkeys(name for row in flat for name in row))
+    return table([names, *([row.get(name, "") for name in names] for row in flat)])
+
+
+def _flattened(values: Mapping[str, Any], prefixed: bool = True) -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping) and value:
+            yield from ((f"{name}: " * prefixed + key, one) for key, one in value.items())
+        else:
+            yield name, value
+
+
+def _videos(rows: Sequence[Row], folder: Path, extra: PathLike | None) -> Iterator[str]:
+    """Worst first, so that those are the last to be left outside the page."""
+    found = [] if extra is None else [(rows[0], Path(extra).expanduser())]
+    files = {file.name for file in folder.glob("seed-*.mp4")}
+    for row in ranked(rows)[::-1] if files else ():
+        names = (f"seed-{row['seed']}{ending}.mp4" for ending in ("", "-rerun"))
+        found += [(row, folder / name) for name in names if name in files]
+    room = _EMBEDDED_BYTES
+    for row, file in found:
+        caption = (
+            f"Seed {row['seed']}: return {row['return']:.4g}, best reward {row['max_reward']:.4g}"
         )
-    return "<table>" + "\n".join(lines) + "</table>"
-
-
-def _histogram(name: str, values: Sequence[float]) -> str:
-    low, high = min(values), max(values)
-    if high - low <= 1e-9 * max(abs(low), abs(high), 1.0):
-        return f"<p>Every episode's {name} is {low:.4g}.</p>"
-    counts, edges = np.histogram(values, min(_MOST_BINS, len(values)))
-    width, bars = 600 / len(counts), []
-    for index, count in enumerate(counts):
-        height = 120 * count / counts.max()
-        bars.append(
-            f'<rect x="{index * width:.1f}" y="{140 - height:.1f}" width="{width - 2:.1f}" '
-            f'height="{height:.1f}"><title>{edges[index]:.4g} to {edges[index + 1]:.4g}</title>'
-            f'</rect><text x="{(index + 0.5) * width:.1f}" y="{136 - height:.1f}" '
-            f'text-anchor="middle">{count or ""}</text>'
+        caption += {True: ", success", False: ", no success", None: ""}[row.get("success")]
+        if file.stem.endswith("-rerun"):
+            caption += ". Filmed in a second run, which scored otherwise"
+        is_gif = file.suffix.lower() == ".gif"
+        if (size := file.stat().st_size) <= room:
+            room -= size
+            data = base64.b64encode(file.read_bytes()).decode()
+            source = f"data:{'image/gif' if is_gif else 'video/mp4'};base64,{data}"
+        else:
+            source = escape(quote(os.path.relpath(file, folder)))
+            caption += f". Plays from {file.name}, which is not inside this page"
+        player = (
+            f'<img alt="" src="{source}">' if is_gif else f'<video controls src="{source}"></video>'
         )
-    return (
-        f'<svg viewBox="0 0 600 165" width="600" role="img" aria-label="Episodes by {name}">'
-        f'{"".join(bars)}<text y="158">{low:.4g}</text>'
-        f'<text x="300" y="158" text-anchor="middle">{name}</text>'
-        f'<text x="600" y="158" text-anchor="end">{high:.4g}</text></svg>'
-    )
+        yield f"<figure>{player}{element('figcaption', caption + '.')}</figure>"
 
 
-def _episodes(rows: Sequence[Row], videos: Mapping[int, Path]) -> str:
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    cells = [[row.get(name, "") for name in names] for row in rows]
-    parts = [
-        _table([names, *([f"{c:.4g}" if isinstance(c, float) else c for c in r] for r in cells)])
-    ]
-    for row in rows:
-        video = videos.get(row["seed"])
-        if video and video.stat().st_size <= _LARGEST_EMBEDDED_BYTES:
-            data = base64.b64encode(video.read_bytes()).decode()
-            parts.append(
-                f'<figure><video controls src="data:video/mp4;base64,{data}"></video>'
-                f"<figcaption>Seed {row['seed']}</figcaption></figure>"
-            )
-    return "\n".join(parts)
-
-
-def report_html(summary: dict[str, Any], rows: Sequence[Row], videos: Mapping[int, Path]) -> str:
-    ranked = sorted(rows, key=lambda row: (row["return"], -row["seed"]))
-    title = escape(f"{summary['policy']} on {summary['env_id']}")
+def report_html(
+    summary: dict[str, Any], rows: Sequence[Row], folder: Path, video: PathLike | None = None
+) -> str:
+    order, videos = ranked(rows), list(_videos(rows, folder, video))
+    by = "success, then max_reward" if "success" in summary["metrics"] else "return"
     facts = [
         (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-        for name, value in summary.items()
-        if name != "metrics"
+        for name, value in _flattened({k: v for k, v in summary.items() if k != "metrics"})
     ]
-    return "\n".join(
+    plotted = [name for name in summary["metrics"] if name not in ("success", "length")]
+    return page(
+        f"{_short_name(summary['policy'])} on {summary['env_id']}",
         [
-            '<!doctype html><html lang="en"><meta charset="utf-8">',
-            f"<title>{title}</title><style>{_STYLE}</style><h1>{title}</h1>",
-            f"<p>{len(rows)} episodes from seed {summary['seed']}.</p>",
-            _table(metric_rows(summary)),
+            element("p", f"{len(rows):,} episodes from seed {summary['seed']}."),
+            *(element("p", remark, "note") for remark in remarks(summary)),
+            table(metric_rows(summary)),
             "<h2>Distribution</h2>",
-            *(_histogram(name, [row[name] for row in rows]) for name in ("return", "max_reward")),
-            "<h2>Best episodes, by return</h2>",
-            _episodes(ranked[: -_EXTREMES - 1 : -1], videos),
-            "<h2>Worst episodes, by return</h2>",
-            _episodes(ranked[:_EXTREMES], videos),
+            side_by_side(histogram(name, [row[name] for row in rows]) for name in plotted),
+            f"<h2>Best episodes, by {by}</h2>",
+            _episodes(order[:_EXTREMES]),
+            f"<h2>Worst episodes, by {by}</h2>",
+            _episodes(order[: -_EXTREMES - 1 : -1]),
+            *(["<h2>Videos</h2>", side_by_side(videos)] if videos else []),
             "<h2>Settings</h2>",
-            _table([("name", "value"), *facts]),
-            "</html>\n",
-        ]
+            table([("name", "value"), *facts]),
+        ],
     )

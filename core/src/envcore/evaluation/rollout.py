@@ -1,108 +1,213 @@
 """Runs one episode per seed on a batch, so that no result depends on the batch's size."""
 
-import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self, TypeAlias
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from gymnasium.vector.utils import iterate
 
-from envcore.errors import DataError
+from envcore.errors import (
+    ActionError,
+    EnvcoreError,
+    RefusedActionError,
+    SimulatorError,
+)
+from envcore.evaluation.faults import ENV_NOTE, explain, name_seeds
+from envcore.evaluation.generators import branch_generators, seed_generators
 from envcore.evaluation.history import History
 from envcore.evaluation.policies import CheckedPolicy
+from envcore.evaluation.scores import Mask, Scores, flagged
+from envcore.evaluation.scores import Row as Row
+from envcore.evaluation.seed_queue import ATTEMPTS, SeedQueue
 from envcore.evaluation.settings import Settings
 from envcore.toolkit.trees import map_leaves, to_numpy
 
-Row: TypeAlias = dict[str, Any]
+FAILED = "simulator_failed"  # in an env's info: its episode was cut short, or cannot begin
+_MOST_IDLE_ROUNDS = 10
 
-_SUCCESS_KEYS = ("is_success", "success")
+
+class Ended(NamedTuple):
+    """Episodes that have ended, with the steps taken and the time spent since the last ones.
+
+    Those leave out a batch's first step, which may compile. `unscaled` is as in `Scores`.
+    """
+
+    rows: list[Row]
+    unscaled: bool
+    steps: int
+    seconds: float
 
 
 class Rollout:
-    """A batch and its policy.
+    """A batch and its policy, for the episodes from `first_seed` on.
 
     Episodes start only when the policy is about to be asked, so each sees its action chunks from
     its own first step. Between episodes an env idles: it runs on, uncounted.
     """
 
     def __init__(
-        self, settings: Settings, factory: Callable[..., Any], num_envs: int, draws: bool = False
+        self,
+        settings: Settings,
+        factory: Callable[..., Any],
+        num_envs: int,
+        draws: bool = False,
+        first_seed: int | None = None,
     ) -> None:
+        first_seed = settings.seed if first_seed is None else first_seed
         self._settings = settings
-        self.envs = settings.make_envs(num_envs, draws)
+        self.envs: Any = settings.make_envs(num_envs, draws, first_seed)
         try:
+            seed_generators(settings.seed)
             self._policy = CheckedPolicy(factory, self.envs, settings)
+            settings.weights.require_unchanged()
+            if first_seed != settings.seed:
+                branch_generators(first_seed)
         except BaseException:
             self.envs.close()
             raise
+        self._is_warm = False
 
     def run(
-        self, seeds: Iterable[int], on_frame: Callable[[Any], None] | None = None
-    ) -> Iterator[list[Row]]:
-        """Yield the rows of episodes as they end. `on_frame` gets the first env's frames."""
-        count, waiting = self.envs.num_envs, iter(seeds)
-        self._history = History(self._settings.obs_steps)
-        self._scores = _Scores(count)
-        self._active = np.zeros(count, bool)
-        due = np.ones(count, bool)  # envs that have ended since episodes last started
-        must_reset = due.copy()
-        while True:
-            if due.any():
-                if not self._start(due, must_reset, waiting):
-                    return
-                due, must_reset = np.zeros(count, bool), np.zeros(count, bool)
-                self._film(on_frame)
+        self,
+        seeds: Iterable[int],
+        on_frame: Callable[[Any], None] | None = None,
+        attempts: int = ATTEMPTS,
+    ) -> Iterator[Ended]:
+        """Yield episodes as they end. `on_frame` gets the first env's frames."""
+        settings, count = self._settings, self.envs.num_envs
+        self._queue, self._on_frame = SeedQueue(seeds, count, attempts), on_frame
+        space = self.envs.single_observation_space
+        self._history = History(settings.obs_steps, space, settings.latency_steps)
+        self._scores = Scores(self._policy.seeds, settings.record)
+        self._active, self._down = np.zeros((2, count), bool)
+        self._must_reset = np.ones(count, bool)
+        self._steps, self._since = 0, time.perf_counter()
+        may_start = True
+        while not may_start or self._start():
             chunk = self._policy.act(self._history.view())
-            for step in range(self._settings.action_steps):
-                if step and must_reset.any():
-                    self._reset(must_reset, None)
-                actions = map_leaves(operator.itemgetter((slice(None), step)), chunk)
-                obs, reward, terminated, truncated, info = self.envs.step(actions)
-                self._history.push(obs)
-                self._scores.add(to_numpy(reward), info)
-                self._film(on_frame)
-                must_reset = to_numpy(terminated) | to_numpy(truncated)
-                if must_reset.any():
-                    due |= must_reset
-                    yield self._finish(np.flatnonzero(must_reset & self._active))
+            may_start = bool(self._down.any())
+            for step in range(settings.action_steps):
+                if step and self._must_reset.any():
+                    self._reset(self._must_reset, [None] * count)
+                self._step(map_leaves(operator.itemgetter((slice(None), step)), chunk))
+                if self._must_reset.any():
+                    may_start = True
+                    yield self._finish()
+                    self._since = time.perf_counter()
                     if not self._active.any():
                         break
 
-    def _film(self, on_frame: Callable[[Any], None] | None) -> None:
-        if on_frame:
-            frames: Any = self.envs.render()
-            on_frame(frames[0])
+    def _start(self) -> bool:
+        """Begin episodes on the envs that are free. Returns whether any is running."""
+        for _ in range(_MOST_IDLE_ROUNDS):
+            is_free = ~self._active & ~self._down & self._queue.is_trusted
+            if self._policy.resets_all and self._active.any():
+                is_free[:] = False
+            seeds = self._queue.take(int(is_free.sum()))
+            if not (seeds or self._active.any() or self._queue.peek()):
+                return False
+            self._begin(np.flatnonzero(is_free)[: len(seeds)], seeds)
+            if self._active.any():
+                return True
+            if self._down[self._queue.is_trusted].all():  # a step waits for one to come back
+                self._call(self.envs.step, self.envs.action_space.sample(), self._queue.peek())
+            self._must_reset[:] = True
+        raise SimulatorError(
+            f"No simulator is there to run {name_seeds(self._queue.peek())}. Start one, and run "
+            "the same command again."
+        )
 
-    def _start(
-        self, due: NDArray[np.bool_], must_reset: NDArray[np.bool_], waiting: Iterator[int]
-    ) -> bool:
-        """Returns whether any episode is running."""
-        free = np.flatnonzero(due)
-        seeds = list(itertools.islice(waiting, len(free)))
-        starting = free[: len(seeds)]
-        self._active[starting] = True
-        if not self._active.any():
-            return False
-        by_env: list[int | None] = [None] * len(due)
-        for env, seed in zip(starting.tolist(), seeds, strict=True):
+    def _begin(self, envs: Any, seeds: list[int]) -> None:
+        by_env: list[int | None] = [None] * len(self._active)
+        for env, seed in zip(envs.tolist(), seeds, strict=True):
             by_env[env] = seed
-        if (mask := must_reset | (due & self._active)).any():
-            self._reset(mask, by_env)
+        self._must_reset[envs] = True
+        info = self._reset(self._must_reset, by_env) if self._must_reset.any() else {}
+        if (lost := self._down[envs]).any():
+            self._queue.put_back([seed for seed, gone in zip(seeds, lost, strict=True) if gone])
+            envs, seeds = envs[~lost], [s for s, gone in zip(seeds, lost, strict=True) if not gone]
         if seeds:
-            self._scores.clear(starting)
-            self._policy.reset(starting, seeds)
-        return True
+            self._active[envs] = True
+            self._scores.begin(envs, info)
+            self._policy.reset(envs, seeds)
+            self._film()
 
-    def _reset(self, mask: NDArray[np.bool_], seeds: Any) -> None:
-        options = None if mask.all() else {"reset_mask": mask.copy()}
-        self._history.restart(self.envs.reset(seed=seeds, options=options)[0], mask)
+    def _reset(self, mask: Mask, seeds: list[int | None]) -> dict[str, Any]:
+        """Envs that are down go apart: a reset of the whole batch would wait for them."""
+        info: dict[str, Any] = {}
+        for part in [mask & self._down, mask & ~self._down]:
+            if part.any():
+                options = None if part.all() else {"reset_mask": part.copy()}
+                obs, info = self._call(
+                    lambda given: self.envs.reset(seed=seeds, options=given),
+                    options,
+                    seeds if any(seed is not None for seed in seeds) else self._policy.seeds,
+                )
+                self._history.restart(obs, part)
+                self._down[part] = flagged(info, FAILED, len(part))[part]
+        self._must_reset = np.zeros(len(mask), bool)
+        return info
 
-    def _finish(self, envs: NDArray[np.int64]) -> list[Row]:
-        rows = [self._scores.row(env, self._policy.seeds[env]) for env in envs.tolist()]
+    def _step(self, actions: Any) -> None:
+        try:
+            obs, reward, terminated, truncated, info = self._call(self.envs.step, actions)
+        except (ValueError, AssertionError, LookupError) as error:
+            self._raise_if_refused(actions, error)
+            raise
+        self._history.push(obs)
+        self._scores.add(reward, info)
+        self._down = flagged(info, FAILED, len(self._down))
+        self._must_reset = to_numpy(terminated) | to_numpy(truncated) | self._down
+        if self._settings.max_steps:
+            self._must_reset |= self._active & (self._scores.lengths >= self._settings.max_steps)
+        self._steps += int(np.count_nonzero(self._active))
+        self._film()
+        if not self._is_warm:
+            self._is_warm, self._steps, self._since = True, 0, time.perf_counter()
+
+    def _call(
+        self, method: Callable[[Any], Any], argument: Any, seeds: Sequence[int | None] = ()
+    ) -> Any:
+        """The env's own error goes on as it is, with a note of the seeds."""
+        try:
+            return method(argument)
+        except Exception as error:
+            error.add_note(f"{ENV_NOTE}{name_seeds(seeds or self._policy.seeds)}.")
+            raise
+
+    def _raise_if_refused(self, actions: Any, error: Exception) -> None:
+        space, seeds = self.envs.single_action_space, self._policy.seeds
+        each = zip(seeds, iterate(self.envs.action_space, actions), strict=True)
+        suspects = [seed for seed, one in each if seed is not None and not _fits(one, space)]
+        is_refusal = isinstance(error, ValueError | AssertionError) or suspects
+        if isinstance(error, ActionError) or (is_refusal and not isinstance(error, EnvcoreError)):
+            raise RefusedActionError(
+                f"On {name_seeds(suspects or seeds)} the env refused an action, or failed on it: "
+                f"{explain(error)}. Its actions are {space}."
+            ) from error
+
+    def _film(self) -> None:
+        if self._on_frame:
+            began = time.perf_counter()
+            frames = self._call(lambda _: self.envs.render(), None)
+            self._on_frame(frames[0])
+            self._since += time.perf_counter() - began
+
+    def _finish(self) -> Ended:
+        envs, rows = np.flatnonzero(self._must_reset & self._active), []
+        for env in envs.tolist():
+            if self._down[env]:
+                self._queue.failed(env, self._policy.seeds[env] or 0)
+            else:
+                rows.append(self._scores.row(env))
+        self._queue.ended_well(envs[~self._down[envs]].tolist())
         self._active[envs] = False
-        self._policy.retire(envs)
-        return rows
+        if len(envs):
+            self._policy.retire(envs)
+        steps, self._steps = self._steps, 0
+        return Ended(rows, self._scores.unscaled, steps, time.perf_counter() - self._since)
 
     def __enter__(self) -> Self:
         return self
@@ -111,35 +216,6 @@ class Rollout:
         self.envs.close()
 
 
-class _Scores:
-    def __init__(self, count: int) -> None:
-        self._returns, self._best = np.zeros(count), np.zeros(count)
-        self._first_steps, self._steps = np.zeros(count, np.int64), 0
-        self._succeeded, self._reported = np.zeros(count, bool), np.zeros(count, bool)
-
-    def clear(self, envs: NDArray[np.int64]) -> None:
-        self._returns[envs], self._best[envs], self._first_steps[envs] = 0.0, -np.inf, self._steps
-        self._succeeded[envs] = self._reported[envs] = False
-
-    def add(self, reward: NDArray[Any], info: dict[str, Any]) -> None:
-        self._steps += 1
-        self._returns += reward
-        np.maximum(self._best, reward, out=self._best)
-        for key in _SUCCESS_KEYS:
-            if key in info:
-                present = to_numpy(info.get(f"_{key}", True))
-                self._reported |= present
-                self._succeeded |= to_numpy(info[key]).astype(bool, copy=False) & present
-
-    def row(self, env: int, seed: int | None) -> Row:
-        if not np.isfinite(self._returns[env]):
-            raise DataError(
-                f"On seed {seed} the env gave a reward that is not finite. Mend the env."
-            )
-        row = {
-            "seed": seed,
-            "return": float(self._returns[env]),
-            "max_reward": float(self._best[env]),
-            "length": self._steps - int(self._first_steps[env]),
-        }
-        return {**row, "success": bool(self._succeeded[env])} if self._reported[env] else row
+def _fits(action: Any, space: Any) -> bool:
+    dtype = getattr(space, "dtype", None)
+    return bool(space.contains(action if dtype is None else np.asarray(action, dtype)))

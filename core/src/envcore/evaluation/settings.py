@@ -4,22 +4,31 @@ import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from envcore.api import Wrappers, make_vec
-from envcore.errors import EnvcoreError, OptionError, summarize
+from envcore.api import Wrapper, Wrappers, make_vec, paired_wrappers
+from envcore.errors import EnvcoreError, OptionError
+from envcore.evaluation.digests import WatchedFiles
+from envcore.evaluation.faults import explain
+from envcore.evaluation.loading import load_wrapper
+from envcore.evaluation.user_files import file_of
 from envcore.options import require_int
 
+MOST_STEPS = 1000  # of obs_steps, action_steps and latency_steps
 _RESERVED_OPTIONS = ("autoreset_mode", "num_envs", "wrappers")
+# What a run of format 1 could not set.
+LATER_DEFAULTS: dict[str, Any] = {"latency_steps": 0, "max_steps": None, "record": []}
 
 
 @dataclass(frozen=True)
 class Settings:
+    """`weights` are not a setting: they go along, so that each worker can check them."""
+
     env_id: str
     policy: str | Callable[..., Any]
     seed: int
@@ -28,29 +37,52 @@ class Settings:
     wrappers: Wrappers
     obs_steps: int
     action_steps: int
+    latency_steps: int = 0
+    max_steps: int | None = None
+    record: Sequence[str] = ()
+    weights: WatchedFiles = dataclasses.field(default_factory=WatchedFiles)
 
     def __post_init__(self) -> None:
-        for name, minimum in (("seed", 0), ("obs_steps", 1), ("action_steps", 1)):
-            object.__setattr__(self, name, require_int(name, getattr(self, name), minimum))
+        checked: dict[str, Any] = {
+            "seed": require_int("seed", self.seed, minimum=0),
+            "obs_steps": require_int("obs_steps", self.obs_steps, 1, MOST_STEPS),
+            "action_steps": require_int("action_steps", self.action_steps, 1, MOST_STEPS),
+            "latency_steps": require_int("latency_steps", self.latency_steps, 0, MOST_STEPS),
+            "record": [self.record] if isinstance(self.record, str) else list(self.record),
+        }
+        if self.max_steps is not None:
+            checked["max_steps"] = require_int("max_steps", self.max_steps, minimum=1)
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        for key in self.record:
+            if not isinstance(key, str) or key == "reward":
+                raise OptionError(f"record takes keys of the env's info, not {key!r}.")
         for name in _RESERVED_OPTIONS:
             if name in self.options:
                 raise OptionError(f"The run sets {name} itself: leave it out of the env's options.")
 
     def to_json(self) -> dict[str, Any]:
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        fields = {name: value for name, value in vars(self).items() if name != "weights"}
         plain: dict[str, Any] = json.loads(
-            json.dumps(fields, default=_describe), parse_constant=str
+            json.dumps(fields, default=_describe, skipkeys=True),
+            parse_constant=str,
         )
         return plain
 
-    def make_envs(self, num_envs: int, draws: bool = False) -> "VectorEnv[Any, Any, Any]":
+    def loaded_wrappers(self) -> list[tuple[Wrapper, dict[str, Any]]]:
+        return [(load_wrapper(one), options) for one, options in paired_wrappers(self.wrappers)]
+
+    def make_envs(
+        self, num_envs: int, draws: bool = False, first_seed: int | None = None
+    ) -> "VectorEnv[Any, Any, Any]":
         """Without autoreset, since the run gives each episode its own seed."""
         options = {**self.options, **({"render_mode": "rgb_array"} if draws else {})}
+        seed = self.seed if first_seed is None else first_seed
         try:
             return make_vec(
                 self.env_id,
                 num_envs,
-                wrappers=self.wrappers,
+                wrappers=self.loaded_wrappers(),
                 autoreset_mode=AutoresetMode.DISABLED,
                 **options,
             )
@@ -58,12 +90,12 @@ class Settings:
             raise
         except Exception as error:
             raise OptionError(
-                f"Cannot make {self.env_id}: {summarize(error)}. Check its id and options."
+                f"Cannot make {self.env_id} for the episodes from seed {seed}: {explain(error)}"
             ) from error
 
 
 def _describe(value: Any) -> Any:
-    """Something stable between processes, for what JSON cannot hold."""
+    """A name that is stable between processes, for what JSON cannot hold. It proves nothing."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if value.size <= 100 else hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, os.PathLike):
@@ -75,4 +107,4 @@ def _describe(value: Any) -> Any:
     if hasattr(value, "func") and hasattr(value, "keywords"):  # functools.partial
         return {"function": value.func, "args": value.args, "keywords": value.keywords}
     named = value if hasattr(value, "__qualname__") else type(value)
-    return f"{named.__module__}:{named.__qualname__}"
+    return f"{file_of(named.__module__ or '') or named.__module__}:{named.__qualname__}"

@@ -10,9 +10,10 @@ import numpy as np
 from importlib_metadata import PackageNotFoundError, version
 
 from envcore._host.registry import REGISTRY
-from envcore.evaluation.rollout import Row
+from envcore.evaluation.scores import Row, recorded_columns
+from envcore.evaluation.stored_run import FORMAT_VERSION as FORMAT_VERSION
 
-FORMAT_VERSION = 1
+ORIGINAL_REWARD = "original_reward"
 METRICS = ("return", "max_reward", "length", "success")
 
 _Z = 1.959963984540054
@@ -42,27 +43,66 @@ def mean_interval(values: Sequence[float]) -> list[float] | None:
 
 def share_interval(values: Sequence[bool]) -> list[float]:
     """Wilson's, which stays inside [0, 1] and is not empty when all succeed."""
-    count, hits = len(values), sum(values)
+    count, hits = len(values), int(np.sum(values))
     half = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
     return [
         min(max((hits + _Z**2 / 2 + side) / (count + _Z**2), 0.0), 1.0) for side in (-half, half)
     ]
 
 
-def summarize_run(settings: dict[str, Any], rows: Sequence[Row]) -> dict[str, Any]:
-    metrics = {}
-    for name in METRICS:
-        if any(name in row for row in rows):
-            values = [row.get(name, False) for row in rows]
-            interval = share_interval(values) if name == "success" else mean_interval(values)
-            metrics[name] = {"mean": float(np.mean(values)), "ci95": interval}
+def estimate(values: Any, is_share: bool) -> dict[str, Any]:
+    """A mean and its interval, which for a number stays within the values seen."""
+    interval = share_interval(values) if is_share else mean_interval(values)
+    if interval and not is_share:
+        interval = np.clip(interval, np.min(values), np.max(values)).tolist()
+    return {"mean": float(np.mean(values)), "ci95": interval}
+
+
+def summarize_run(
+    settings: dict[str, Any], rows: Sequence[Row], reward: str = "reward"
+) -> dict[str, Any]:
+    recorded = [column for key in settings.get("record", ()) for column in recorded_columns(key)]
+    metrics = {
+        name: estimate([row.get(name, False) for row in rows], name == "success")
+        for name in (*METRICS, *recorded)
+        if any(name in row for row in rows)
+    }
     return {
         "format_version": FORMAT_VERSION,
         **settings,
         "episodes": len(rows),
+        "diverged": sum(row.get("diverged", False) for row in rows),
+        "reward": reward,
         "metrics": metrics,
+        "hook_wrappers": hook_wrappers(),
         "versions": _versions(),
     }
+
+
+def hook_wrappers() -> list[str]:
+    """The plugins that could change any env's numbers."""
+    return [plugin.name for plugin in REGISTRY.working() if plugin.wrapped_hooks]
+
+
+def remarks(summary: dict[str, Any]) -> list[str]:
+    """What a reader of the means must know."""
+    found = []
+    if summary["reward"] == ORIGINAL_REWARD:
+        found.append("Rewards are the env's own (original_reward), not the wrapper's scaled ones.")
+    if summary["diverged"]:
+        found.append(
+            f"{summary['diverged']} of {summary['episodes']} episodes diverged, and count."
+        )
+    if summary["hook_wrappers"]:
+        found.append(f"Plugins with hook wrappers: {', '.join(summary['hook_wrappers'])}.")
+    return found
+
+
+def ranked(rows: Sequence[Row]) -> list[Row]:
+    """The best first. Ending on success lowers the return, so that serves only without success."""
+    if any("success" in row for row in rows):
+        return sorted(rows, key=lambda row: (not row.get("success"), -row["max_reward"]))
+    return sorted(rows, key=lambda row: -row["return"])
 
 
 def _versions() -> dict[str, str]:

@@ -23,3 +23,10 @@ def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> Any:
         return Normalize(env, **options)
     reject_unknown(options, (), name)
     return ClipActions(env)
+
+
+@envcore.hookimpl
+def describe_change(name: str, options: dict[str, Any], since: str) -> envcore.Change | None:
+    if name == NORMALIZE and since == "1.0" and options.get("normalize_reward", True):
+        return envcore.Change(f"its rewards were scored after {NORMALIZE} had scaled them")
+    return None

@@ -1,0 +1,69 @@
+"""Digests of files, folders and arrays."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from envcore.errors import DataError
+from envcore.toolkit.trees import to_numpy
+
+MOST_FILES = 10_000  # in a folder that an option names
+WEIGHT_SUFFIXES = (
+    *(".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".npz", ".npy"),
+    *(".pkl", ".zip", ".h5", ".msgpack", ".bin"),
+)
+_RUN_FILES = {".lock", "episodes.jsonl", "sweep.json"}
+
+
+def text_digest(text: str | bytes) -> str:
+    return hashlib.sha256(text if isinstance(text, bytes) else os.fsencode(text)).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def array_digest(array: Any) -> str:
+    """Of a NumPy or JAX array, or a tensor on any device."""
+    kind = str(array.dtype)
+    plain = to_numpy(array.float() if kind == "torch.bfloat16" else array)
+    if plain.dtype.hasobject:
+        raise TypeError("it holds objects")
+    return text_digest(f"{kind} {plain.shape} {text_digest(plain.tobytes())}")
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """Its plain files, apart from hidden ones, bytecode, and the folders of runs."""
+    count = 0
+    for root, folders, files in os.walk(folder, followlinks=True):
+        if (count := count + len(folders) + len(files)) > MOST_FILES:
+            raise ValueError(f"it holds over {MOST_FILES:,} files")
+        is_run = _RUN_FILES & set(files)
+        folders[:] = (
+            [] if is_run else sorted(f for f in folders if f[0] != "." and f != "__pycache__")
+        )
+        for name in [] if is_run else sorted(files):
+            if name[0] != "." and Path(root, name).is_file():
+                yield Path(root, name)
+
+
+class WatchedFiles:
+    """Weights that each batch of a run loads anew, while a trainer may be overwriting them."""
+
+    def __init__(self) -> None:
+        self._seen: dict[Path, tuple[int, str]] = {}
+
+    def add(self, path: Path, written: int, digest: str) -> None:
+        if path.suffix.lower() in WEIGHT_SUFFIXES:
+            self._seen[path.absolute()] = written, digest
+
+    def require_unchanged(self) -> None:
+        for path, (written, digest) in self._seen.items():
+            if path.exists() and path.stat().st_mtime_ns != written and file_digest(path) != digest:
+                raise DataError(
+                    f"{path} changed during the run, so later episodes would be another policy's. "
+                    "Score a copy that nothing writes to."
+                )

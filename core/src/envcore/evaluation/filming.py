@@ -1,0 +1,73 @@
+"""Films episodes, each in a batch of one, so that no other env has to draw."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from envcore.errors import SimulatorError
+from envcore.evaluation.folder import RunFolder, video_name
+from envcore.evaluation.rollout import Ended, Rollout
+from envcore.evaluation.scores import Row
+from envcore.evaluation.seed_queue import ATTEMPTS
+from envcore.evaluation.settings import Settings
+from envcore.toolkit.atomic import reporting_write_errors
+from envcore.toolkit.video import video_writer
+
+
+def film(
+    settings: Settings,
+    factory: Callable[..., Any],
+    films: Mapping[int, Sequence[Path]],
+    folder: RunFolder | None,
+) -> Iterator[Ended]:
+    with Rollout(settings, factory, 1, draws=True, first_seed=next(iter(films))) as rollout:
+        if folder and not folder.rows:
+            folder.begin()
+        for seed, paths in films.items():
+            yield from _film_whole_episode(rollout, seed, paths)
+
+
+def film_again(
+    settings: Settings, factory: Callable[..., Any], rows: Sequence[Row], folder: RunFolder
+) -> None:
+    """Film episodes that have their scores already. Those stay, whatever happens this time."""
+    by_seed = {
+        row["seed"]: row
+        for row in rows
+        if not any((folder.path / video_name(row["seed"], same)).exists() for same in (True, False))
+    }
+    films = {seed: [folder.path / video_name(seed, False)] for seed in by_seed}
+    for ended in film(settings, factory, films, None) if films else ():
+        for row in ended.rows:
+            if _is_repeat(row, by_seed[row["seed"]]):
+                with reporting_write_errors(folder.path):
+                    films[row["seed"]][0].replace(folder.path / video_name(row["seed"]))
+
+
+def _is_repeat(row: Row, stored: Row) -> bool:
+    return all(
+        math.isclose(row.get(name, 0), stored.get(name, 0), rel_tol=1e-4, abs_tol=1e-6)
+        for name in ("return", "max_reward", "length", "success")
+    )
+
+
+def _film_whole_episode(rollout: Rollout, seed: int, paths: Sequence[Path]) -> list[Ended]:
+    """A video that the simulator's failure cut short is begun again."""
+    for _ in range(ATTEMPTS - 1):
+        with contextlib.suppress(SimulatorError):
+            return _film_episode(rollout, seed, paths)
+    return _film_episode(rollout, seed, paths)
+
+
+def _film_episode(rollout: Rollout, seed: int, paths: Sequence[Path]) -> list[Ended]:
+    rate = rollout.envs.metadata.get("render_fps") or 30
+    with contextlib.ExitStack() as stack:
+        writers = [stack.enter_context(video_writer(path, rate)) for path in paths]
+
+        def on_frame(frame: Any) -> None:
+            for add_frame in writers:
+                add_frame(frame)
+
+        return list(rollout.run([seed], on_frame, attempts=1))

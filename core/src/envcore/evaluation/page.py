@@ -1,0 +1,53 @@
+"""Pieces of an HTML page that stands alone: no scripts, and nothing fetched."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+_STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #222; max-width: 48em; margin: 2em auto;
+       padding: 0 1em }
+h1 { font-size: 1.5em; margin-bottom: .2em } h2 { font-size: 1.15em; margin-top: 2em }
+h3 { font-size: 1em } h1, h3, p { overflow-wrap: break-word }
+.wide { overflow-x: auto; margin-bottom: 1em }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .25em 1.3em .25em 0; text-align: left; white-space: nowrap }
+th { border-bottom: 1px solid #999 } tr + tr + tr td { border-top: 1px solid #eee }
+.note { background: #fff6dc; padding: .5em .8em; border-radius: .3em }
+.row { display: flex; flex-wrap: wrap; gap: 1em 1.5em; margin: 1em 0 }
+figure { margin: 0 } figcaption { font-size: .9em; color: #555; max-width: 15em }
+video, img { width: 14em; max-width: 100%; border: 1px solid #ddd }
+svg { width: 22.5em; max-width: 100%; overflow: visible } svg text { font-size: 12px; fill: #444 }
+svg line { stroke: #888 } .mark { fill: #4169e1 } svg line.mark { stroke: #4169e1; stroke-width: 2 }
+"""
+
+
+def page(title: str, parts: Iterable[str]) -> str:
+    head = (
+        '<!doctype html><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>"
+    )
+    return "\n".join([head, *parts, "</html>\n"])
+
+
+def element(tag: str, text: object, style: str = "") -> str:
+    return f"<{tag}{f' class={style}' * bool(style)}>{escape(str(text))}</{tag}>"
+
+
+def side_by_side(parts: Iterable[str]) -> str:
+    return f'<div class="row">{"".join(parts)}</div>'
+
+
+def table(rows: Sequence[Iterable[object]]) -> str:
+    """The first row is the head. A table that is too wide scrolls, so that no word breaks."""
+    lines = [
+        "<tr>" + "".join(element("td" if index else "th", _cell(one)) for one in row) + "</tr>"
+        for index, row in enumerate(rows)
+    ]
+    return '<div class="wide"><table>' + "\n".join(lines) + "</table></div>"
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.4g}" if isinstance(value, float) else value

@@ -1,0 +1,97 @@
+"""Small SVG plots with labelled axes, narrow enough for a phone."""
+
+import math
+from collections.abc import Callable, Sequence
+from html import escape
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from envcore.evaluation.page import element
+
+_WIDTH, _LEFT, _RIGHT = 340, 50, 325
+_MOST_BINS, _LONGEST_LABEL, _ROW_HEIGHT = 20, 44, 38
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Round numbers, two to five of them."""
+    unit = 10.0 ** math.floor(math.log10((high - low) / 4))
+    step = next(one * unit for one in (1, 2, 5, 10) if (high - low) / (one * unit) <= 5)
+    return [step * one for one in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)]
+
+
+def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
+    return lambda value: round(start + (value - low) / (high - low) * (end - start), 1)
+
+
+def _text(x: float, y: float, words: object, anchor: str = "middle", more: str = "") -> str:
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}"{more}>{escape(str(words))}</text>'
+
+
+def _line(x1: float, y1: float, x2: float, y2: float, more: str = "") -> str:
+    return f'<line x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}"{more}/>'
+
+
+def _with_x_axis(marks: list[str], low: float, high: float, y: int, label: str) -> str:
+    x, axis = _scale(low, high, _LEFT, _RIGHT), [_line(_LEFT, y, _RIGHT, y)]
+    for tick in _ticks(low, high):
+        axis += [_line(x(tick), y, x(tick), y + 4), _text(x(tick), y + 17, f"{tick:.6g}")]
+    axis.append(_text((_LEFT + _RIGHT) / 2, y + 35, label))
+    return (
+        f'<svg viewBox="0 0 {_WIDTH} {y + 42}" role="img" aria-label="{escape(label)}">'
+        f"{''.join(marks + axis)}</svg>"
+    )
+
+
+def _is_flat(low: float, high: float) -> bool:
+    return high - low <= 1e-9 * max(abs(low), abs(high), 1.0)
+
+
+def histogram(label: str, values: ArrayLike) -> str:
+    values = np.asarray(values, float)
+    low, high = float(values.min()), float(values.max())
+    if _is_flat(low, high):
+        return element("p", f"In every episode, {label} is {low:.4g}.")
+    counts, edges = np.histogram(values, min(_MOST_BINS, max(len(values), 5)))
+    top, bottom = 10, 150
+    x, y = _scale(low, high, _LEFT, _RIGHT), _scale(0, counts.max(), bottom, top)
+    marks = [
+        f'<rect class="mark" x="{x(start) + 0.5}" y="{y(count)}" '
+        f'width="{x(end) - x(start) - 1:.1f}" height="{bottom - y(count):.1f}">'
+        f"<title>{count} from {start:.4g} to {end:.4g}</title></rect>"
+        for count, start, end in zip(counts, edges, edges[1:], strict=False)
+    ]
+    marks.append(_line(_LEFT - 3, top, _LEFT - 3, bottom))
+    for tick in (tick for tick in _ticks(0, counts.max()) if tick == round(tick)):
+        marks.append(_text(_LEFT - 7, y(tick) + 4, f"{tick:g}", "end"))
+    marks.append(_text(-(top + bottom) / 2, 10, "episodes", more=' transform="rotate(-90)"'))
+    return _with_x_axis(marks, low, high, bottom, label)
+
+
+def interval_plot(
+    label: str,
+    entries: Sequence[tuple[str, float, Sequence[float] | None]],
+    reference: float | None = None,
+) -> str:
+    """A row for each name, with its value and interval."""
+    points = [one for _, value, interval in entries for one in (value, *(interval or ()))]
+    points += [] if reference is None else [reference]
+    low, high = min(points), max(points)
+    margin = max(abs(low), 1.0) / 10 if _is_flat(low, high) else (high - low) / 20
+    low, high, bottom = low - margin, high + margin, _ROW_HEIGHT * len(entries) + 6
+    x, marks = _scale(low, high, _LEFT, _RIGHT), []
+    if reference is not None:
+        marks.append(_line(x(reference), 0, x(reference), bottom, ' stroke-dasharray="3"'))
+    for row, (name, value, interval) in enumerate(entries):
+        y, (start, end) = _ROW_HEIGHT * row + 26, interval or (value, value)
+        marks += [
+            _text(
+                0,
+                y - 11,
+                name if len(name) <= _LONGEST_LABEL else "…" + name[-_LONGEST_LABEL:],
+                "start",
+            ),
+            _line(x(start), y, x(end), y, ' class="mark"'),
+            f'<circle class="mark" cx="{x(value)}" cy="{y}" r="4"/>',
+        ]
+    return _with_x_axis(marks, low, high, bottom, label)

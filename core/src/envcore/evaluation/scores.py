@@ -1,0 +1,135 @@
+"""Adds up what the envs of a batch report, into one row per episode."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envcore.errors import DataError, OptionError, suggest
+from envcore.toolkit.trees import to_numpy
+
+Row: TypeAlias = dict[str, Any]
+Mask: TypeAlias = NDArray[np.bool_]
+
+_SUCCESS_KEYS = ("is_success", "success")
+
+
+def recorded_columns(key: str) -> tuple[str, str]:
+    return f"final_{key}", f"max_{key}"
+
+
+def flagged(info: Mapping[str, Any], key: str, count: int) -> Mask:
+    """The envs whose info has a true value for the key."""
+    if key not in info:
+        return np.zeros(count, bool)
+    flags: Mask = to_numpy(info[key]).astype(bool) & to_numpy(info.get(f"_{key}", True))
+    return flags
+
+
+class Scores:
+    """`seeds` is the policy's list of each env's episode, with `None` where an env idles.
+
+    `unscaled` says whether the env's own reward has replaced one that a wrapper had changed.
+    """
+
+    def __init__(self, seeds: Sequence[int | None], record: Sequence[str]) -> None:
+        self._seeds, count = seeds, len(seeds)
+        self._returns, self._best = np.zeros(count), np.zeros(count)
+        self._first_steps, self._steps = np.zeros(count, np.int64), 0
+        self._succeeded, self._reported, self._diverged = np.zeros((3, count), bool)
+        self._recorded = {key: np.full((2, count), np.nan) for key in record}
+        self._starts: dict[int, Row] = {}
+        self._info: Mapping[str, Any] = {}
+        self.unscaled = False
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return self._steps - self._first_steps
+
+    def begin(self, envs: NDArray[np.int64], info: Mapping[str, Any]) -> None:
+        """`info` is from the reset that began these episodes."""
+        self._returns[envs], self._best[envs], self._first_steps[envs] = 0.0, -np.inf, self._steps
+        self._succeeded[envs] = self._reported[envs] = self._diverged[envs] = False
+        for values in self._recorded.values():
+            values[:, envs] = np.nan
+        if isinstance(drawn := info.get("variation"), Mapping):
+            names = [name for name in drawn if not name.startswith("_")]
+            for env in envs.tolist():
+                own = {name: to_numpy(drawn[name][env]).tolist() for name in names}
+                self._starts[env] = {"variation": own}
+
+    def add(self, reward: Any, info: Mapping[str, Any]) -> None:
+        self._steps, self._info, reward = self._steps + 1, info, to_numpy(reward)
+        if "original_reward" in info:
+            own, present = self._numbers(info, "original_reward")
+            own = np.where(present, own, reward)
+            reward, self.unscaled = own, self.unscaled or not np.array_equal(own, reward)
+        self._returns += reward
+        np.maximum(self._best, reward, out=self._best)
+        for key in _SUCCESS_KEYS:
+            if key in info:
+                values, present = self._numbers(info, key)
+                self._reported |= present
+                self._succeeded |= values.astype(bool, copy=False) & present
+        if "diverged" in info:
+            self._diverged |= flagged(info, "diverged", len(reward))
+        for key, (last, best) in self._recorded.items():
+            if key in info:
+                values, present = self._numbers(info, key)
+                np.copyto(last, values, where=present)
+                np.fmax(best, last, out=best)
+
+    def _numbers(self, info: Mapping[str, Any], key: str) -> tuple[NDArray[Any], Mask]:
+        """A finite number for each env that has one, and which those are."""
+        values, count = to_numpy(info[key]), len(self._seeds)
+        present = to_numpy(info.get(f"_{key}", True))
+        if values.dtype.kind in "biu" and values.shape == (count,):
+            return values, present
+        if values.ndim == 0 or values.size == count:
+            values = np.resize(values, count)
+        if values.shape == (count,) and values.dtype.kind in "biuf":
+            numbers = values.astype(float)
+        else:
+            numbers = np.array([_number(values[env]) for env in range(count)])
+        for env in np.flatnonzero(present & ~np.isfinite(numbers)).tolist():
+            if self._seeds[env] is not None:
+                raise DataError(
+                    f"On seed {self._seeds[env]} the env gave info[{key!r}] = "
+                    f"{np.asarray(values[env]).tolist()!r:.80}, which is not one finite number."
+                )
+        return np.nan_to_num(numbers), present
+
+    def row(self, env: int) -> Row:
+        seed = self._seeds[env]
+        if not np.isfinite(self._returns[env]):
+            raise DataError(
+                f"On seed {seed} the env gave a reward that is not finite. Mend the env."
+            )
+        row: Row = {
+            "seed": seed,
+            "return": float(self._returns[env]),
+            "max_reward": float(self._best[env]),
+            "length": self._steps - int(self._first_steps[env]),
+        }
+        if self._reported[env]:
+            row["success"] = bool(self._succeeded[env])
+        if self._diverged[env]:
+            row["diverged"] = True
+        for key, values in self._recorded.items():
+            if np.isnan(values[0, env]):
+                known = [name for name in self._info if not name.startswith("_")]
+                raise OptionError(
+                    f"Cannot record {key!r}: on seed {seed} it was never in the env's info. "
+                    f"{suggest(key, known)}"
+                )
+            row.update(zip(recorded_columns(key), values[:, env].tolist(), strict=True))
+        return row | self._starts.pop(env, {})
+
+
+def _number(value: object) -> float:
+    return (
+        float(value)
+        if isinstance(value, int | float | np.integer | np.floating | np.bool_)
+        else np.nan
+    )

@@ -1,0 +1,70 @@
+"""Reads a run's folder, of any format, and refuses rows that are not scores."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from envcore.errors import DataError
+from envcore.evaluation.scores import Row
+from envcore.evaluation.settings import LATER_DEFAULTS
+from envcore.toolkit.archive import require_version
+
+FORMAT_VERSION = 2
+SETTINGS, LOG, SUMMARY, REPORT = "settings.json", "episodes.jsonl", "summary.json", "report.html"
+FRESH = "Choose another folder, or remove this one."
+_NUMBERS, _COUNTS, _FLAGS = (
+    ("return", "max_reward"),
+    {"seed": 0, "length": 1},
+    ("success", "diverged"),
+)
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    file = folder / SETTINGS
+    try:
+        stored = dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise DataError(f"{file} is damaged ({error}). {FRESH}") from error
+    require_version(stored.get("format_version"), FORMAT_VERSION, file)
+    return {**LATER_DEFAULTS, "reward": "reward", **stored}
+
+
+def read_rows(folder: Path) -> Iterator[tuple[Row | None, bytes]]:
+    """Each line with its row, if it is not blank. A last line that a kill has torn is left out."""
+    log = folder / LOG
+    if not log.exists():
+        return
+    lines_by_seed: dict[int, int] = {}
+    with log.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                row = _checked(json.loads(line)) if line.strip() else None
+                if row and (first := lines_by_seed.setdefault(row["seed"], number)) != number:
+                    raise ValueError(f"seed {row['seed']} has a row already, on line {first}")
+            except (ValueError, OverflowError, RecursionError) as error:
+                if isinstance(error, json.JSONDecodeError) and not line.endswith(b"\n"):
+                    return
+                raise DataError(
+                    f"Line {number} of {log} is damaged ({error}). Delete that line; an episode "
+                    "that then has none will run again."
+                ) from error
+            yield row, line
+
+
+def _checked(row: Any) -> Row:
+    if not isinstance(row, dict):
+        raise ValueError("it is not a JSON object")
+    for name, least in _COUNTS.items():
+        if type(row.get(name)) is not int or row[name] < least:
+            raise ValueError(f"its {name} is {row.get(name)!r:.40}, not an integer from {least}")
+    for name, value in {**dict.fromkeys(_NUMBERS), **row}.items():
+        if name in _FLAGS:
+            if type(value) is not bool:
+                raise ValueError(f"its {name} is {value!r:.40}, not true or false")
+        elif (name in _NUMBERS or name.startswith(("final_", "max_")) or type(value) is float) and (
+            type(value) not in (int, float) or not math.isfinite(value)
+        ):
+            raise ValueError(f"its {name} is {value!r:.40}, not a finite number")
+    return row
