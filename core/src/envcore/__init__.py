@@ -8,7 +8,7 @@ from envcore._host import registry as _registry
 from envcore._host.lazy import lazy_exports as _lazy_exports
 from envcore._moved import MOVED as _MOVED
 from envcore.api import make, make_vec, render, wrap
-from envcore.catalog import Catalog, EnvInfo, Finding, KitSetup
+from envcore.catalog import Catalog, Change, EnvInfo, Finding, KitSetup
 from envcore.errors import (
     ActionError,
     BatchTooLargeError,
@@ -19,18 +19,23 @@ from envcore.errors import (
     OutputError,
     PluginError,
     PolicyError,
+    RefusedActionError,
     ResetNeededError,
     SetupError,
+    SimulatorError,
     UnknownNameError,
     WaitTimeoutError,
 )
 from envcore.hookspecs import hookimpl
 
 if TYPE_CHECKING:
+    from envcore.evaluation.comparison import compare
     from envcore.evaluation.evaluate import Evaluation, evaluate
 else:
     __getattr__ = _lazy_exports(
-        __name__, dict.fromkeys(["Evaluation", "evaluate"], "evaluation.evaluate")
+        __name__,
+        dict.fromkeys(["Evaluation", "evaluate"], "evaluation.evaluate")
+        | {"compare": "evaluation.comparison"},
     )
 
 __version__ = "1.1.0"
@@ -39,6 +44,7 @@ __all__ = [
     "ActionError",
     "BatchTooLargeError",
     "Catalog",
+    "Change",
     "ClusterError",
     "DataError",
     "EnvInfo",
@@ -50,10 +56,13 @@ __all__ = [
     "OutputError",
     "PluginError",
     "PolicyError",
+    "RefusedActionError",
     "ResetNeededError",
     "SetupError",
+    "SimulatorError",
     "UnknownNameError",
     "WaitTimeoutError",
+    "compare",
     "evaluate",
     "hookimpl",
     "make",

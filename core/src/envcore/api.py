@@ -3,7 +3,7 @@
 import importlib
 import traceback
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
@@ -93,6 +93,7 @@ def wrap(env: EnvT, name: Wrapper, /, **options: Any) -> EnvT:
         UnknownNameError: No plugin offers the name.
         OptionError: The wrapper does not fit: it is for single envs and this is a batch, say.
     """
+    wrapped: EnvT
     if callable(name):
         wrapped, source = _apply(name, env, options), f"The wrapper {_label(name)}"
     else:
@@ -105,7 +106,7 @@ def wrap(env: EnvT, name: Wrapper, /, **options: Any) -> EnvT:
             f"{source} returned {type(wrapped).__name__}; given a {expected.__name__}, it must "
             "return one."
         )
-    return cast(EnvT, wrapped)
+    return wrapped
 
 
 def _label(wrapper: object) -> str:
@@ -121,7 +122,7 @@ def _apply(wrapper: Callable[..., Any], env: AnyEnv, options: dict[str, Any]) ->
         if is_batch
         else "wraps a batch, but is given a single env. Use make_vec."
     )
-    if isinstance(wrapper, type) and issubclass(wrapper, misfit):
+    if misfit in getattr(wrapper, "__mro__", ()):
         raise OptionError(refusal)
     try:
         return wrapper(env, **options)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import warnings
 from collections.abc import Sequence
 
 import envcore
@@ -13,7 +14,7 @@ from envcore._host.registry import (
     installed_entry_points,
 )
 from envcore._host.trial_import import unfit_plugins
-from envcore.cli import check, doctor, info, listing, new_plugin, run
+from envcore.cli import check, compare, doctor, info, listing, new_plugin, run
 from envcore.cli.output import foreign_output, own_standard_output
 from envcore.toolkit.commands import dispatch, exit_code_of
 
@@ -33,6 +34,7 @@ def launch() -> int:
         code: int | None = args.run(args)
         return code
 
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     with own_standard_output():
         return exit_code_of(load_and_run)
 
@@ -58,6 +60,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"envcore {envcore.__version__}")
     parser.set_defaults(unfit=[], meanwhile=lambda fit, doubted: None)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (listing, info, run, doctor, check, new_plugin):
+    for command in (listing, info, run, compare, doctor, check, new_plugin):
         command.add_to(commands)
     return parser

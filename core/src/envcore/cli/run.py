@@ -1,11 +1,23 @@
 """`envcore run`."""
 
 import argparse
+import contextlib
 import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
+from envcore.cli.compare import show_comparison
 from envcore.cli.output import foreign_output
 from envcore.cli.values import parse_pairs, parse_wrapper
+from envcore.errors import OptionError, SimulatorError
 from envcore.toolkit.commands import Subcommands, add_command, print_table
+
+_PASSED_ON = (
+    *("policy", "seed", "num_envs", "obs_steps", "action_steps", "latency_steps", "max_steps"),
+    *("record", "videos", "ray", "workers"),
+)
 
 
 def add_to(commands: Subcommands) -> None:
@@ -19,49 +31,99 @@ def add_to(commands: Subcommands) -> None:
         "--option", action="append", default=[], metavar="KEY=VALUE", help="for the env; repeatable"
     )
     add("--policy-option", action="append", default=[], metavar="KEY=VALUE", help="for the factory")
-    add("--wrap", action="append", nargs="+", default=[], metavar=("NAME", "KEY=VALUE"))
+    add(
+        "--wrap",
+        action="append",
+        nargs="+",
+        default=[],
+        metavar=("NAME", "KEY=VALUE"),
+        help="a plugin's wrapper, or file.py:Name; it is given the batch",
+    )
     add("--obs-steps", type=int, default=1, help="observations that the policy sees at once")
     add("--action-steps", type=int, default=1, help="actions taken from each of its answers")
+    add("--latency-steps", type=int, default=0, help="steps by which the policy lags")
+    add("--max-steps", type=int, help="end an episode after this many steps")
+    add(
+        "--record",
+        action="append",
+        default=[],
+        metavar="KEY",
+        help="of info: keep its last and best",
+    )
+    add("--sweep", action="append", metavar="option.KEY=A,B", help="or policy.KEY=A,B; repeatable")
+    add("--metric", help="what a sweep's runs are compared by, as for `envcore compare`")
     add("--video", metavar="FILE", help="the first episode, as .gif or .mp4")
     add("--out", metavar="DIR", help="write results here, or go on with those that are here")
-    add("--videos", type=int, default=0, metavar="N", help="film the first N episodes into --out")
+    add("--videos", type=int, default=0, metavar="N", help="film the first and worst N into --out")
     add("--ray", metavar="ADDRESS", help="run on Ray: local, or a cluster's host:port")
     add("--workers", type=int, help="batches that run at once on Ray (default: its CPUs)")
-    add("--json", action="store_true", help="print the summary as JSON")
+    add("--json", action="store_true", help="print the summary, or a sweep's comparison, as JSON")
 
 
 def _run(args: argparse.Namespace) -> None:
     """Run a policy on an env, and print its scores."""
-    from envcore.evaluation.evaluate import DEFAULT_EPISODES, evaluate
+    from envcore.evaluation.evaluate import DEFAULT_EPISODES
 
     default_episodes = max(DEFAULT_EPISODES, args.num_envs or 0)
-    with foreign_output():
-        result = evaluate(
-            args.id,
-            args.policy,
-            episodes=default_episodes if args.episodes is None else args.episodes,
-            seed=args.seed,
-            num_envs=args.num_envs,
-            options=parse_pairs(args.option, "--option"),
-            policy_options=parse_pairs(args.policy_option, "--policy-option"),
-            wrappers=[parse_wrapper(words) for words in args.wrap],
-            obs_steps=args.obs_steps,
-            action_steps=args.action_steps,
-            video=args.video,
-            out=args.out,
-            videos=args.videos,
-            ray=args.ray,
-            workers=args.workers,
-            progress=True,
-        )
+    arguments = {
+        **{name: getattr(args, name) for name in _PASSED_ON},
+        "episodes": default_episodes if args.episodes is None else args.episodes,
+        "options": parse_pairs(args.option, "--option"),
+        "policy_options": parse_pairs(args.policy_option, "--policy-option"),
+        "wrappers": [parse_wrapper(words) for words in args.wrap],
+        "progress": True,
+    }
+    if args.metric and not args.sweep:
+        raise OptionError("--metric is for the comparison that ends a --sweep.")
+    (_sweep if args.sweep else _single)(args, arguments)
+
+
+@contextlib.contextmanager
+def _running_envs() -> Iterator[None]:
+    """An env's own error becomes one message, with its place and its seeds."""
+    from envcore.evaluation.faults import ENV_NOTE, explain
+
+    try:
+        with foreign_output():
+            yield
+    except Exception as error:
+        notes = [note for note in getattr(error, "__notes__", ()) if note.startswith(ENV_NOTE)]
+        if not notes:
+            raise
+        raise SimulatorError(f"{explain(error)}\n{notes[0]}") from error
+
+
+def _single(args: argparse.Namespace, arguments: dict[str, Any]) -> None:
+    from envcore.evaluation.evaluate import evaluate
+    from envcore.evaluation.summary import metric_rows, remarks
+
+    with _running_envs():
+        result = evaluate(args.id, video=args.video, out=args.out, **arguments)
+    reused = [f"reused: {result.reused} episodes from {args.out}"] * bool(result.reused)
     if args.json:
+        print(*reused, sep="", end="\n" * len(reused), file=sys.stderr)
         print(json.dumps(result.summary, indent=2))
         return
-    from envcore.evaluation.summary import metric_rows
-
     print(f"{args.id}, policy {args.policy}: {len(result.episodes)} episodes from seed {args.seed}")
     print_table(metric_rows(result.summary))
+    for line in (*remarks(result.summary), *reused):
+        print(line)
     if result.steps_per_second:
-        print(f"speed: {result.steps_per_second:,.0f} steps/s, start-up included")
+        print(f"speed: {result.steps_per_second:,.0f} steps/s")
     for path in filter(None, (args.video, args.out)):
         print(f"wrote: {path}")
+
+
+def _sweep(args: argparse.Namespace, arguments: dict[str, Any]) -> None:
+    from envcore.evaluation.summary import remarks
+    from envcore.evaluation.sweep import parse_axis, run_sweep
+
+    axes = [parse_axis(text) for text in args.sweep]
+    if args.out is None or args.video:
+        raise OptionError("--sweep needs --out DIR, and films with --videos N, not --video.")
+    out = Path(args.out).expanduser()
+    with _running_envs():
+        for name, result in run_sweep(args.id, axes, out, **arguments):
+            counts = f"{name}: {len(result.episodes)} episodes, {result.reused} reused."
+            print(counts, *remarks(result.summary), file=sys.stderr)
+    show_comparison([out], args.metric, "json" if args.json else None, out / "comparison.html")

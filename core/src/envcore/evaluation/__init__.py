@@ -1,1 +1,1 @@
-"""Scores a policy on an env: rollouts, run folders, reports and Ray."""
+"""Scores policies and compares them: rollouts, run folders, statistics, reports and Ray."""

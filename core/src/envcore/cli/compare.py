@@ -1,0 +1,53 @@
+"""`envcore compare`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from envcore.errors import OptionError
+from envcore.toolkit.atomic import PathLike, check_writable, write_text
+from envcore.toolkit.commands import Subcommands, add_command, print_table
+
+
+def add_to(commands: Subcommands) -> None:
+    parser = add_command(commands, "compare", _compare)
+    add = parser.add_argument
+    add(
+        "dirs", nargs="+", metavar="DIR", help="a run or sweep folder, or a group: NAME=DIR,DIR,..."
+    )
+    add("--metric", help="a column of the rows (default: success if all have it, else return)")
+    add("--out", metavar="FILE.html", help="also write a page, with plots")
+    forms = parser.add_mutually_exclusive_group()
+    for form in ("json", "csv", "latex"):
+        forms.add_argument(f"--{form}", action="store_const", const=form, dest="form")
+
+
+def _compare(args: argparse.Namespace) -> None:
+    """Compare runs with the first, on the seeds that they share."""
+    if args.out:
+        if Path(args.out).suffix.lower() not in (".html", ".htm"):
+            raise OptionError(f"Cannot write the page {args.out}: its name must end in .html.")
+        check_writable(args.out)
+    show_comparison(args.dirs, args.metric, args.form, args.out)
+
+
+def show_comparison(
+    dirs: Sequence[PathLike], metric: str | None, form: str | None, page: PathLike | None
+) -> None:
+    from envcore.evaluation import comparison_formats as formats
+    from envcore.evaluation.comparison import compare_with_pairings
+
+    result, pairings = compare_with_pairings(dirs, metric)
+    for text in result["warnings"]:
+        print(f"warning: {text}", file=sys.stderr)
+    if page:
+        write_text(page, formats.as_html(result, pairings))
+    if form == "json":
+        print(json.dumps(result, indent=2))
+    elif form:
+        print((formats.as_csv if form == "csv" else formats.as_latex)(result), end="")
+    else:
+        print_table(formats.table_rows(result))
+        print(formats.method(result) + (f"\nwrote: {page}" if page else ""))

@@ -1,0 +1,183 @@
+"""`envcore.compare`."""
+
+import functools
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from envcore.errors import DataError, OptionError, suggest
+from envcore.evaluation import statistics
+from envcore.evaluation.contenders import Contender, Dirs, Run, read_contenders
+from envcore.evaluation.resuming import changes_since
+from envcore.evaluation.summary import estimate
+
+_ENV_SETTINGS = ("env_id", "wrappers", "max_steps", "latency_steps", "reward")
+_DISAGREEMENTS = 10
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Two contenders' scores on the seeds that they share, with a row per run."""
+
+    seeds: NDArray[Any]
+    first: statistics.Floats
+    later: statistics.Floats
+
+    @property
+    def differences(self) -> statistics.Floats:
+        return np.asarray(self.later.mean(axis=0) - self.first.mean(axis=0))
+
+
+def compare(dirs: Dirs, metric: str | None = None) -> dict[str, Any]:
+    """Compare each run with the first, on the seeds that they share.
+
+    A difference is later minus first, with a paired 95% BCa bootstrap interval. Its p-value is
+    exact McNemar's for `success`, and otherwise a sign-flip test's. Where either side is a group,
+    runs are resampled as well as seeds, and both come from that. Doubts, such as unequal env
+    settings, are raised as warnings.
+
+    Args:
+        dirs: Run folders, a sweep's folder, or groups as `"NAME=DIR,DIR"`. Or a dict from
+            each name to its folder or folders.
+        metric: A column of the rows. By default `success` if every run has it, else `return`.
+
+    Returns:
+        What `envcore compare --json` prints: `metric`, `runs`, `warnings`, and `comparisons`,
+            with `difference`, `ci95`, `p_value` and `p_holm` for each later run.
+
+    Raises:
+        DataError: A folder is no run's or is damaged, or runs share no seed.
+        OptionError: There are fewer than two, or one lacks the metric.
+    """
+    result, _ = compare_with_pairings(dirs, metric)
+    for text in result["warnings"]:
+        warnings.warn(text, stacklevel=2)
+    return result
+
+
+def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[dict[str, Any], list[Pairing]]:
+    contenders = read_contenders(dirs, [metric] if metric else ["success", "return"])
+    if len(contenders) < 2:
+        raise OptionError("compare needs two or more runs or groups, or the folder of a sweep.")
+    runs = [run for contender in contenders for run in contender.runs]
+    metric = metric or ("success" if all("success" in run.columns for run in runs) else "return")
+    for run in runs:
+        if metric not in run.columns or metric == "seed":
+            hint = suggest(metric, run.names - {"seed"})
+            raise OptionError(f"{run.path} has no score {metric!r}. {hint}")
+    is_flag = all(run.columns[metric].dtype == bool for run in runs)
+    first, *others = contenders
+    pairings = [_pair(first, later, metric) for later in others]
+    comparisons = [
+        {"name": later.name, "against": first.name, **_judge(pairing, is_flag)}
+        for later, pairing in zip(others, pairings, strict=True)
+    ]
+    corrected = statistics.holm([one["p_value"] for one in comparisons])
+    return {
+        "metric": metric,
+        "runs": [_describe(contender, metric, is_flag) for contender in contenders],
+        "comparisons": [
+            {**one, "p_holm": p_holm} for one, p_holm in zip(comparisons, corrected, strict=True)
+        ],
+        "warnings": list(dict.fromkeys(_doubts(contenders, pairings))),
+    }, pairings
+
+
+def _shared_scores(runs: Sequence[Run], metric: str) -> tuple[NDArray[Any], statistics.Floats]:
+    seeds = functools.reduce(
+        functools.partial(np.intersect1d, assume_unique=True), (run.seeds for run in runs)
+    )
+    if not len(seeds):
+        spans = "; ".join(f"{run.path} has {run.seeds[0]} to {run.seeds[-1]}" for run in runs)
+        raise DataError(f"These runs share no seed: {spans}. Score them with the same --seed.")
+    scores = [run.columns[metric][np.searchsorted(run.seeds, seeds)] for run in runs]
+    return seeds, np.array(scores, float)
+
+
+def _pair(first: Contender, later: Contender, metric: str) -> Pairing:
+    seeds, scores = _shared_scores([*first.runs, *later.runs], metric)
+    return Pairing(seeds, scores[: len(first.runs)], scores[len(first.runs) :])
+
+
+def _judge(pairing: Pairing, is_flag: bool) -> dict[str, Any]:
+    differences = pairing.differences
+    if len(pairing.first) == len(pairing.later) == 1:
+        verdict = statistics.paired(differences, is_flag)
+    else:
+        verdict = statistics.grouped(pairing.first, pairing.later)
+    if verdict.interval and is_flag:
+        verdict = verdict._replace(interval=np.clip(verdict.interval, -1, 1).tolist())
+    farthest = np.argsort(-np.abs(differences), kind="stable")[:_DISAGREEMENTS]
+    return {
+        "shared_seeds": len(differences),
+        "difference": float(differences.mean()),
+        "ci95": verdict.interval,
+        "test": verdict.test,
+        "p_value": verdict.p_value,
+        "disagreements": [
+            {
+                "seed": int(pairing.seeds[index]),
+                "first": float(pairing.first[:, index].mean()),
+                "later": float(pairing.later[:, index].mean()),
+            }
+            for index in farthest[differences[farthest] != 0]
+        ],
+    }
+
+
+def _describe(contender: Contender, metric: str, is_flag: bool) -> dict[str, Any]:
+    seeds, scores = _shared_scores(contender.runs, metric)
+    own = estimate(scores.mean(axis=0), is_flag)
+    if len(scores) > 1:
+        interval = statistics.grouped(scores).interval or ()
+        own["ci95"] = np.clip(interval, scores.min(), scores.max()).tolist()
+    folders = [str(run.path) for run in contender.runs]
+    return {"name": contender.name, "folders": folders, "episodes": len(seeds), **own}
+
+
+def _env_of(run: Run, swept: Any) -> dict[str, Any]:
+    settings = run.settings
+    options = {**(settings.get("options") or {})}
+    digests = (settings.get("digests") or {}).items()
+    return {
+        **{name: settings.get(name) for name in _ENV_SETTINGS},
+        **{f"option {name}": value for name, value in options.items() if name not in swept},
+        **{
+            label: digest[:8]
+            for label, digest in digests
+            if label.startswith(
+                ("the file of the option", "the source of wrapper", "the file of wrapper")
+            )
+            and label.rpartition(" ")[2] not in swept
+        },
+    }
+
+
+def _doubts(contenders: Sequence[Contender], pairings: Sequence[Pairing]) -> Iterator[str]:
+    first = contenders[0].runs[0]
+    for contender in contenders:
+        for run in contender.runs:
+            usual, own = _env_of(first, contender.swept), _env_of(run, contender.swept)
+            unequal = [name for name in {**usual, **own} if usual.get(name) != own.get(name)]
+            if unequal:
+                listed = "; ".join(
+                    f"{n} is {own.get(n, 'unset')}, not {usual.get(n, 'unset')}" for n in unequal
+                )
+                yield f"The env settings of {run.path} differ from those of {first.path}: {listed}."
+            if not run.is_finished:
+                yield f"{run.path} is unfinished, so short episodes may be overrepresented."
+            yield from (
+                f"{run.path} is from an earlier release: {one.reason}."
+                for one in changes_since(run.settings)
+            )
+    for later, pairing in zip(contenders[1:], pairings, strict=True):
+        most = max(len(run.seeds) for run in (*contenders[0].runs, *later.runs))
+        if len(pairing.seeds) < most:
+            yield (
+                f"{later.name} is compared with {contenders[0].name} on the {len(pairing.seeds)} "
+                f"seeds that they share, of {most}."
+            )

@@ -1,0 +1,114 @@
+"""A comparison as a table, CSV, LaTeX or a page. Users' names stay text in each."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from envcore.evaluation.comparison import Pairing
+from envcore.evaluation.page import element, page, side_by_side, table
+from envcore.evaluation.plots import histogram, interval_plot
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_LATEX = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        **{character: f"{{{character}}}" for character in "[]*"},  # `\\` would take them as its own
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+
+
+def _printable(text: str) -> str:
+    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
+
+
+def _entries(result: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any] | None]]:
+    return zip(result["runs"], [None, *result["comparisons"]], strict=True)
+
+
+def _span(interval: Sequence[float] | None, form: str) -> str:
+    return " to ".join(format(end, form) for end in interval) if interval else "-"
+
+
+def table_rows(result: dict[str, Any]) -> list[list[str]]:
+    head = ["run", "episodes", _printable(result["metric"]), "95% interval"]
+    rows = [[*head, "difference", "its 95% interval", "p", "p (Holm)"]]
+    for run, one in _entries(result):
+        count = f"{len(run['folders'])} x " * (len(run["folders"]) > 1) + str(run["episodes"])
+        rows.append(
+            [_printable(run["name"]), count, f"{run['mean']:.4g}", _span(run["ci95"], ".4g")]
+        )
+        if one is None:
+            rows[-1] += [""] * 4
+        else:
+            rows[-1] += [f"{one['difference']:+.4g}", _span(one["ci95"], "+.4g")]
+            rows[-1] += [f"{one[p]:.2g}" if one[p] else "< 1e-300" for p in ("p_value", "p_holm")]
+    return rows
+
+
+def method(result: dict[str, Any]) -> str:
+    tests = " and ".join(dict.fromkeys(one["test"] for one in result["comparisons"]))
+    first = _printable(result["runs"][0]["name"])
+    return f"Differences are from {first}, on shared seeds. Test: {tests}."
+
+
+def as_csv(result: dict[str, Any]) -> str:
+    def text(name: str) -> str:
+        name = _printable(name)
+        return "'" * name.lstrip().startswith(_FORMULA_STARTS) + name
+
+    writer = csv.writer(out := io.StringIO(), lineterminator="\n")
+    own = ["run", "metric", "runs", "episodes", "mean", "mean_low", "mean_high"]
+    writer.writerow(
+        [*own, "shared_seeds", "difference", "ci95_low", "ci95_high", "p_value", "p_holm"]
+    )
+    for run, one in _entries(result):
+        cells = [text(run["name"]), text(result["metric"]), len(run["folders"]), run["episodes"]]
+        cells += [run["mean"], *(run["ci95"] or ["", ""])]
+        if one is None:
+            cells += [""] * 6
+        else:
+            cells += [one["shared_seeds"], one["difference"], *(one["ci95"] or ["", ""])]
+            cells += [one["p_value"], one["p_holm"]]
+        writer.writerow(cells)
+    return out.getvalue()
+
+
+def as_latex(result: dict[str, Any]) -> str:
+    head, *body = (
+        " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in table_rows(result)
+    )
+    lines = [r"\begin{tabular}{lrrrrrrr}", r"\hline", head, r"\hline", *body, r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def as_html(result: dict[str, Any], pairings: Sequence[Pairing]) -> str:
+    metric, comparisons = result["metric"], result["comparisons"]
+    means = [(_printable(run["name"]), run["mean"], run["ci95"]) for run in result["runs"]]
+    gaps = [(_printable(one["name"]), one["difference"], one["ci95"]) for one in comparisons]
+    cells = table_rows(result)
+    parts = [
+        element("p", method(result)),
+        *(element("p", _printable(text), "note") for text in result["warnings"]),
+        table([row[:4] for row in cells]),
+        table([[row[0], *row[4:]] for row in (cells[0], *cells[2:])]),
+        side_by_side(
+            [
+                interval_plot(f"mean {metric}, with its 95% interval", means),
+                interval_plot(f"difference in {metric}, with its 95% interval", gaps, 0),
+            ]
+        ),
+        "<h2>The seeds on which they disagree most</h2>",
+    ]
+    for one, pairing in zip(comparisons, pairings, strict=True):
+        rows = [[*row.values(), row["later"] - row["first"]] for row in one["disagreements"]]
+        listing = table([["seed", "first", "this", "difference"], *rows]) if rows else ""
+        plot = histogram(f"the difference in {metric}", pairing.differences)
+        parts += [element("h3", _printable(one["name"])), side_by_side([plot, listing])]
+    return page(f"{len(means)} runs, compared by {metric}", parts)
