@@ -18,6 +18,7 @@ PAGE, CHART = HERE.parent / "docs/benchmarks.md", HERE.parent / "docs/images/ben
 SUITES = {
     "pusht": "pusht_speed.py",
     "core": "core_speed.py",
+    "compare": "comparison_cost.py",
     "normalize": "normalize_speed.py",
     "brax": "brax_speed.py",
     "playground": "playground_speed.py",

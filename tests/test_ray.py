@@ -74,3 +74,10 @@ sys.exit(subprocess.run(command, timeout=200).returncode)
 """
     done = python("-c", code, env={"RAY_USAGE_STATS_ENABLED": "0"})
     assert json.loads(done.stdout)["metrics"] == envcore.evaluate("CartPole-v1").summary["metrics"]
+
+
+def test_a_sweep_on_ray(tmp_path):
+    flags = ["--sweep=option.g=5,10", "--max-steps=9", "--ray=local", "--workers=2", "--json"]
+    done = python("-m", "envcore", "run", "Pendulum-v1", *flags, "--out=grid", cwd=tmp_path)
+    here = envcore.evaluate("Pendulum-v1", options={"g": 10}, max_steps=9).summary
+    assert json.loads(done.stdout)["runs"][1]["mean"] == here["metrics"]["return"]["mean"]

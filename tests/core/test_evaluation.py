@@ -31,26 +31,28 @@ def lean(envs, action_steps):
     )
 
 
-def by_hand(seed, obs_steps, action_steps):
-    env = gymnasium.make(CARTPOLE)
-    history = [env.reset(seed=seed)[0]] * obs_steps
+def by_hand(seed, obs_steps, action_steps, latency_steps):
+    env, kept = gymnasium.make(CARTPOLE), obs_steps + latency_steps
+    history = [env.reset(seed=seed)[0]] * kept
     while True:
-        for action in lean(None, action_steps)(np.array([history[-obs_steps:]]))[0]:
+        seen = np.array([history[-kept:][:obs_steps]])
+        for action in lean(None, action_steps + latency_steps)(seen)[0, latency_steps:]:
             obs, _, terminated, truncated, _ = env.step(int(action))
             history.append(obs)
             if terminated or truncated:
-                return len(history) - obs_steps
+                return len(history) - kept
 
 
-@settings(max_examples=15)
+@settings(max_examples=25)
 @given(
     num_envs=st.integers(1, 9),
     obs_steps=st.integers(2, 4),
     action_steps=st.integers(1, 5),
+    latency=st.integers(0, 3),
     seed=st.integers(0, 99),
 )
-def test_history_and_chunks_equal_a_loop_by_hand(num_envs, obs_steps, action_steps, seed):
-    steps = {"obs_steps": obs_steps, "action_steps": action_steps}
+def test_history_and_chunks_equal_a_loop_by_hand(num_envs, obs_steps, action_steps, latency, seed):
+    steps = {"latency_steps": latency, "obs_steps": obs_steps, "action_steps": action_steps}
     rows = envcore.evaluate(
         CARTPOLE, lean, episodes=7, seed=seed, num_envs=num_envs, **steps
     ).episodes
@@ -119,7 +121,7 @@ def test_the_folder_and_its_report(site):
         "--wrap",
         "good/same",
     ]
-    assert site.envcore(*words, "--episodes", 3, "--videos", 2, "--out", "run").returncode == 0
+    assert site.envcore(*words, "--episodes", 9, "--videos", 2, "--out", "run").returncode == 0
     folder = site.folder / "run"
     summary, report = (
         json.loads((folder / "summary.json").read_text()),
@@ -128,8 +130,11 @@ def test_the_folder_and_its_report(site):
     assert summary["metrics"]["return"]["mean"] == pytest.approx(
         np.mean([row["return"] for row in rows_in(folder)])
     )
-    assert (summary["format_version"], summary["versions"]["plug_good"]) == (1, "0.3")
-    assert sorted(path.name for path in folder.glob("*.mp4")) == ["seed-0.mp4", "seed-1.mp4"]
+    assert (summary["format_version"], summary["versions"]["plug_good"]) == (2, "0.3")
+    worst = sorted(rows_in(folder), key=lambda row: row["return"])[:2]
+    filmed = {f"seed-{seed}.mp4" for seed in (0, 1, *(row["seed"] for row in worst))}
+    assert {path.name for path in folder.glob("*.mp4")} == filmed and len(filmed) > 2
+    assert report.count("<video") == len(filmed)
     assert "&lt;script&gt;" in report and "<script" not in report and "http" not in report
     assert "<svg" in report and "data:video/mp4" in report
 

@@ -104,6 +104,18 @@ def test_typed_options():
         (["CartPole-v1", "--policy", "json:lodas"], "Did you mean 'loads'"),
         (["CartPole-v1", "--video", "nowhere/a.gif"], "Cannot write"),
         (["CartPole-v1", "--workers", "2"], "--ray"),
+        (["CartPole-v1", "--obs-steps", "1000000000"], "from 1 to 1000"),
+        (["CartPole-v1", "--action-steps", "1000000000"], "from 1 to 1000"),
+        (["CartPole-v1", "--latency-steps", "-1"], "from 0 to 1000"),
+        (["CartPole-v1", "--videos", "1000000000", "--out", "run"], "from 0 to 1000"),
+        (["CartPole-v1", "--max-steps", "0"], "max_steps"),
+        (["CartPole-v1", "--record", "coverage"], "never in the env's info"),
+        (["CartPole-v1", "--wrap", "absent.py:Wrapper"], "Cannot import the wrapper"),
+        (["CartPole-v1", "--sweep", "option.a=1,2"], "--out DIR"),
+        (["CartPole-v1", "--sweep", "a=1,2", "--out", "run"], "option.KEY=A,B"),
+        (["CartPole-v1", "--sweep", "policy.a=[1,2", "--out", "run"], "brackets"),
+        (["CartPole-v1", "--sweep", "policy.a=1,1", "--out", "run"], "twice"),
+        (["CartPole-v1", "--sweep", "option.colour=1,2", "--out", "run"], "colour"),
     ],
 )
 def test_bad_commands_get_a_message(words, message, capsys, tmp_path, monkeypatch):

@@ -1,0 +1,134 @@
+"""`envcore compare`, and sweeps."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import envcore
+from envcore.cli.main import main
+from envcore.evaluation import statistics
+from envcore.evaluation.sweep import parse_axis
+
+
+def stored(folder, returns, first_seed=0, successes=None, **settings):
+    folder.mkdir(parents=True)
+    rows = [
+        {"seed": first_seed + index, "return": float(value), "max_reward": 1, "length": 1}
+        | ({} if successes is None else {"success": bool(successes[index])})
+        for index, value in enumerate(returns)
+    ]
+    (folder / "episodes.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows[::-1]))
+    (folder / "settings.json").write_text(json.dumps({"format_version": 1, **settings}))
+    (folder / "summary.json").write_text("{}")
+    return folder
+
+
+def test_later_minus_first_on_shared_seeds(tmp_path):
+    first = stored(tmp_path / "a", [9, 9, 1, 2, 3, 4], options={"gain": 1})
+    later = stored(tmp_path / "b", [2, 4, 6, 8, 0], 2, options={"gain": 2})
+    with pytest.warns(UserWarning) as warned:
+        result = envcore.compare([first, later])
+    (one,) = result["comparisons"]
+    assert (result["metric"], one["difference"], one["p_value"]) == ("return", 2.5, 2 / 16)
+    assert one["disagreements"][0] == {"seed": 5, "first": 4, "later": 8}
+    assert "option gain is 2, not 1" in str(warned[0].message) and "4 seeds" in str(
+        warned[1].message
+    )
+    with pytest.raises(envcore.DataError, match="share no seed"):
+        envcore.compare([first, stored(tmp_path / "c", [1], 50)])
+    with pytest.raises(envcore.OptionError, match="Did you mean 'max_reward'"):
+        envcore.compare([first, later], metric="max_rewrd")
+    with pytest.raises(envcore.DataError, match="no run's folder"):
+        envcore.compare([first, tmp_path / "absent"])
+
+
+def test_success_gets_mcnemars_test_and_holms_correction(tmp_path):
+    wins = [[0] * 10, [1] * 8 + [0] * 2, [1] * 3 + [0] * 7, [0] * 10]
+    result = envcore.compare(
+        [stored(tmp_path / str(n), range(10), 0, w) for n, w in enumerate(wins)]
+    )
+    found = [
+        [one[key] for key in ("difference", "p_value", "p_holm")] for one in result["comparisons"]
+    ]
+    assert np.allclose(found, [[0.8, 2 / 256, 6 / 256], [0.3, 2 / 8, 4 / 8], [0, 1, 1]])
+    assert result["metric"] == "success" and result["comparisons"][2]["ci95"] == [0, 0]
+
+
+@pytest.mark.slow
+def test_the_interval_covers_the_truth_on_normal_differences():
+    trials = np.random.default_rng(0).normal(0.3, 1, (1000, 50))
+    low, high = np.transpose([statistics.bca_interval(one) for one in trials])
+    assert 0.92 <= np.mean((low <= 0.3) & (high >= 0.3)) <= 0.97
+
+
+@pytest.mark.slow
+def test_groups_of_three_equal_runs_rarely_seem_to_differ_and_unequal_ones_do():
+    rng = np.random.default_rng(0)
+    trials = rng.normal(0, 1, (300, 2, 3, 1)) + rng.normal(0, 0.5, (300, 2, 3, 20))
+    assert 0.01 <= np.mean([statistics.grouped(*one).p_value < 0.05 for one in trials]) <= 0.08
+    assert np.mean([statistics.grouped(a, b + 5).p_value < 0.05 for a, b in trials[:50]]) > 0.9
+
+
+def test_groups_by_name_and_folders_whose_names_look_like_groups(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, level in {"x=1,y": 0, "x=2,y": 4, "b": 1, "c": 7}.items():
+        stored(tmp_path / name, level + np.arange(30) % 3)
+    (single,) = envcore.compare(["x=1,y", "b"])["comparisons"]
+    result = envcore.compare(["A=x=1,y,x=2,y", "B=b,c"])
+    assert [run["folders"] for run in result["runs"]] == [["x=1,y", "x=2,y"], ["b", "c"]]
+    assert result == envcore.compare({"A": ["x=1,y", "x=2,y"], "B": ["b", "c"]})
+    (group,) = result["comparisons"]
+    assert single["p_value"] < 1e-6 and group["p_value"] > 0.3 and group["difference"] == 2
+    assert group["ci95"][0] < -2 and group["ci95"][1] > 6
+
+
+def test_names_stay_text(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = ["=SUM(A1)", "<script>a_b&50%\\input{x}"]
+    for index, name in enumerate(names):
+        stored(tmp_path / name, [1 - index, 2, 3 - index], options={"note": name})
+    assert main(["compare", *names, "--csv", "--out", "page.html"]) == 0
+    rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
+    assert [row["run"] for row in rows] == ["'=SUM(A1)", names[1]]
+    assert float(rows[1]["difference"]) == pytest.approx(-2 / 3)
+    page = (tmp_path / "page.html").read_text()
+    assert "<script" not in page and "&lt;script&gt;" in page and page.count("<svg") == 3
+    assert main(["compare", *names, "--latex"]) == 0
+    assert r"a\_b\&50\%\textbackslash{}input\{x\} & 3" in capsys.readouterr().out
+
+
+def test_a_stored_sweep_of_version_1_opens():
+    result = envcore.compare([Path(__file__).parent / "data/sweep_v1"])
+    assert [run["name"] for run in result["runs"]] == ["g=5", "g=10"]
+
+
+def test_values_are_not_split_inside_brackets_or_quotes():
+    axis = parse_axis("""option.a=[1,2],(3,[4,5]),{"k": "],"},"x,y",it's,6""")
+    assert axis.values == ["[1,2]", "(3,[4,5])", '{"k": "],"}', '"x,y"', "it's", "6"]
+
+
+def test_a_sweep_runs_its_grid_resumes_and_compares(site):
+    (site.folder / "mine.py").write_text(
+        "def make(envs, by): return lambda obs: obs[:, 2:] * by[0]"
+    )
+    words = ["run", "Pendulum-v1", "--policy=mine.py:make", "--max-steps=9", "--out=grid", "--json"]
+    words += ["--sweep=option.g=5,10", "--sweep=policy.by=[1,0],[-1,0]"]
+    site.envcore(*words, "--episodes=3", exits=0)
+    done = site.envcore(*words, "--episodes=4", exits=0)
+    result = json.loads(done.stdout)
+    assert done.stderr.count("4 episodes, 3 reused") == 4 and result["warnings"] == []
+    keywords = {
+        "options": {"g": 10},
+        "policy_options": {"by": [1, 0]},
+        "max_steps": 9,
+        "episodes": 4,
+    }
+    alone = envcore.evaluate("Pendulum-v1", f"{site.folder}/mine.py:make", **keywords).summary
+    third = result["runs"][2]
+    assert (third["name"], third["mean"]) == ("g=10,by=[1,0]", alone["metrics"]["return"]["mean"])
+    assert json.loads(site.envcore("compare", "grid", "--json").stdout) == result
+    assert len(result["comparisons"]) == 3 and (site.folder / "grid/comparison.html").exists()

@@ -1,0 +1,247 @@
+"""A folder holds one policy's episodes, and policies' files load as scripts do."""
+
+import functools
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from processes import python
+
+import envcore
+
+PENDULUM, DATA = "Pendulum-v1", Path(__file__).parent / "data"
+SHORT = {"options": {"max_episode_steps": 5}, "episodes": 2}
+CONSTANT = """import numpy as np
+{head}
+def make(envs{arguments}):
+    return lambda obs: np.full((envs.num_envs, 1), {torque})
+"""
+GAIN = 0.5
+
+
+def steady(envs, torque=1.0):
+    return lambda obs: np.full((envs.num_envs, 1), GAIN * np.mean(getattr(torque, "value", torque)))
+
+
+class Holder:
+    def __init__(self, value):
+        self.value = value
+
+
+def closure(torque):
+    def make(envs):
+        return steady(envs, torque)
+
+    return make
+
+
+def write_policy(path, torque, head="", arguments=""):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(CONSTANT.format(head=head, arguments=arguments, torque=torque))
+    return f"{path}:make"
+
+
+def scored(policy=steady, **keywords):
+    return envcore.evaluate(PENDULUM, policy, **{**SHORT, **keywords})
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (lambda x: {"policy": closure(x)}, "the policy .a lambda or a closure"),
+        (lambda x: {"policy": lambda envs: steady(envs, x)}, "a lambda or a closure"),
+        (
+            lambda x: {"policy_options": {"torque": Holder(x)}},
+            "torque .an object of the class Holder",
+        ),
+        (lambda x: {"policy": functools.partial(steady, torque=Holder(x))}, "class Holder"),
+        (lambda x: {"wrappers": [lambda envs: envs]}, "wrapper 1"),
+        (
+            lambda x: {"policy_options": {"torque": np.zeros((200, 1) if x == 1 else (1, 200))}},
+            "torque has changed",
+        ),
+    ],
+)
+def test_another_policy_never_gets_the_first_ones_scores(tmp_path, arguments, message):
+    scored(out=tmp_path, **arguments(1))
+    before = contents(tmp_path)
+    with pytest.raises(envcore.DataError, match=message):
+        scored(out=tmp_path, **arguments(2))
+    assert contents(tmp_path) == before
+
+
+def test_the_same_policy_goes_on_until_a_global_of_its_own_changes(tmp_path, monkeypatch):
+    policy = functools.partial(steady, torque=np.ones(500))
+    assert scored(policy, out=tmp_path).reused == 0
+    (tmp_path / "summary.json").chmod(0o600)
+    longer = scored(policy, out=tmp_path, episodes=3)
+    assert (longer.reused, longer.episodes) == (2, scored(policy, episodes=3).episodes)
+    assert (tmp_path / "summary.json").stat().st_mode & 0o777 == 0o600
+    monkeypatch.setitem(globals(), "GAIN", 0.7)
+    with pytest.raises(envcore.DataError, match="the global GAIN has changed"):
+        scored(policy, out=tmp_path, episodes=3)
+
+
+@pytest.mark.parametrize("named_by", ["option", "folder", "default", "constant", "global"])
+def test_overwritten_weights_are_refused_by_name(tmp_path, named_by):
+    (weights := tmp_path / "checkpoint/w.npy").parent.mkdir()
+    parts, options = {
+        "option": ({"arguments": ", w"}, {"w": str(weights)}),
+        "folder": ({"arguments": ", w"}, {"w": weights.parent}),
+        "default": ({"arguments": f", w={str(weights)!r}"}, {}),
+        "constant": ({"torque": f"np.load({str(weights)!r})"}, {}),
+        "global": ({"head": f"w = {str(weights)!r}"}, {}),
+    }[named_by]
+    torque = "np.load(w / 'w.npy')" if named_by == "folder" else "np.load(w)"
+    policy = write_policy(tmp_path / "mine.py", **{"torque": torque, **parts})
+    again = functools.partial(scored, policy, policy_options=options, out=tmp_path / "run")
+    np.save(weights, 1.0), again()
+    np.save(weights, 1.0)
+    assert again(episodes=3).reused == 2
+    np.save(weights, 2.0)
+    with pytest.raises(envcore.DataError, match=f"{weights} .* has changed"):
+        again(episodes=4)
+
+
+def test_weights_that_change_between_batches_stop_the_run(tmp_path):
+    np.save(weights := tmp_path / "w.npy", 1.0)
+    policy = write_policy(tmp_path / "mine.py", 0, arguments=", w")
+    text = (
+        (tmp_path / "mine.py").read_text().replace("    return", "    np.save(w, 2.0)\n    return")
+    )
+    (tmp_path / "mine.py").write_text(text)
+    with pytest.raises(envcore.DataError, match="changed during the run"):
+        scored(policy, policy_options={"w": weights}, out=tmp_path / "run")
+
+
+@pytest.mark.parametrize("edited", ["mine.py", "my_helper.py"])
+def test_edited_code_is_refused_and_really_loaded_anew(tmp_path, edited):
+    (tmp_path / "my_helper.py").write_text("def torque(): return 1.0")
+    policy = write_policy(tmp_path / "mine.py", "1.0 * torque()", "from my_helper import torque")
+    first = scored(policy, out=tmp_path / "run").episodes
+    (tmp_path / edited).write_text((tmp_path / edited).read_text().replace("1.0", "2.00"))
+    with pytest.raises(envcore.DataError, match=f"{edited} .* has changed"):
+        scored(policy, out=tmp_path / "run")
+    assert first != scored(policy).episodes == scored(policy_options={"torque": 4}).episodes
+
+
+@pytest.mark.parametrize("sibling", ["my_model", "statistics", "queue", "this"])
+def test_each_policy_gets_its_own_siblings_even_with_a_standard_name(tmp_path, sibling):
+    for torque in (1, 2):
+        policy = write_policy(
+            tmp_path / f"{torque}/mine.py", "TORQUE", f"from {sibling} import TORQUE"
+        )
+        (tmp_path / f"{torque}/{sibling}.py").write_text(f"TORQUE = {torque}")
+        assert scored(policy).episodes == scored(policy_options={"torque": 2 * torque}).episodes
+    assert hasattr(__import__("queue"), "Queue") and hasattr(__import__("statistics"), "mean")
+
+
+POOLED = """
+import multiprocessing, gymnasium, numpy as np
+from my_numbers import TORQUE
+
+def torque(obs):
+    return [TORQUE]
+
+def make(envs):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        actions = np.array(pool.map_async(torque, range(envs.num_envs)).get(100))
+    return lambda obs: actions
+
+def Scaled(envs, factor):
+    return gymnasium.wrappers.vector.TransformReward(envs, lambda reward: factor * reward)
+"""
+
+
+@pytest.mark.slow
+def test_a_file_with_a_spawn_pool_and_a_wrapper(site):
+    (site.folder / "code").mkdir()
+    (site.folder / "code/my-policy.py").write_text(POOLED)
+    (site.folder / "code/my_numbers.py").write_text("TORQUE = 0.5")
+    words = ["run", PENDULUM, "--policy=code/my-policy.py:make", "--max-steps=5", "--out=run"]
+    words += ["--wrap", "code/my-policy.py:Scaled", "factor=2"]
+    summary = json.loads(site.envcore(*words, "--episodes=2", "--json", exits=0).stdout)
+    assert summary["metrics"]["return"]["mean"] == 2 * scored().summary["metrics"]["return"]["mean"]
+    assert "reused: 2 episodes" in site.envcore(*words, "--episodes=3", exits=0).stdout
+
+
+def test_a_scripts_globals_count(tmp_path):
+    (tmp_path / "script.py").write_text(
+        CONSTANT.format(head="import sys, envcore", arguments="", torque="config['torque']")
+        + "config = {'torque': float(sys.argv[1])}\n"
+        + "print(envcore.evaluate('Pendulum-v1', make, max_steps=3, out='run').reused)"
+    )
+    assert [python("script.py", 1, cwd=tmp_path).stdout for _ in range(2)] == ["0\n", "10\n"]
+    assert "config has changed" in python("script.py", 2, cwd=tmp_path, exits=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"seed": 1', '"seed": 0', "seed 0 has a row already, on line 1"),
+        ('"max_reward": 1.0', '"max_reward": NaN', "max_reward is nan"),
+        ('"max_reward": 1.0', '"max_reward": Infinity', "max_reward is inf"),
+        ('"max_reward": 1.0', '"max_reward": 1e999', "max_reward is inf"),
+        ('"max_reward": 1.0', '"max_reward": true', "max_reward is True"),
+        ("}", ', "success": "false"}', "success is 'false'"),
+        ("}", ', "success": NaN}', "success is nan"),
+        ('"length": ', '"length": -', "length is -"),
+        ("{", "[", "Expecting"),
+    ],
+)
+def test_a_row_that_is_no_score_is_named(tmp_path, old, new, message):
+    envcore.evaluate("CartPole-v1", episodes=3, out=tmp_path)
+    lines = (tmp_path / "episodes.jsonl").read_text().splitlines(keepends=True)
+    (tmp_path / "episodes.jsonl").write_text(
+        "".join([lines[0], lines[1].replace(old, new), lines[2]])
+    )
+    for use in (
+        lambda: envcore.evaluate("CartPole-v1", episodes=3, out=tmp_path),
+        lambda: envcore.compare([tmp_path, tmp_path]),
+    ):
+        with pytest.raises(envcore.DataError, match=f"Line 2 .*{message}"):
+            use()
+
+
+def test_a_log_as_an_editor_saves_it(tmp_path):
+    envcore.evaluate("CartPole-v1", episodes=3, out=tmp_path)
+    log = tmp_path / "episodes.jsonl"
+    log.write_bytes(b"\xef\xbb\xbf" + log.read_bytes().strip().replace(b"\n", b"\r\n\r\n"))
+    result = envcore.evaluate("CartPole-v1", episodes=5, out=tmp_path)
+    assert (result.reused, result.episodes) == (
+        3,
+        envcore.evaluate("CartPole-v1", episodes=5).episodes,
+    )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_runs_of_each_format_compare_and_go_on_in_silence(tmp_path, version, recwarn):
+    folder = shutil.copytree(DATA / f"run_v{version}", tmp_path / "run")
+    assert envcore.compare([DATA / "run_v1", folder])["comparisons"][0]["difference"] == 0
+    result = envcore.evaluate("CartPole-v1", episodes=4, out=folder)
+    assert result.episodes == envcore.evaluate("CartPole-v1", episodes=4).episodes
+    assert result.reused == 3 and not recwarn
+
+
+def as_format_1(folder):
+    settings = json.loads((folder / "settings.json").read_text())
+    names = json.loads((DATA / "run_v1/settings.json").read_text())
+    old = {name: settings[name] for name in names} | {"format_version": 1}
+    (folder / "settings.json").write_text(json.dumps(old))
+
+
+def test_a_policy_in_format_1_goes_on_unverified_unless_it_is_a_closure(tmp_path):
+    for name, policy in (("named", steady), ("closure", closure(1))):
+        scored(policy, out=tmp_path / name)
+        as_format_1(tmp_path / name)
+    for episodes in (3, 4):
+        with pytest.warns(UserWarning, match="not verified"):
+            assert scored(out=tmp_path / "named", episodes=episodes).reused == episodes - 1
+    with pytest.raises(envcore.DataError, match="a lambda or a closure"):
+        scored(closure(1), out=tmp_path / "closure")

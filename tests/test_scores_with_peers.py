@@ -1,0 +1,104 @@
+"""Scores and statistics with SciPy, torch and the plugins."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from processes import printed_by
+from scipy import stats
+
+import envcore
+from envcore.evaluation import statistics
+
+
+def their_sign_flip(differences, resamples):
+    return stats.permutation_test(
+        (differences,), np.mean, permutation_type="samples", n_resamples=resamples, rng=0
+    ).pvalue
+
+
+@given(gains=st.integers(0, 3000), losses=st.integers(1, 3000))
+def test_mcnemar_equals_scipys(gains, losses):
+    expected = stats.binomtest(gains, gains + losses).pvalue
+    differences = np.repeat([1.0, 0, -1], [gains, 7, losses])
+    assert statistics.mcnemar_p(differences) == pytest.approx(expected, rel=1e-8, abs=1e-290)
+
+
+@given(st.lists(st.integers(-9, 9), min_size=2, max_size=11))
+def test_the_sign_flip_test_of_few_seeds_is_exact(values):
+    differences = np.array(values) / 8
+    assert statistics.sign_flip_p(differences) == pytest.approx(
+        their_sign_flip(differences, np.inf)
+    )
+
+
+@pytest.mark.parametrize("size", [30, 300, 12_000])
+@pytest.mark.parametrize("kind", ["skewed", "flags"])
+def test_resampled_figures_agree_with_scipys(kind, size):
+    rng = np.random.default_rng(size)
+    differences = (
+        rng.exponential(1, size) - 1 if kind == "skewed" else rng.choice([-1.0, 0, 0, 1], size)
+    )
+    resamples = 50_000 if size < 1000 else 4000
+    theirs = stats.bootstrap((differences,), np.mean, n_resamples=resamples, batch=500, rng=0)
+    # Both are Monte Carlo estimates, and a mean of flags moves in steps.
+    near = 0.15 * theirs.standard_error + (kind == "flags") / size
+    assert statistics.bca_interval(differences) == pytest.approx(
+        theirs.confidence_interval, abs=near
+    )
+    if size < 1000:
+        expected = their_sign_flip(differences, 20_000)
+    else:
+        expected = stats.ttest_1samp(differences, 0).pvalue
+    assert statistics.sign_flip_p(differences) == pytest.approx(expected, abs=0.025)
+
+
+def test_normalised_rewards_are_not_what_is_scored(tmp_path):
+    keywords = {"episodes": 4, "wrappers": ["baselines_norm/normalize"], "out": tmp_path}
+    result = envcore.evaluate("Pendulum-v1", **keywords)
+    assert result.episodes == envcore.evaluate("Pendulum-v1", episodes=4).episodes
+    assert round(result.summary["metrics"]["return"]["mean"]) == -1086
+    assert envcore.evaluate("Pendulum-v1", **keywords).summary["reward"] == "original_reward"
+    file = tmp_path / "settings.json"
+    file.write_text(json.dumps({**json.loads(file.read_text()), "format_version": 1}))
+    with pytest.raises(envcore.DataError, match="had scaled them"):
+        envcore.evaluate("Pendulum-v1", **keywords)
+
+
+def torch_noise(envs, scale=1.0):
+    return lambda obs: scale * torch.randn(envs.num_envs, 1)
+
+
+def test_torchs_generator_and_tensors_as_options(tmp_path):
+    def scored(scale, **keywords):
+        options = {"scale": torch.tensor(scale, dtype=torch.bfloat16, requires_grad=True)}
+        return envcore.evaluate(
+            "Pendulum-v1", torch_noise, policy_options=options, max_steps=5, **keywords
+        )
+
+    state = torch.get_rng_state()
+    first = scored(1.0, out=tmp_path).episodes
+    assert torch.equal(torch.get_rng_state(), state)
+    torch.rand(1)
+    assert scored(1.0).episodes == first and scored(1.0, out=tmp_path).reused == 10
+    with pytest.raises(envcore.DataError, match="scale has changed"):
+        scored(2.0, out=tmp_path)
+
+
+@pytest.mark.slow
+def test_torch_is_seeded_if_the_factory_imports_it_and_never_imported_otherwise():
+    code = """
+    import sys, envcore
+    def make(envs):
+        import torch
+        bias = torch.randn(1)
+        return lambda obs: bias + torch.randn(envs.num_envs, 1)
+    envcore.evaluate("Pendulum-v1", max_steps=3)
+    print("torch" in sys.modules)
+    first, second = (envcore.evaluate("Pendulum-v1", make, max_steps=3).episodes for _ in range(2))
+    print(first == second)
+    """
+    assert printed_by(code).split() == ["False", "True"]
