@@ -5,12 +5,12 @@ import ast
 import json
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from envcore.errors import EnvcoreError
+from envcore.errors import EnvcoreError, OptionError
 
-__all__ = ["Subcommands", "add_command", "dispatch", "parse_value", "print_table"]
+__all__ = ["Subcommands", "add_command", "dispatch", "parse_pairs", "parse_value", "print_table"]
 
 DEBUG_VARIABLE = "ENVCORE_DEBUG"
 _INTERRUPTED = 130
@@ -102,3 +102,22 @@ def parse_value(text: str) -> Any:
         except (ValueError, SyntaxError, TypeError):
             continue
     return text
+
+
+def parse_pairs(pairs: Iterable[str], flag: str) -> dict[str, Any]:
+    """Options from a command line, each read by `parse_value`.
+
+    Args:
+        pairs: Each as `KEY=VALUE`.
+        flag: The flag that took them, for the message.
+
+    Raises:
+        OptionError: One is not of that form.
+    """
+    options = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not (equals and key.strip()):
+            raise OptionError(f"{flag} takes key=value, such as legacy=true, not {pair!r}.")
+        options[key.strip()] = parse_value(text.strip())
+    return options

@@ -25,7 +25,9 @@ _SHORTEST_GIF_FRAME_MS = 20
 
 
 @contextlib.contextmanager
-def video_writer(path: PathLike, frames_per_second: float) -> Iterator[AddFrame]:
+def video_writer(
+    path: PathLike, frames_per_second: float, keyframe_interval: int | None = None
+) -> Iterator[AddFrame]:
     """Yield a function that appends one RGB frame. The file appears when the block ends.
 
     An error of the block's own passes through unchanged, and leaves the file as it was.
@@ -33,6 +35,7 @@ def video_writer(path: PathLike, frames_per_second: float) -> Iterator[AddFrame]
     Args:
         path: A `.gif` or `.mp4` file. A bad one fails here, before any work.
         frames_per_second: The speed of playback.
+        keyframe_interval: For an MP4 that will be read at random: frames between whole pictures.
 
     Raises:
         OptionError: The name or the speed is unusable.
@@ -41,7 +44,11 @@ def video_writer(path: PathLike, frames_per_second: float) -> Iterator[AddFrame]
     """
     require_positive("frames_per_second", frames_per_second)
     check_video_path(path)
-    writer = _gif_writer if Path(path).suffix.lower() == ".gif" else _mp4_writer
+    writer: Any = (
+        _gif_writer
+        if Path(path).suffix.lower() == ".gif"
+        else functools.partial(_mp4_writer, interval=keyframe_interval)
+    )
     with drafted_file(path) as draft, contextlib.ExitStack() as opened:
         writing = functools.partial(reporting_write_errors, path)
         with writing():
@@ -108,7 +115,7 @@ def _gif_writer(path: Path, frames_per_second: float) -> Iterator[AddFrame]:
 
 
 @contextlib.contextmanager
-def _mp4_writer(path: Path, frames_per_second: float) -> Iterator[AddFrame]:
+def _mp4_writer(path: Path, frames_per_second: float, interval: int | None) -> Iterator[AddFrame]:
     with _needing_video_extra():
         import av
 
@@ -124,5 +131,7 @@ def _mp4_writer(path: Path, frames_per_second: float) -> Iterator[AddFrame]:
         rate = Fraction(frames_per_second).limit_denominator(1000)
         stream: Any = container.add_stream("libx264", rate=rate)
         stream.pix_fmt = "yuv420p"
+        if interval:
+            stream.options = {"g": str(interval), "crf": "15"}
         yield add_frame
         container.mux(stream.encode(None))
