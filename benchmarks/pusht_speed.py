@@ -15,7 +15,7 @@ from measuring import demos_path, in_new_process, peak_megabytes, rates, report,
 
 from envcore_pusht import load_demos
 from envcore_pusht.data.writing import create_store
-from envcore_pusht.simulation.starts import original_start
+from envcore_pusht.task.starts import original_start
 
 OURS, PEER, STEPS = "envcore:pusht/PushT-v0", "gym_pusht:gym_pusht/PushT-v0", 100
 EPISODES = list(load_demos(demos_path()))

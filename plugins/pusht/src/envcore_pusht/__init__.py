@@ -6,7 +6,6 @@ from envcore.toolkit.lazy import keep_old_paths, lazy_exports
 from envcore_pusht._moved import MOVED
 
 if TYPE_CHECKING:
-    from envcore_pusht.data.keypoint_sampling import sample_keypoints as sample_keypoints
     from envcore_pusht.data.normalizer import Normalizer as Normalizer
     from envcore_pusht.data.reading import Demos as Demos
     from envcore_pusht.data.reading import Episode as Episode
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from envcore_pusht.shells.env import PushTEnv as PushTEnv
     from envcore_pusht.shells.teleop import TeleopAgent as TeleopAgent
     from envcore_pusht.shells.vector import PushTVectorEnv as PushTVectorEnv
+    from envcore_pusht.simulation.keypoint_sampling import sample_keypoints as sample_keypoints
     from envcore_pusht.simulation.snapshot import Snapshot as Snapshot
 
 _MODULES = {
@@ -27,7 +27,7 @@ _MODULES = {
     "TeleopAgent": "shells.teleop",
     "load_demos": "data.reading",
     "planner": "planning",
-    "sample_keypoints": "data.keypoint_sampling",
+    "sample_keypoints": "simulation.keypoint_sampling",
 }
 __all__ = list(_MODULES)
 __getattr__ = lazy_exports(__name__, _MODULES)

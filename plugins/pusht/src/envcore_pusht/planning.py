@@ -1,20 +1,19 @@
-"""An expert that tries out sampled paths on snapshots of the compiled engine."""
+"""An expert that tries out sampled paths by looking ahead on the compiled engine."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from envcore import OptionError
 from envcore.options import require_positive
-from envcore_pusht.engines.scene import read_block_points
+from envcore_pusht.engines.compiled.engine import CompiledEngine
+from envcore_pusht.engines.scene import read_corners
 from envcore_pusht.shells.env import PushTEnv
 from envcore_pusht.shells.shared_methods import pusht_of
-from envcore_pusht.simulation.episodes import Simulation
-from envcore_pusht.simulation.snapshot import Snapshot
-from envcore_pusht.task import world
+from envcore_pusht.task import shapes, world
 from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.spaces import as_actions
 
 SAMPLES, ROUNDS, HORIZON, KNOTS = 192, 2, 12, 4
 _FRESH_SHARE = 0.5  # of a first round's paths; the others vary the plan
@@ -23,8 +22,55 @@ _DETOUR = 400.0  # pixels that a plan must be able to travel, to get round the b
 _LONGEST_HORIZON = 60
 _HASTE = 0.3  # weight of the distance along the way, against that at the end
 _NEARNESS = 0.01  # weight of the agent's distance from the block, beyond _REACH
-_REACH = 110.0  # pixels
-_CORNERS = np.array(world.BLOCK_CORNERS)
+_REACH = 110.0  # pixels, for the default T
+_USUAL_SPAN = 75.0  # pixels from the middle of the default T to its farthest corner, roughly
+_RELATIVE_SPEED = 40.0  # pixels a step; the agent keeps up, so its actions stay within ±1
+_AGENT_WEIGHT = 0.1  # of the agent's distance from its place in a goal state
+_BLOCK_IS_HOME = 9.0  # pixels; then only the agent has to get there
+
+
+def _corners(scenes: Array) -> Array:
+    """Of scenes of one shape, in any arrangement: (..., corners, 2)."""
+    flat = scenes.reshape(-1)
+    out = np.empty((len(flat), 8 * flat["part_count"][0]))
+    read_corners(flat, np.arange(len(flat)), out)
+    return out.reshape(*scenes.shape, -1, 2)
+
+
+class _Aim:
+    """Where one env's block should be, in each pose that would do, and perhaps its agent."""
+
+    def __init__(self, scene: Array, has_goal_state: bool) -> None:
+        shape = shapes.SHAPES[shapes.NAMES[scene["block_shape"][0]]]
+        state, posed = scene["goal_state"][0], scene.copy()
+        x, y, angle = state[2:5] if has_goal_state else scene["goal"][0]
+        posed["block_x"], posed["block_y"], posed["angle"] = 0, 0, 0
+        local, cog = _corners(posed)[0], np.multiply(shape.cog, scene["block_scale"][0])
+        turns = [0] if has_goal_state else shape.quarter_turns
+        turned = [(local - cog) @ np.linalg.matrix_power([[0, 1], [-1, 0]], n) + cog for n in turns]
+        cos, sin = math.cos(angle), math.sin(angle)
+        self.goals = [corners @ np.array([[cos, sin], [-sin, cos]]) + (x, y) for corners in turned]
+        self.agent = state[:2] if has_goal_state else None
+        is_default = scene["block_shape"][0] == 0 and scene["block_scale"][0] == shape.default_scale
+        span = np.linalg.norm(local - local.mean(axis=0), axis=1).max()
+        self.size = 1.0 if is_default else max(float(span) / _USUAL_SPAN, 0.5)
+
+    def costs(self, trace: Array) -> Array:
+        """How far the block's corners are from the goal's, mostly at the end of each path."""
+        corners = _corners(trace)
+        gaps = [corners - goal for goal in self.goals]
+        distances = np.min(
+            [np.sqrt(g[..., 0] ** 2 + g[..., 1] ** 2).mean(axis=-1) for g in gaps], 0
+        )
+        if self.agent is not None:
+            away = np.hypot(trace["agent_x"] - self.agent[0], trace["agent_y"] - self.agent[1])
+            is_home = distances < _BLOCK_IS_HOME
+            distances += _AGENT_WEIGHT * np.where(is_home, away, away.max())
+        middle, last = corners[-1].mean(axis=1), trace[-1]
+        apart = np.hypot(last["agent_x"] - middle[:, 0], last["agent_y"] - middle[:, 1])
+        costs: Array = distances[-1] + _HASTE * distances.mean(axis=0)
+        costs += _NEARNESS * np.maximum(apart - _REACH * self.size, 0)
+        return costs
 
 
 class Planner:
@@ -34,17 +80,15 @@ class Planner:
     """
 
     def __init__(self, envs: Any, max_speed: float | None = None) -> None:
-        self._pusht = pusht_of(envs, "The planner")
-        options = self._pusht.options
-        if options.engine != "compiled":
-            raise OptionError('The planner needs engine="compiled", whose snapshots are cheap.')
+        self._simulation = pusht_of(envs, "The planner").simulation
+        if not isinstance(self._simulation.engine, CompiledEngine):
+            raise OptionError('The planner needs engine="compiled", which looks ahead cheaply.')
+        self._engine = self._simulation.engine
         self._max_speed = None if max_speed is None else require_positive("max_speed", max_speed)
+        if self._simulation.options.relative_actions:
+            self._max_speed = min(self._max_speed or math.inf, _RELATIVE_SPEED)
         steps_for_detour = math.ceil(_DETOUR / (self._max_speed or math.inf))
         self._horizon = min(max(HORIZON, steps_for_detour), _LONGEST_HORIZON)
-        self._trials = Simulation(
-            replace(options, obs_type="state", goal_pose=world.GOAL_POSE, reset_to_state=None),
-            SAMPLES,
-        )
         # Row k spreads knot k over the steps, as a straight line to its neighbours.
         knots, steps = np.arange(KNOTS), np.linspace(0, KNOTS - 1, self._horizon)
         self._spread = np.maximum(0, 1 - np.abs(steps[:, None] - knots))
@@ -61,48 +105,36 @@ class Planner:
             self._generators.pop(env, None)
 
     def __call__(self, obs: Any = None) -> Array:
-        snapshot, scenes = self._pusht.get_state(), self._pusht.simulation.scenes
+        scenes, options = self._simulation.scenes, self._simulation.options
         here = np.column_stack([scenes["agent_x"], scenes["agent_y"]])
         last = np.where(np.isnan(scenes["target"]), here, scenes["target"])
-        actions = last.astype(np.float32)
+        targets = last.copy()
         for env, generator in self._generators.items():
-            if scenes["coverage"][env] <= world.SUCCESS_COVERAGE:
+            is_done = scenes["coverage"][env] > scenes["success_threshold"][env]
+            if options.reaches_goal_state or not is_done:
                 plan = self._plans.get(env, np.tile(last[env], (self._horizon, 1)))
-                plan = self._improve(plan, last[env], snapshot[env], generator)
-                actions[env], self._plans[env] = plan[0], np.vstack([plan[1:], plan[-1:]])
-        return actions
+                plan = self._improve(env, plan, last[env], generator)
+                targets[env], self._plans[env] = plan[0], np.vstack([plan[1:], plan[-1:]])
+        return as_actions(options, targets, scenes)
 
-    def _improve(self, plan: Array, last: Array, now: Snapshot, rng: np.random.Generator) -> Array:
+    def _improve(self, env: int, plan: Array, last: Array, rng: np.random.Generator) -> Array:
+        scene, sources = self._simulation.scenes[env : env + 1], np.full(SAMPLES, env)
+        aim = _Aim(scene, self._simulation.options.reaches_goal_state)
         for round_ in range(ROUNDS):
-            self._trials.restore(now)
             sizes = np.exp(
                 rng.uniform(math.log(_LEAST_NOISE), math.log(_MOST_NOISE), (SAMPLES, 1, 1))
             )
             paths = plan + self._spread @ (sizes * rng.standard_normal((SAMPLES, KNOTS, 2)))
             if round_ == 0:
                 fresh = int(SAMPLES * _FRESH_SHARE)
-                paths[-fresh:] = self._spread @ self._knots_round_block(fresh, rng)
+                paths[-fresh:] = self._spread @ _knots_round_block(scene, aim, fresh, rng)
             paths[0] = plan
             paths = self._feasible(paths, last)
-            plan = paths[self._costs(paths).argmin()]
+            by_step = np.ascontiguousarray(paths.swapaxes(0, 1))
+            plan = paths[
+                aim.costs(self._engine.look_ahead(sources, by_step, absolute=True)).argmin()
+            ]
         return plan
-
-    def _knots_round_block(self, count: int, rng: np.random.Generator) -> Array:
-        """Paths that circle the block from where the agent is, and end by pushing in."""
-        scene = self._trials.scenes[0]
-        corners = self._corners()[0]
-        middle = corners.mean(axis=0)
-        bearing = math.atan2(scene["agent_y"] - middle[1], scene["agent_x"] - middle[0])
-        turns = rng.uniform(-math.pi, math.pi, (count, 1)) * np.linspace(0.2, 1.3, KNOTS)
-        radii = rng.uniform(70, 150, (count, KNOTS))
-        knots = middle + radii[..., None] * np.stack(
-            [np.cos(bearing + turns), np.sin(bearing + turns)], -1
-        )
-        knots[:, -1] = corners[rng.integers(len(corners), size=count)] + rng.normal(
-            0, 25, (count, 2)
-        )
-        result: Array = knots
-        return result
 
     def _feasible(self, paths: Array, last: Array) -> Array:
         """Inside the arena, under the speed limit, and in float32, as a store keeps actions."""
@@ -114,28 +146,21 @@ class Planner:
                 last = paths[:, step] = last + move * (self._max_speed / length)
         return paths.astype(np.float32).astype(np.float64)
 
-    def _corners(self) -> Array:
-        flat = np.empty((SAMPLES, _CORNERS.size))
-        read_block_points(self._trials.scenes, self._trials.everyone, _CORNERS, flat)
-        return flat.reshape(SAMPLES, -1, 2)
 
-    def _costs(self, paths: Array) -> Array:
-        """How far the block's corners are from the goal's, mostly at the end of each path."""
-        scenes = self._trials.scenes
-        x, y, angle = scenes["goal"][0]
-        cos, sin = math.cos(angle), math.sin(angle)
-        goal = _CORNERS @ np.array([[cos, sin], [-sin, cos]]) + (x, y)
-        corners = []
-        for targets in np.ascontiguousarray(paths.swapaxes(0, 1)):
-            self._trials.engine.advance(self._trials.everyone, targets)
-            corners.append(self._corners())
-        gaps = np.array(corners) - goal
-        distances = np.sqrt(gaps[..., 0] ** 2 + gaps[..., 1] ** 2).mean(axis=-1)
-        middle = corners[-1].mean(axis=1)
-        apart = np.hypot(scenes["agent_x"] - middle[:, 0], scenes["agent_y"] - middle[:, 1])
-        costs: Array = distances[-1] + _HASTE * distances.mean(axis=0)
-        costs += _NEARNESS * np.maximum(apart - _REACH, 0)
-        return costs
+def _knots_round_block(scene: Array, aim: _Aim, count: int, rng: np.random.Generator) -> Array:
+    """Paths that circle the block from where the agent is, and end by pushing in."""
+    corners = _corners(scene)[0]
+    middle = corners.mean(axis=0)
+    bearing = math.atan2(scene["agent_y"][0] - middle[1], scene["agent_x"][0] - middle[0])
+    turns = rng.uniform(-math.pi, math.pi, (count, 1)) * np.linspace(0.2, 1.3, KNOTS)
+    radii = rng.uniform(70, 150, (count, KNOTS)) * aim.size
+    knots: Array = middle + radii[..., None] * np.stack(
+        [np.cos(bearing + turns), np.sin(bearing + turns)], -1
+    )
+    knots[:, -1] = corners[rng.integers(len(corners), size=count)] + rng.normal(0, 25, (count, 2))
+    if aim.agent is not None:  # or else at the agent's own goal
+        knots[::4, -1] = aim.agent
+    return knots
 
 
 def planner(envs: Any, max_speed: float | None = None) -> Planner:
@@ -143,9 +168,9 @@ def planner(envs: Any, max_speed: float | None = None) -> Planner:
     return Planner(envs, max_speed)
 
 
-def solve(seed: int, max_speed: float | None = None) -> tuple[list[Array], bool]:
+def solve(seed: int, max_speed: float | None = None, **options: Any) -> tuple[list[Array], bool]:
     """The planner's actions from the public start for a seed, and whether they succeed."""
-    env = PushTEnv(legacy=True)
+    env = PushTEnv(**{"legacy": True, **options})
     policy = Planner(env, max_speed)
     env.reset(seed=seed)
     policy.reset(np.zeros(1, int), [seed])

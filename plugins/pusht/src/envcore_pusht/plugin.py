@@ -6,14 +6,16 @@ from typing import Any
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.options import defaults_of
-from envcore_pusht.task.world import ARENA, EPISODE_STEPS
+from envcore_pusht.task.world import ARENA, EPISODE_STEPS, GOAL_EPISODE_STEPS
 
 _COMPILE_SECONDS = 600  # the first check may have to compile the kernels
+GOAL_ID = "pusht/PushTGoal-v0"
 _DESCRIPTIONS = {
     "pusht/PushT-v0": "Push a T-shaped block onto a goal, from its state.",
     "pusht/PushTImage-v0": "Push-T from pixels and the agent's position.",
     "pusht/PushTKeypoints-v0": "Push-T from keypoints, with visibility masks.",
     "pusht/GymPushT-v0": "A drop-in for gym-pusht, which LeRobot uses.",
+    GOAL_ID: "Reach a goal state, as in stable-worldmodel and DINO-WM.",
 }
 
 
@@ -21,7 +23,13 @@ _DESCRIPTIONS = {
 def describe() -> envcore.Catalog:
     return envcore.Catalog(
         envs=[
-            envcore.EnvInfo(env_id, text, EPISODE_STEPS, True, render_modes=("rgb_array", "human"))
+            envcore.EnvInfo(
+                env_id,
+                text,
+                GOAL_EPISODE_STEPS if env_id == GOAL_ID else EPISODE_STEPS,
+                True,
+                render_modes=("rgb_array", "human"),
+            )
             for env_id, text in _DESCRIPTIONS.items()
         ],
         wrappers=["pusht/frames", "pusht/minmax"],
@@ -32,10 +40,11 @@ def describe() -> envcore.Catalog:
 @envcore.hookimpl
 def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
     from envcore_pusht.shells.env import PushTEnv
+    from envcore_pusht.shells.goal_env import PushTGoalEnv
     from envcore_pusht.shells.vector import PushTVectorEnv
 
     if num_envs is None:
-        return PushTEnv(env_id, **options)
+        return (PushTGoalEnv if env_id == GOAL_ID else PushTEnv)(env_id, **options)
     return PushTVectorEnv(num_envs, env_id, **options)
 
 
@@ -59,6 +68,18 @@ def describe_options(env_id: str) -> dict[str, Any]:
     from envcore_pusht.task.options import OPTIONS_BY_ID
 
     return defaults_of(OPTIONS_BY_ID[env_id])
+
+
+@envcore.hookimpl
+def describe_change(
+    name: str, env_id: str, env_options: dict[str, Any], since: str
+) -> envcore.Change | None:
+    usual = "pixels" if env_id == "pusht/PushTImage-v0" else "state"
+    sees_pictures = name == "pusht/frames" or "pixels" in env_options.get("obs_type", usual)
+    if since == "1.0" and sees_pictures and env_id != "pusht/GymPushT-v0":
+        reason = "its pictures were pygame 2.6's, and the default is now the papers' pygame 2.1"
+        return envcore.Change(reason, {"pygame_version": "2.6"})
+    return None
 
 
 @envcore.hookimpl

@@ -1,6 +1,6 @@
 """Records as one named array per field, which is how snapshots hold them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,17 +8,34 @@ import numpy as np
 from envcore import DataError
 from envcore_pusht.task.array_types import Array
 
+_LARGEST = 1e15  # far beyond what an episode can reach, and far below where arithmetic overflows
 
-def to_columns(records: Array, prefix: str) -> dict[str, Array]:
+
+def to_columns(records: Array, prefix: str, left_out: Collection[str] = ()) -> dict[str, Array]:
     """By field name, so that a stored snapshot does not depend on the records' layout."""
-    return {f"{prefix}.{name}": records[name].copy() for name in records.dtype.names or ()}
+    names = (name for name in records.dtype.names or () if name not in left_out)
+    return {f"{prefix}.{name}": records[name].copy() for name in names}
 
 
-def from_columns(arrays: Mapping[str, Array], prefix: str, dtype: np.dtype[Any]) -> Array:
+def from_columns(
+    arrays: Mapping[str, Array], prefix: str, dtype: np.dtype[Any], left_out: Collection[str] = ()
+) -> Array:
     records = np.zeros(len(arrays["scene.steps"]), dtype)
-    for name in dtype.names or ():
-        column = arrays.get(f"{prefix}.{name}")
-        if column is None or column.shape != records[name].shape:
-            raise DataError(f"The snapshot's {prefix}.{name} is missing or misshapen.")
-        records[name] = column
+    for name in (name for name in dtype.names or () if name not in left_out):
+        records[name] = checked_column(arrays, f"{prefix}.{name}", records[name].shape)
     return records
+
+
+def checked_column(arrays: Mapping[str, Array], name: str, shape: tuple[int | None, ...]) -> Array:
+    """`None` in the shape is a side of any length."""
+    column = np.asarray(arrays.get(name))
+    fits = column.ndim == len(shape) and all(
+        a in (None, b) for a, b in zip(shape, column.shape, strict=True)
+    )
+    if not fits or column.dtype.kind not in "biuf":
+        raise DataError(f"The snapshot's {name} is missing or misshapen. Take it again.")
+    if column.dtype.kind == "f":
+        is_unset = np.isnan(column) if name == "scene.target" else False
+        if not ((np.abs(column) <= _LARGEST) | is_unset).all():
+            raise DataError(f"The snapshot's {name} is not finite, or absurd. Take it again.")
+    return column

@@ -16,7 +16,10 @@ class Engine(Protocol):
     def __init__(self, options: Options, scenes: Array) -> None: ...
 
     def place(self, rows: Array, starts: Array) -> None:
-        """Build each env's world at its start, and run one physics step."""
+        """Build each env's world at its start, and run one physics step.
+
+        A start is the agent's position, the block's pose, and the agent's velocity.
+        """
 
     def score(self, rows: Array) -> None:
         """Measure coverage, after a new start or goal."""
@@ -24,12 +27,16 @@ class Engine(Protocol):
     def advance(self, rows: Array, actions: Array) -> None:
         """Take and score one step. `actions` has a row for every env of the batch."""
 
-    def draw(self, rows: Array, width: int, height: int) -> Array: ...
+    def look_ahead(self, sources: Array, actions: Array) -> Array:
+        """The scenes after each step, if copy i of env `sources[i]` took `actions[:, i]`."""
+
+    def draw(self, scenes: Array, rows: Array, width: int, height: int) -> Array:
+        """Pictures of any scenes, be they the envs' own or not."""
 
     def save(self) -> dict[str, Array]: ...
 
-    def restore(self, arrays: Mapping[str, Array], sources: Array) -> None:
-        """Give env i the saved state of env `sources[i]`, or raise and change nothing."""
+    def restore(self, arrays: Mapping[str, Array], scenes: Array, sources: Array) -> None:
+        """Give env i the saved scene and state of env `sources[i]`, or raise and change nothing."""
 
 
 def engine_class(name: str) -> type[Engine]:

@@ -1,11 +1,13 @@
 """How this package's kernels are compiled and cached."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,13 +20,31 @@ _INNER_FLAGS = {**_FLAGS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 def _source_digest() -> str:
     digest = hashlib.sha256()
     engines = Path(__file__).parent
-    shared = [engines / name for name in ("jit.py", "scene.py", "../task/world.py")]
+    shared = [
+        engines / name for name in ("jit.py", "scene.py", "../task/world.py", "../task/shapes.py")
+    ]
     for path in (*shared, *sorted(engines.glob("compiled/*.py"))):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:8]
 
 
 _DIGEST = _source_digest()
+
+
+class _MendingCache(FunctionCache):  # type: ignore[misc]
+    """A cache that cannot be read or written costs a compilation, and no more."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a cut or empty file raises any of a dozen types
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(signature, compiled)
 
 
 def inner(function: Function) -> Function:
@@ -41,7 +61,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     # Numba notices a change to the kernel's own file only, not to what it calls or reads.
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return cast(Function, numba.njit(cache=True, **_FLAGS)(function))
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast(Function, numba.njit(**_FLAGS)(function))
+    compiled = numba.njit(**_FLAGS)(function)
+    with contextlib.suppress(RuntimeError):  # neither the install nor the user's cache is writable
+        compiled._cache = _MendingCache(function)
+    return cast(Function, compiled)

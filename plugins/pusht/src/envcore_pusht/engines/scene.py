@@ -1,16 +1,26 @@
 """The part of an env's state that does not depend on the engine, and what is read from it."""
 
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from envcore_pusht.engines.jit import inlined, inner, kernel
-from envcore_pusht.task import world
+from envcore_pusht.task import shapes, world
 from envcore_pusht.task.array_types import Array, Record
 
-Scores: TypeAlias = tuple[float, float, float, int]  # coverage, its best, reward, contacts
+Scores: TypeAlias = tuple[float, float, float, int, bool]  # coverage, best, reward, contacts, won
 
+MOST_CONTACTS = 5 * shapes.MOST_PARTS  # of a part: the agent's, and two with each wall of a corner
+
+# What follows from an env's shape and scale. Snapshots leave it out.
+GEOMETRY: list[Any] = [
+    ("part_count", "i8"),
+    ("parts", "f8", (shapes.MOST_PARTS, 4)),  # boxes in the block's frame
+    ("cog", "f8", (2,)),
+    ("moment", "f8"),
+    ("area", "f8"),
+]
 SCENE = np.dtype(
     [
         ("agent_x", "f8"),
@@ -21,17 +31,52 @@ SCENE = np.dtype(
         ("block_y", "f8"),
         ("angle", "f8"),
         ("goal", "f8", (3,)),
-        ("target", "f8", (2,)),  # the latest action; NaN before the first
+        ("target", "f8", (2,)),  # of the latest action; NaN before the first
         ("coverage", "f8"),
         ("max_coverage", "f8"),
         ("contact_points", "i8"),  # summed over the latest step's physics steps
         ("steps", "i8"),
+        ("k_p", "f8"),
+        ("k_v", "f8"),
+        ("success_threshold", "f8"),
+        ("agent_radius", "f8"),
+        ("block_scale", "f8"),
+        ("block_shape", "i8"),
+        *GEOMETRY,
+        *((f"{thing}_color", "u1", (3,)) for thing in ("agent", "block", "goal", "background")),
+        ("has_own_scale", "?"),  # or else its shape's default
+        ("legacy", "?"),  # how the episode's start was placed
+        ("awaits_reset", "?"),  # under next-step autoreset
+        ("tick_count", "i1"),
+        ("ticks", "i4", (MOST_CONTACTS, 4)),  # the latest contacts, as drawn
+        ("goal_pose", "f8", (3,)),  # to which `goal` returns at a reset
+        ("goal_state", "f8", (7,)),
         ("start_stream", "u8", (4,)),
         ("mask_stream", "u8", (4,)),
-        ("awaits_reset", "?"),  # under next-step autoreset
+        ("variation_key", "u8"),
+        ("episode", "i8"),  # since the env was seeded
     ],
     align=True,
 )
+
+
+def fit_geometry(scenes: Array, rows: Array, block_cog: tuple[float, float] | None) -> None:
+    """After a change of shape or scale."""
+    shape = scenes["block_shape"][rows]
+    scale = np.where(
+        scenes["has_own_scale"][rows], scenes["block_scale"][rows], shapes.DEFAULT_SCALES[shape]
+    )
+    numerator, denominator = shapes.MOMENT_FRACTIONS[shape].T
+    scenes["block_scale"][rows], scenes["part_count"][rows] = scale, shapes.PART_COUNTS[shape]
+    scenes["parts"][rows] = shapes.BOXES[shape] * scale[:, None, None]
+    scenes["cog"][rows] = block_cog or shapes.COGS[shape] * scale[:, None]
+    scenes["moment"][rows] = numerator * scale**2 / denominator
+    scenes["area"][rows] = shapes.AREAS[shape] * scale**2
+
+
+def copies_of(records: Array, rows: Array) -> Array:
+    """As `records[rows]`, which copies field by field, and is many times slower."""
+    return np.take(records.view(f"V{records.itemsize}"), rows).view(records.dtype)
 
 
 @inner
@@ -65,9 +110,10 @@ def _read(
     velocity[0], velocity[1] = scene.agent_vx, scene.agent_vy
     for axis in range(3):
         goal[axis] = scene.goal[axis]
-    reward = min(scene.coverage / world.SUCCESS_COVERAGE, 1.0)
+    reward = min(scene.coverage / scene.success_threshold, 1.0)
     n_contacts = (scene.contact_points + world.SUBSTEPS - 1) // world.SUBSTEPS
-    return scene.coverage, scene.max_coverage, reward, n_contacts
+    is_success = bool(scene.coverage > scene.success_threshold)
+    return scene.coverage, scene.max_coverage, reward, n_contacts, is_success
 
 
 @kernel
@@ -90,12 +136,22 @@ def read_scenes(
     best: Array,
     reward: Array,
     n_contacts: Array,
+    is_success: Array,
 ) -> None:
     """Fill the state observation, the reward and the info."""
     for out in range(len(rows)):
-        coverage[out], best[out], reward[out], n_contacts[out] = _read(
+        coverage[out], best[out], reward[out], n_contacts[out], is_success[out] = _read(
             scenes[rows[out]], state[out], agent[out], velocity[out], block[out], goal[out]
         )
+
+
+@inlined
+def _put_point(
+    scene: Record, cos: float, sin: float, x: float, y: float, flat: Array, index: int
+) -> None:
+    """Write a point of the block in world coordinates."""
+    flat[2 * index] = x * cos - y * sin + scene.block_x
+    flat[2 * index + 1] = x * sin + y * cos + scene.block_y
 
 
 @inner
@@ -103,9 +159,7 @@ def place_block_points(scene: Record, local: Array, flat: Array) -> None:
     """Write points of the block in world coordinates, as x0, y0, x1, ..."""
     cos, sin = math.cos(scene.angle), math.sin(scene.angle)
     for index in range(len(local)):
-        x, y = local[index, 0], local[index, 1]
-        flat[2 * index] = x * cos - y * sin + scene.block_x
-        flat[2 * index + 1] = x * sin + y * cos + scene.block_y
+        _put_point(scene, cos, sin, local[index, 0], local[index, 1], flat, index)
 
 
 @kernel
@@ -115,18 +169,41 @@ def read_block_points(scenes: Array, rows: Array, local: Array, out: Array) -> N
 
 
 @kernel
-def read_keypoints(
-    scenes: Array, rows: Array, block: Array, agent: Array, visible: Array, out: Array
-) -> None:
-    """Coordinates, then a mask as long. `visible` has no column for points that never hide."""
-    half = out.shape[1] // 2
+def read_corners(scenes: Array, rows: Array, out: Array) -> None:
+    """Four for each part of the block."""
     for index in range(len(rows)):
-        row = rows[index]
+        scene = scenes[rows[index]]
+        cos, sin = math.cos(scene.angle), math.sin(scene.angle)
+        for corner in range(out.shape[1] // 2):
+            box = scene.parts[corner // 4]
+            x, y = box[(corner + 1) & 2], box[1 + (corner & 2)]
+            _put_point(scene, cos, sin, x, y, out[index], corner)
+
+
+@kernel
+def read_keypoints(
+    scenes: Array, rows: Array, block: Array, agent: Array, sizes: Array, visible: Array, out: Array
+) -> None:
+    """Coordinates, the goal if there is room for it, then a mask as long.
+
+    `block` has points for each shape. `sizes` has the scale that those are for, and last the
+    agent's radius; or 0 where they keep their size. `visible` has no column for what never hides.
+    """
+    half, count = out.shape[1] // 2, block.shape[1]
+    for index in range(len(rows)):
+        row, flat = rows[index], out[index]
         scene = scenes[row]
-        place_block_points(scene, block, out[index])
+        shape, cos, sin = scene.block_shape, math.cos(scene.angle), math.sin(scene.angle)
+        growth = scene.block_scale / sizes[shape] if sizes[shape] else 1.0
+        for point in range(count):
+            x, y = block[shape, point, 0] * growth, block[shape, point, 1] * growth
+            _put_point(scene, cos, sin, x, y, flat, point)
+        growth = scene.agent_radius / sizes[-1] if sizes[-1] else 1.0
         for point in range(len(agent)):
-            out[index, 2 * (len(block) + point)] = agent[point, 0] + scene.agent_x
-            out[index, 2 * (len(block) + point) + 1] = agent[point, 1] + scene.agent_y
+            flat[2 * (count + point)] = agent[point, 0] * growth + scene.agent_x
+            flat[2 * (count + point) + 1] = agent[point, 1] * growth + scene.agent_y
+        for column in range(2 * (count + len(agent)), half):
+            flat[column] = scene.goal[column - half + 3]
         for column in range(half):
             point = column // 2
-            out[index, half + column] = point >= visible.shape[1] or visible[row, point]
+            flat[half + column] = point >= visible.shape[1] or visible[row, point]

@@ -27,7 +27,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
 
     ## Start
     A seed gives the original's start for that seed. `reset` takes the options `reset_to_state`,
-    `local_state` and `goal_pose`.
+    `local_state` and `goal_pose`, and a shape, scale, radius or colour.
 
     ## End
     Truncated after 300 steps. With `terminate_on_success`, terminated above 0.95 coverage.
@@ -53,6 +53,9 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
         if self.options.like_gym_pusht:
             del info["coverage"]
             info["is_success"] = False
+        if self.options.variations:
+            drawn = self.simulation.traits.drawn(self.simulation.everyone)
+            info["variation"] = {k: v[0] if v.ndim > 1 else v.item() for k, v in drawn.items()}
         return obs, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:

@@ -2,20 +2,54 @@
 
 from typing import Any
 
-from envcore import OptionError, ResetNeededError
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from envcore import ActionError, OptionError, ResetNeededError
+from envcore.actions import checked_action
 from envcore.toolkit.mosaic import MOST_TILES, tile
+from envcore.toolkit.trees import map_leaves
 from envcore.toolkit.window import Window
 from envcore_pusht.simulation.episodes import Simulation
 from envcore_pusht.simulation.snapshot import Snapshot
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.full_install import require_libraries
-from envcore_pusht.task.options import RENDER_MODES, Options
+from envcore_pusht.task.options import RENDER_MODES, Options, no_threshold_error
 
 METADATA = {"render_modes": list(RENDER_MODES), "render_fps": world.CONTROL_RATE}
 
 
+class _Assignable:
+    """An attribute that gym-pusht's users assign. A batch's has a row per env."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, shell: "PushTShell | None", owner: type | None = None) -> Any:
+        if shell is None:
+            return self
+        values = shell.simulation.scenes["goal" if self._name == "goal_pose" else self._name].copy()
+        values.flags.writeable = False  # so that a change in place fails, and is not lost
+        return values if isinstance(shell, VectorEnv) else values[0]
+
+    def __set__(self, shell: "PushTShell", value: Any) -> None:
+        simulation = shell.simulation
+        if self._name == "goal_pose":
+            simulation.set_goal(value, lasting=False)
+        elif self._name == "success_threshold" and shell.options.reaches_goal_state:
+            raise no_threshold_error()
+        else:
+            values = simulation.traits.checked({self._name: value})
+            simulation.traits.assign(simulation.everyone, values)
+
+
 class PushTShell:
+    success_threshold = _Assignable()
+    goal_pose = _Assignable()  # until the next reset
+    k_p = _Assignable()
+    k_v = _Assignable()
+
     simulation: Simulation
     render_mode: str | None
     _window: Window | None = None
@@ -48,6 +82,36 @@ class PushTShell:
         """Continue from a snapshot. A snapshot of one env goes to every env of a batch."""
         self.simulation.restore(state)
 
+    def rollout(self, actions: Any) -> tuple[Any, Array, dict[str, Array]]:
+        """What steps would give, with no autoreset, stacked by step. The env stays as it is.
+
+        Args:
+            actions: Of shape (steps, envs, 2). On a single env, (steps, samples, 2): each sample
+                is tried from its present state.
+
+        Returns:
+            The observations, the rewards, and the infos' values.
+
+        Raises:
+            ActionError: They are misshapen or not finite.
+            BatchTooLargeError: The results cannot fit in memory.
+        """
+        self._require_episode()
+        simulation, shape = self.simulation, _shape_of(actions)
+        is_batch = isinstance(self, VectorEnv)
+        if len(shape) != 3 or 0 in shape:
+            each = len(simulation.everyone) if is_batch else "samples"
+            raise ActionError(f"rollout takes actions of shape (steps, {each}, 2), not {shape}.")
+        steps, count = shape[0], len(simulation.everyone) if is_batch else shape[1]
+        simulation.require_room_to_look_ahead(steps, count)
+        sources = simulation.everyone if is_batch else np.zeros(count, np.int64)
+        trace = simulation.engine.look_ahead(sources, checked_action(actions, (steps, count, 2)))
+        results = simulation.observer.of_trace(trace).read(np.arange(trace.size))
+        stacked: tuple[Any, Array, dict[str, Array]] = map_leaves(
+            lambda flat: flat.reshape(steps, count, *flat.shape[1:]), results
+        )
+        return stacked
+
     def draw(
         self, size: int | None = None, keypoints: bool = False, count: int | None = None
     ) -> Array:
@@ -73,6 +137,13 @@ class PushTShell:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_window": None}
+
+
+def _shape_of(actions: Any) -> tuple[int, ...]:
+    try:
+        return tuple(np.shape(actions))
+    except ValueError:  # ragged lists
+        return ()
 
 
 def pusht_of(env: Any, user: str) -> PushTShell:

@@ -7,7 +7,7 @@ import numpy as np
 
 from envcore import OptionError
 from envcore_pusht.shells.shared_methods import PushTShell
-from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.spaces import as_actions
 
 GRAB_DISTANCE = 30  # pixels
 
@@ -15,18 +15,21 @@ GRAB_DISTANCE = 30  # pixels
 class TeleopAgent:
     """`act` gives `None`, which runs no physics, until the pointer has come near the agent."""
 
-    def __init__(self, env: PushTShell) -> None:
-        if env.render_mode != "human":
+    def __init__(self, env: PushTShell, needs_render_mode: bool = True) -> None:
+        if needs_render_mode and env.render_mode != "human":
             raise OptionError(
                 'Teleoperation needs a window: make the env with render_mode="human".'
             )
         self._env = env
         self.following = False
 
-    def act(self, obs: Any = None) -> Array | None:
+    def act(self, obs: Any = None) -> Any:
         scene = self._env.simulation.scenes[0]
         if math.isnan(scene["target"][0]):  # no action yet, so the episode is new
             self.following = False
+        self._env.window.pygame.display.init()
         pointer = self._env.window.pygame.mouse.get_pos()
         self.following |= math.dist(pointer, (scene["agent_x"], scene["agent_y"])) < GRAB_DISTANCE
-        return np.array(pointer, np.float32) if self.following else None
+        if not self.following:
+            return None
+        return as_actions(self._env.options, np.array([pointer]), self._env.simulation.scenes)[0]

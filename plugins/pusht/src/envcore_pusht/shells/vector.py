@@ -74,12 +74,25 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         if self.render_mode == "human":
             self.show()
         info = with_masks(values, present)
+        if (self.options.variations or self.options.reaches_goal_state) and restarted.any():
+            info |= self._start_info(restarted)
         if self.options.like_gym_pusht:  # whose `reset` reports neither coverage nor success
             info["is_success"] &= ~restarted
             info["_coverage"] &= ~restarted
             if not info["_coverage"].any():
                 del info["coverage"], info["_coverage"]
         return info
+
+    def _start_info(self, restarted: Array) -> dict[str, Any]:
+        """What comes with resets only, so that a step copies no pictures."""
+        simulation, info = self.simulation, dict[str, Any]()
+        if self.options.variations:
+            info["variation"] = with_masks(simulation.traits.drawn(simulation.everyone), restarted)
+        if self.options.reaches_goal_state:
+            pictures = simulation.goal_pictures(np.flatnonzero(restarted))
+            info["goal"] = np.zeros((self.num_envs, *pictures.shape[1:]), np.uint8)
+            info["goal"][restarted] = pictures
+        return with_masks(info, restarted)
 
     def set_state(self, state: Snapshot) -> None:
         super().set_state(state)

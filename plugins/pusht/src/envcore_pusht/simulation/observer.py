@@ -1,40 +1,57 @@
 """Turns scenes into what users get: observations, rewards, infos and rendered frames."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from envcore.batching import take
+from envcore.batching import require_memory, take
 from envcore_pusht.engines import scene
 from envcore_pusht.engines.interface import Engine
 from envcore_pusht.engines.threads import share
-from envcore_pusht.simulation import marks, streams
-from envcore_pusht.task import spaces, world
+from envcore_pusht.simulation import goal_reaching, marks, streams
+from envcore_pusht.simulation.keypoint_sampling import default_block_points
+from envcore_pusht.task import shapes, spaces, world
 from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.keypoints import DEFAULT_POINTS
 from envcore_pusht.task.options import Options
 
-_CORNERS = np.array(world.BLOCK_CORNERS)
 _LEAST_READS_PER_THREAD = 4096
+_SURELY_AVAILABLE_BYTES = 2**28
 
 
 class Observer:
     """Every array that it returns is new, and has one row for each env in `rows`."""
 
-    def __init__(self, options: Options, scenes: Array, engine: Engine) -> None:
+    def __init__(self, options: Options, scenes: Array, engine: Engine, corner_count: int) -> None:
         self._options, self._scenes, self._engine = options, scenes, engine
-        self._threads = options.threads
+        self._threads, self._corner_count = options.threads, corner_count
         assert options.local_keypoint_map is not None
-        self._block_points = options.local_keypoint_map["block"]
+        block, agent = (options.local_keypoint_map[body] for body in ("block", "agent"))
+        self._block_points = np.tile(block, (len(shapes.NAMES), 1, 1))
         # Without keypoints of its own, the agent is one point that never hides.
-        self._agent_points = (
-            options.local_keypoint_map["agent"] if options.agent_keypoints else np.zeros((1, 2))
-        )
-        self._point_count = len(self._block_points) + len(self._agent_points)
+        self._agent_points = agent if options.agent_keypoints else np.zeros((1, 2))
+        # The default points follow each env's shape and sizes. A user's stay as they are.
+        follows = np.array_equal(block, DEFAULT_POINTS["block"])
+        agent_size = world.AGENT_RADIUS * np.array_equal(agent, DEFAULT_POINTS["agent"])
+        self._point_sizes = np.append(shapes.DEFAULT_SCALES * follows, agent_size)
+        self._lacks_points = (np.arange(len(shapes.NAMES)) > 0) & follows
+        self._point_count = len(block) + len(self._agent_points)
         may_hide = self._point_count - (not options.agent_keypoints)
         self.hides_points = options.keypoint_visible_rate < 1
         self.visible = np.ones((len(scenes), may_hide if self.hides_points else 0), bool)
-        self.space = spaces.observation_space(options, self._point_count)
+        self.space = spaces.observation_space(options, self._point_count, corner_count)
+
+    def of_trace(self, trace: Array) -> Self:
+        """An observer of the scenes that looking ahead gave, step after step."""
+        other = copy.copy(self)
+        other._scenes = trace.reshape(-1)
+        other.visible = np.ones((trace.size, self.visible.shape[1]), bool)
+        for step in range(len(trace) * self.hides_points):
+            trace["mask_stream"][step] = trace["mask_stream"][max(step - 1, 0)]
+            other.draw_visibility(np.arange(trace.shape[1]) + step * trace.shape[1])
+        return other
 
     def draw_visibility(self, rows: Array) -> None:
         """Once for each new observation."""
@@ -47,28 +64,38 @@ class Observer:
         count = len(rows)
         state, *poses = (np.empty((count, width)) for width in (5, 2, 2, 3, 3))
         coverage, best, reward = np.empty((3, count))
-        n_contacts = np.empty(count, np.int64)
-        arrays = (rows, state, *poses, coverage, best, reward, n_contacts)
+        n_contacts, is_success = np.empty(count, np.int64), np.empty(count, bool)
+        arrays = (rows, state, *poses, coverage, best, reward, n_contacts, is_success)
 
         def read_part(part: slice) -> None:
             scene.read_scenes(self._scenes, *(array[part] for array in arrays))
 
         share(read_part, count, self._threads, _LEAST_READS_PER_THREAD)
-        info = self._info(poses, coverage, best, n_contacts)
-        return self._observation(rows, state, poses[0]), reward, info
+        info = self._info(poses, coverage, best, n_contacts, is_success)
+        if not self._options.reaches_goal_state:
+            return self._observation(rows, state, poses[0]), reward, info
+        goals = self._scenes["goal_state"][rows]
+        obs, reward, added = goal_reaching.judged(np.hstack([state, poses[1]]), goals)
+        if self._options.obs_type == "pixels":
+            obs["pixels"] = self._pictures(rows, *self._options.obs_width_height)
+        return obs, reward, info | added
 
     def read_single(self, rows: Array) -> tuple[Any, float, dict[str, Any]]:
         """The same for a lone env, with no axis of envs: indexing would cost more than physics."""
-        empty = np.empty
+        options, empty = self._options, np.empty
+        if options.reaches_goal_state:
+            obs, rewards, values = self.read(rows)
+            own = {key: one[0] if one.ndim > 1 else one.item() for key, one in values.items()}
+            return take(obs, 0), rewards.item(), own
         state, poses = empty(5), (empty(2), empty(2), empty(3), empty(3))
-        coverage, best, reward, n_contacts = scene.read_first_scene(self._scenes, state, *poses)
-        info = self._info(poses, coverage, best, n_contacts)
-        if self._options.obs_type == "state":
+        coverage, best, reward, *rest = scene.read_first_scene(self._scenes, state, *poses)
+        info = self._info(poses, coverage, best, *rest)
+        if options.obs_type == "state" and not options.observe_goal:
             return state, reward, info
         return take(self._observation(rows, state[None], poses[0][None]), 0), reward, info
 
     def _info(
-        self, poses: Sequence[Array], coverage: Any, best: Any, n_contacts: Any
+        self, poses: Sequence[Array], coverage: Any, best: Any, n_contacts: Any, is_success: Any
     ) -> dict[str, Any]:
         info = {
             "pos_agent": poses[0],
@@ -78,44 +105,59 @@ class Observer:
             "n_contacts": n_contacts,
             "coverage": coverage,
             "max_coverage": best,
-            "is_success": coverage > world.SUCCESS_COVERAGE,
+            "is_success": is_success,
         }
         if self._options.like_gym_pusht:
             del info["max_coverage"]
         return info
 
     def _observation(self, rows: Array, state: Array, pos_agent: Array) -> Any:
-        obs_type = self._options.obs_type
+        obs_type, with_goal = self._options.obs_type, self._options.observe_goal
         if obs_type == "state":
-            return state
+            return np.hstack([state, self._scenes["goal"][rows]]) if with_goal else state
         if obs_type == "keypoints":
-            return self._keypoints(rows)
+            return self.keypoints(rows, with_goal)
         if obs_type == "environment_state_agent_pos":
-            corners = np.empty((len(rows), _CORNERS.size))
-            scene.read_block_points(self._scenes, rows, _CORNERS, corners)
-            return {"environment_state": corners, "agent_pos": pos_agent.copy()}
-        pixels = self._engine.draw(rows, *self._options.obs_width_height)
-        return pixels if obs_type == "pixels" else {"pixels": pixels, "agent_pos": pos_agent.copy()}
+            seen = {"environment_state": np.empty((len(rows), 2 * self._corner_count))}
+            scene.read_corners(self._scenes, rows, seen["environment_state"])
+        else:
+            seen = {"pixels": self._pictures(rows, *self._options.obs_width_height)}
+        if obs_type == "pixels":
+            return seen["pixels"]
+        goal = {"goal_pose": self._scenes["goal"][rows]} if with_goal else {}
+        return {**seen, "agent_pos": pos_agent.copy(), **goal}
 
-    def _keypoints(self, rows: Array) -> Array:
-        out = np.empty((len(rows), 4 * self._point_count))
-        scene.read_keypoints(
-            self._scenes, rows, self._block_points, self._agent_points, self.visible, out
-        )
+    def keypoints(self, rows: Array, with_goal: bool = False) -> Array:
+        present = self._scenes["block_shape"][rows]
+        for shape in (
+            np.unique(present[self._lacks_points[present]]).tolist() if present.any() else ()
+        ):
+            self._block_points[shape], self._lacks_points[shape] = (
+                default_block_points(shape),
+                False,
+            )
+        out = np.empty((len(rows), 4 * self._point_count + 6 * with_goal))
+        points = (self._block_points, self._agent_points, self._point_sizes)
+        scene.read_keypoints(self._scenes, rows, *points, self.visible, out)
         return out
+
+    def _pictures(self, rows: Array, width: int, height: int) -> Array:
+        if len(rows) * 3 * width * height > _SURELY_AVAILABLE_BYTES:
+            require_memory(len(rows), 3 * width * height)
+        return self._engine.draw(self._scenes, rows, width, height)
 
     def frames(
         self, rows: Array, size: tuple[int, int] | None = None, keypoints: bool = False
     ) -> Array:
         """What `render()` shows, marks included."""
         options = self._options
-        images = self._engine.draw(rows, *(size or options.render_width_height))
+        images = self._pictures(rows, *(size or options.render_width_height))
         if options.render_action:
             for image, target in zip(images, self._scenes["target"][rows], strict=True):
                 if not np.isnan(target[0]):
                     marks.mark_action(image, target)
         if keypoints or options.draw_keypoints:
-            for image, flat in zip(images, self._keypoints(rows), strict=True):
+            for image, flat in zip(images, self.keypoints(rows), strict=True):
                 self._mark_keypoints(image, flat)
         return images
 
@@ -123,7 +165,7 @@ class Observer:
         assert self._options.color_map is not None
         points, mask = flat.reshape(2, -1, 2)
         shown = mask[:, 0] == 1
-        on_block = np.arange(len(points)) < len(self._block_points)
+        on_block = np.arange(len(points)) < self._block_points.shape[1]
         marks.mark_points(image, points[shown & on_block], self._options.color_map["block"])
         if self._options.agent_keypoints:
             marks.mark_points(image, points[shown & ~on_block], self._options.color_map["agent"])

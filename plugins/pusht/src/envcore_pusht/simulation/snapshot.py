@@ -12,7 +12,7 @@ from envcore.toolkit.atomic import PathLike
 from envcore_pusht.task.array_types import Array
 
 FORMAT = "a Push-T snapshot"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +31,15 @@ class Snapshot:
 
     def __getitem__(self, envs: Any) -> "Snapshot":
         rows = np.atleast_1d(np.arange(len(self))[envs])
-        return Snapshot(self.settings, {name: array[rows] for name, array in self.arrays.items()})
+        arrays = {name: array[rows] for name, array in self.arrays.items()}
+        return Snapshot(self.settings, arrays, self.version)
 
     def save(self, path: PathLike) -> None:
-        save_archive(path, FORMAT, FORMAT_VERSION, self.settings, self.arrays)
+        save_archive(path, FORMAT, self.version, self.settings, self.arrays)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         settings, arrays = load_archive(path, FORMAT, FORMAT_VERSION)
         if "scene.steps" not in arrays or len({array.shape[:1] for array in arrays.values()}) != 1:
             raise DataError(f"{path} does not hold one row per env in each array. Save it again.")
-        return cls(settings, arrays)
+        return cls(settings, arrays, FORMAT_VERSION if "scene.block_shape" in arrays else 1)

@@ -1,5 +1,6 @@
 """The libraries that a slim install leaves out, and what to say when one is needed."""
 
+import functools
 import importlib
 import os
 from collections.abc import Iterator
@@ -47,7 +48,7 @@ def require_libraries(user: str, *modules: str) -> None:
 
 def require_zarr_3(user: str) -> None:
     require_libraries(user, "zarr")
-    if _has_zarr_2():
+    if has_zarr_2():
         raise SetupError(
             f"{user} needs zarr 3, but zarr {installed_version('zarr')} is installed. In an "
             f'environment where nothing needs that one, run pip install "zarr>=3.1.3". {_INSTALL}'
@@ -58,7 +59,8 @@ def _is_there(module: str) -> bool:
     return find_spec(module) is not None
 
 
-def _has_zarr_2() -> bool:
+@functools.cache
+def has_zarr_2() -> bool:
     return (installed_version("zarr") or "").startswith("2.")
 
 
@@ -77,8 +79,10 @@ def library_findings() -> Iterator[Finding]:
             yield Finding("warning", f"{distributions[0]} is not installed; it is for {users}.")
     if not all(map(_is_there, LIBRARIES)):
         yield Finding("ok", f"The compiled engine needs none of those. For them: {_INSTALL}")
-    if _has_zarr_2():
-        yield Finding("warning", "zarr 2 is installed, but demonstration stores need zarr 3.")
+    if has_zarr_2():
+        yield Finding(
+            "warning", "zarr 2 is installed, which reads stores. Writing them needs zarr 3."
+        )
     if not (installed_version("pymunk") or "6").startswith("6"):
         yield Finding(
             "warning",

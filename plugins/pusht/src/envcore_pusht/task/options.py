@@ -1,11 +1,15 @@
 """The options of every Push-T id, checked once."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from envcore import OptionError
 from envcore.batching import BATCH_OPTIONS
 from envcore.options import (
     parse_options,
@@ -16,9 +20,11 @@ from envcore.options import (
     require_number,
 )
 from envcore_pusht.task import keypoints, world
+from envcore_pusht.task.variation import Variation, checked_variations
 
 OBS_TYPES = ("state", "pixels", "pixels_agent_pos", "environment_state_agent_pos", "keypoints")
 RENDER_MODES = ("rgb_array", "human")
+PYGAME_VERSIONS = ("2.1", "2.6")
 LARGEST_PICTURE = 8192
 MOST_THREADS = 1024
 _LARGEST_COG = 1000.0
@@ -57,12 +63,29 @@ class Options:
     draw_keypoints: bool = False
     local_keypoint_map: Mapping[str, Any] | None = None
     color_map: Mapping[str, Any] | None = None
+    pygame_version: str = "2.1"
+    block_shape: Any = "T"
+    block_scale: Any = None
+    agent_radius: Any = world.AGENT_RADIUS
+    agent_color: Any = world.AGENT_COLOR
+    block_color: Any = world.BLOCK_EDGE_COLOR
+    goal_color: Any = world.GOAL_COLOR
+    background_color: Any = world.BACKGROUND_COLOR
+    show_goal: bool = True
+    success_threshold: Any = world.SUCCESS_COVERAGE
+    k_p: Any = world.STIFFNESS
+    k_v: Any = world.AGENT_DAMPING
+    relative_actions: bool = False
+    observe_goal: bool = False
+    vary: Any = ()
 
     def __post_init__(self) -> None:
         require_choice("engine", self.engine, ("compiled", "pymunk"))
         require_choice("obs_type", self.obs_type, OBS_TYPES)
         require_choice("render_mode", self.render_mode, (None, *RENDER_MODES))
+        require_choice("pygame_version", str(self.pygame_version), PYGAME_VERSIONS)
         checked: dict[str, Any] = {
+            "pygame_version": str(self.pygame_version),
             "obs_size": require_side("obs_size", self.obs_size),
             "render_size": require_side("render_size", self.render_size),
             "keypoint_visible_rate": require_number(
@@ -83,6 +106,22 @@ class Options:
             checked["num_threads"] = require_int("num_threads", self.num_threads, 1, MOST_THREADS)
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+        if self.observe_goal and self.obs_type == "pixels":
+            raise OptionError(
+                'observe_goal has no place in a bare picture: use "pixels_agent_pos".'
+            )
+        for name in (variation.name for variation in self.variations):
+            if not np.array_equal(np.array(getattr(self, name), object), getattr(Options, name)):
+                raise OptionError(f"{name} is both given and in vary. Leave out one of them.")
+
+    @functools.cached_property
+    def variations(self) -> list[Variation]:
+        return checked_variations(self.vary)
+
+    @property
+    def reaches_goal_state(self) -> bool:
+        """Whether the task, its observations and its order of drawing are stable-worldmodel's."""
+        return False
 
     @property
     def threads(self) -> int:
@@ -108,6 +147,7 @@ class GymOptions(Options):
 
     render_mode: str | None = "rgb_array"
     legacy: bool = True
+    pygame_version: str = "2.6"
     terminate_on_success: bool = True
     obs_size: int = dataclasses.field(default=96, init=False)
     render_size: int = dataclasses.field(default=680, init=False)
@@ -146,14 +186,45 @@ class KeypointsOptions(Options):
     render_action: bool = False
 
 
+@dataclass(frozen=True)
+class GoalOptions(Options):
+    obs_size: int = 224
+    render_action: bool = False
+    terminate_on_success: bool = True
+    pygame_version: str = "2.6"
+    relative_actions: bool = True
+
+    def __post_init__(self) -> None:
+        require_choice("obs_type", self.obs_type, ("state", "pixels"))
+        super().__post_init__()
+        if any(variation.name == "success_threshold" for variation in self.variations):
+            raise no_threshold_error()
+
+    @property
+    def reaches_goal_state(self) -> bool:
+        return True
+
+
+def no_threshold_error() -> OptionError:
+    return OptionError(
+        "pusht/PushTGoal-v0 takes neither success_threshold nor observe_goal: its goal is a state, "
+        "in info['goal_state']. For a goal pose, use pusht/PushT-v0."
+    )
+
+
 OPTIONS_BY_ID: dict[str, type[Options]] = {
     "pusht/PushT-v0": Options,
     "pusht/PushTImage-v0": ImageOptions,
     "pusht/PushTKeypoints-v0": KeypointsOptions,
     "pusht/GymPushT-v0": GymOptions,
+    "pusht/PushTGoal-v0": GoalOptions,
 }
 
 
 def options_for(env_id: str, given: Mapping[str, Any], batched: bool) -> Options:
     require_choice("env_id", env_id, OPTIONS_BY_ID)
+    if OPTIONS_BY_ID[env_id] is GoalOptions and (
+        "success_threshold" in given or given.get("observe_goal")
+    ):
+        raise no_threshold_error()
     return parse_options(OPTIONS_BY_ID[env_id], given, env_id, BATCH_OPTIONS if batched else ())

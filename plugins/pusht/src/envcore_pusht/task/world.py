@@ -1,4 +1,4 @@
-"""The constants of Push-T, which both engines read. Lengths are pixels, y points down."""
+"""The constants and defaults of Push-T, which both engines read. Lengths are pixels, y is down."""
 
 import math
 
@@ -13,23 +13,20 @@ WALL_RADIUS = 2.0
 
 AGENT_HOME = (256.0, 400.0)
 AGENT_RADIUS = 15.0
+LARGEST_AGENT_RADIUS = 30
+RELATIVE_REACH = 100.0  # how far from the agent a relative action of 1 puts its target
 
 BLOCK_HOME = (256.0, 300.0)
 BLOCK_MASS = 1.0
-BLOCK_MOMENT = 3000.0  # mass * pixels ** 2
-BLOCK_COG = (0.0, 45.0)
-# The bar, then the stem, each with its corners in the order that Chipmunk keeps them.
-BLOCK_PARTS = (
-    ((-60.0, 0.0), (60.0, 0.0), (60.0, 30.0), (-60.0, 30.0)),
-    ((-15.0, 30.0), (15.0, 30.0), (15.0, 120.0), (-15.0, 120.0)),
-)
-BLOCK_CORNERS = (*BLOCK_PARTS[0], *BLOCK_PARTS[1])
-BLOCK_OUTLINE = tuple(BLOCK_CORNERS[index] for index in (0, 1, 2, 5, 6, 7, 4, 3))
-BLOCK_AREA = 6300.0
 
 GOAL_POSE = (256.0, 256.0, math.pi / 4)
 SUCCESS_COVERAGE = 0.95
 EPISODE_STEPS = 300
+
+# PushTGoal
+GOAL_EPISODE_STEPS = 100
+GOAL_DISTANCE = 20.0  # of the agent's and the block's positions together
+GOAL_ANGLE = math.pi / 9
 
 AGENT_START_RANGE = (50, 450)
 BLOCK_START_RANGE = (100, 400)
@@ -46,19 +43,28 @@ COLLISION_SLOP = 0.10000000149011612
 COLLISION_BIAS = 0.0017970074436457143  # share of an overlap that is left after a second
 CONTACT_MEMORY = 3  # physics steps for which a contact's impulse is remembered
 
+FLOOR_RANGE = (7.0, 504.0)  # between the walls' inner faces
 # With solid walls, corners stay in this range: the walls' inner faces, plus the overlap that the
 # solver tolerates, so that a block that is held back still touches the wall.
-SOLID_RANGE = (7.0 - COLLISION_SLOP, 504.0 + COLLISION_SLOP)
+SOLID_RANGE = (FLOOR_RANGE[0] - COLLISION_SLOP, FLOOR_RANGE[1] + COLLISION_SLOP)
 
 BACKGROUND_COLOR = (255, 255, 255)
 GOAL_COLOR = (144, 238, 144)
 WALL_COLOR = (211, 211, 211)
 AGENT_COLOR = (65, 105, 225)
-AGENT_INNER_COLOR = (78, 126, 255)
-AGENT_INNER_RADIUS = 11
-BLOCK_COLOR = (143, 163, 184)
+AGENT_RIM = 4
 BLOCK_EDGE_COLOR = (119, 136, 153)
+FILL_BRIGHTNESS = 1.2  # of the agent's and the block's insides, against their edges
 STROKE_RADIUS = 2  # of walls, and of the block's edges
 TICK_COLOR = (231, 76, 60)
 TICK_OVERHANG = 2.0  # how far a contact's tick reaches past each surface
 ACTION_COLOR = (255, 0, 0)
+
+# The default block, for programs that read it here. The engines read `shapes`.
+BLOCK_MOMENT = 3000.0  # mass * pixels ** 2
+BLOCK_COG = (0.0, 45.0)
+BLOCK_PARTS = (
+    ((-60.0, 0.0), (60.0, 0.0), (60.0, 30.0), (-60.0, 30.0)),
+    ((-15.0, 30.0), (15.0, 30.0), (15.0, 120.0), (-15.0, 120.0)),
+)
+BLOCK_CORNERS = (*BLOCK_PARTS[0], *BLOCK_PARTS[1])

@@ -1,16 +1,19 @@
 """The order in which contacts are found, and so solved.
 
 Ten solver iterations do not converge in a squeeze, so the order decides where the block goes. In
-pymunk 6 it falls out of Chipmunk's bounding-box tree. With three moving shapes, that comes to this:
+pymunk 6 it falls out of Chipmunk's bounding-box tree. For a few moving shapes, that comes to:
 
 - Each has a padded box. One that leaves its box gets a new box and a new place in `order`.
 - Shapes are visited in `order`. One that just moved meets the walls, then the shapes before it.
 - A meeting is remembered by the later shape, which repeats its meetings newest first until either
   partner moves.
+
+`order` lists the tree's leaves from left to right. `depths[i]` ranks the node that joins leaf i to
+leaf i + 1: the least is the root.
 """
 
 from envcore_pusht.engines.compiled.contacts import collide
-from envcore_pusht.engines.compiled.layout import AGENT, BAR, FIRST_WALL, MOVERS, STEM, WALL_BOXES
+from envcore_pusht.engines.compiled.layout import AGENT, FIRST_WALL, MOVERS, WALL_BOXES
 from envcore_pusht.engines.compiled.vectors import (
     Box,
     Vec,
@@ -26,7 +29,9 @@ from envcore_pusht.engines.jit import inlined, inner
 from envcore_pusht.task.array_types import Record
 
 _WALL_ORDER = (3, 2, 1, 0)  # left to right in the tree of static shapes
-_PADDING = 0.1  # share of a box's size, and seconds of its motion
+# Share of a box's size, and seconds of its motion. Chipmunk's is a float32, and that decides at
+# which physics step a block at a steady speed leaves its box.
+_PADDING = 0.10000000149011612
 
 
 @inner
@@ -49,20 +54,42 @@ def _remoteness(a: Box, b: Box) -> float:
 
 
 @inner
-def _reorder(body: Record, shape: int) -> None:
-    """Put a shape just before whichever of the others makes the smaller box with it."""
-    order = body.order
-    first = order[1] if order[0] == shape else order[0]
-    last = order[1] if order[2] == shape else order[2]
-    own = box_at(body.padded_boxes, shape)
-    a, b = box_at(body.padded_boxes, first), box_at(body.padded_boxes, last)
-    with_first, with_last = area(b) + area(merge(a, own)), area(a) + area(merge(b, own))
-    if with_first == with_last:
-        with_first, with_last = _remoteness(a, own), _remoteness(b, own)
-    if with_last < with_first:
-        order[0], order[1], order[2] = first, shape, last
-    else:
-        order[0], order[1], order[2] = shape, first, last
+def _box_round(body: Record, start: int, stop: int) -> Box:
+    box = box_at(body.padded_boxes, body.order[start])
+    for place in range(start + 1, stop):
+        box = merge(box, box_at(body.padded_boxes, body.order[place]))
+    return box
+
+
+@inner
+def _insert(body: Record, shape: int, count: int) -> None:
+    """Add to `count` leaves. At each node, take the side that makes the smaller boxes."""
+    own, start, stop, depth = box_at(body.padded_boxes, shape), 0, count, 0
+    while stop - start > 1:
+        node = start
+        for other in range(start + 1, stop - 1):
+            node = other if body.depths[other] < body.depths[node] else node
+        a, b = _box_round(body, start, node + 1), _box_round(body, node + 1, stop)
+        with_a, with_b = area(b) + area(merge(a, own)), area(a) + area(merge(b, own))
+        if with_a == with_b:
+            with_a, with_b = _remoteness(a, own), _remoteness(b, own)
+        start, stop = (node + 1, stop) if with_b < with_a else (start, node + 1)
+        depth = body.depths[node] + 1
+    for place in range(count, start, -1):
+        body.order[place], body.depths[place] = body.order[place - 1], body.depths[place - 1]
+    body.order[start], body.depths[start] = shape, depth
+
+
+@inner
+def _remove(body: Record, shape: int, count: int) -> None:
+    """Take a leaf out, with the deeper of the two nodes beside it, which is its parent."""
+    found = 0
+    for place in range(count):
+        found = place if body.order[place] == shape else found
+    if 0 < found < count - 1:
+        body.depths[found - 1] = min(body.depths[found - 1], body.depths[found])
+    for place in range(found, count - 1):
+        body.order[place], body.depths[place] = body.order[place + 1], body.depths[place + 1]
 
 
 @inner
@@ -92,14 +119,14 @@ def _may_touch(body: Record, shape: int, other: int) -> bool:
 
 
 @inner
-def _meet_afresh(scene: Record, body: Record, work: Record, place: int) -> None:
+def _meet_afresh(scene: Record, body: Record, work: Record, place: int, count: int) -> None:
     shape = widen(body.order[place])
     if shape != AGENT:
         for wall in _WALL_ORDER:
             if overlaps(box_at(body.padded_boxes, shape), box_at(WALL_BOXES, wall)):
                 _remember(body, shape, FIRST_WALL + wall)
                 collide(scene, body, work, shape, FIRST_WALL + wall, 0)
-    for other_place in range(MOVERS):
+    for other_place in range(count):
         other = widen(body.order[other_place])
         if not _may_touch(body, shape, other):
             continue
@@ -112,36 +139,43 @@ def _meet_afresh(scene: Record, body: Record, work: Record, place: int) -> None:
 
 
 @inner
-def start_broadphase(body: Record) -> None:
-    """The state after adding agent, bar and stem. `body.boxes` must hold their home positions."""
+def start_broadphase(scene: Record, body: Record, work: Record) -> None:
+    """The state after adding the agent, then each part. `body.boxes` must hold their homes."""
     for shape in range(MOVERS):
-        _pad(body, shape, (0.0, 0.0))
-        body.partner_count[shape] = 0
-    body.order[0], body.order[1], body.order[2] = BAR, AGENT, STEM
-    _reorder(body, STEM)
-    # At home the agent overlaps the stem alone, and the stem has just been put before it.
-    _remember(body, AGENT, STEM)
+        body.partner_count[shape] = work.moved[shape] = 0
+    _pad(body, AGENT, (0.0, 0.0))
+    body.order[0] = AGENT
+    for part in range(scene.part_count):
+        _pad(body, part, (0.0, 0.0))
+        _insert(body, part, part + 1)
+        for place in range(part + 2):
+            if body.order[place] == part:
+                work.contact_count = 0
+                _meet_afresh(scene, body, work, place, part + 2)
 
 
 @inner
 def _reinsert(scene: Record, body: Record, shape: int) -> None:
     _pad(body, shape, (scene.agent_vx, scene.agent_vy) if shape == AGENT else (body.vx, body.vy))
-    _reorder(body, shape)
+    _remove(body, shape, scene.part_count + 1)
+    _insert(body, shape, scene.part_count)
     _forget(body, shape)
 
 
 @inlined
 def find_contacts(scene: Record, body: Record, work: Record) -> None:
     work.contact_count = 0
-    for shape in range(MOVERS):
+    count = scene.part_count + 1
+    for index in range(count):
+        shape = index if index < scene.part_count else AGENT
         moved = not contains(box_at(body.padded_boxes, shape), box_at(body.boxes, shape))
         work.moved[shape] = moved
         if moved:
             _reinsert(scene, body, shape)
-    for place in range(MOVERS):
+    for place in range(count):
         shape = widen(body.order[place])
         if work.moved[shape]:
-            _meet_afresh(scene, body, work, place)
+            _meet_afresh(scene, body, work, place, count)
             continue
         for index in range(body.partner_count[shape] - 1, -1, -1):
             partner = widen(body.partners[shape, index])

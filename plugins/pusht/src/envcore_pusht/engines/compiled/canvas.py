@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from envcore_pusht.engines.compiled.vectors import widen
 from envcore_pusht.engines.jit import inner
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
@@ -21,7 +22,7 @@ def pack(color: tuple[int, int, int]) -> int:
     return color[0] | color[1] << 8 | color[2] << 16
 
 
-WHITE = pack(world.BACKGROUND_COLOR)
+CLEAR = 1 << 24  # a sample that shows the background, whose colour is each env's own
 
 
 class Axis(NamedTuple):
@@ -37,6 +38,7 @@ class Canvas(NamedTuple):
     colors: Array  # packed RGB of each sample, by row and column
     x: Axis
     y: Axis
+    truncates_offset: bool  # as pygame 2.1 does where a polygon's edge crosses a row
 
 
 def sample_axis(size: int, horizontal: bool) -> Axis:
@@ -85,12 +87,12 @@ def fill_region(canvas: Canvas, region: Region, color: int) -> None:
 
 
 @inner
-def copy_region(canvas: Canvas, region: Region, source: Array, skip_white: bool) -> None:
+def copy_region(canvas: Canvas, region: Region, source: Array, skip_clear: bool) -> None:
     left, right = samples_between(canvas.x, region[0], region[2])
     top, bottom = samples_between(canvas.y, region[1], region[3])
     for row in range(np.uint64(top), np.uint64(bottom)):
         for column in range(np.uint64(left), np.uint64(right)):
-            if not (skip_white and source[row, column] == WHITE):
+            if not (skip_clear and source[row, column] == CLEAR):
                 canvas.colors[row, column] = source[row, column]
 
 
@@ -103,20 +105,35 @@ def _readers_between(axis: Axis, low: int, high: int) -> tuple[int, int]:
 
 
 @inner
-def resize_region(canvas: Canvas, region: Region, image: Array) -> None:
+def resize_region(canvas: Canvas, region: Region, image: Array, background: int) -> None:
     """Recompute the output pixels that read a region."""
     left, right = _readers_between(canvas.x, region[0], region[2])
     top, bottom = _readers_between(canvas.y, region[1], region[3])
+    resize_pixels(canvas, (left, top, right, bottom), image, background)
+
+
+@inner
+def shown(sample: int, background: int) -> int:
+    return background if sample == CLEAR else sample
+
+
+@inner
+def resize_pixels(canvas: Canvas, block: Region, image: Array, background: int) -> None:
+    """Recompute a block of output pixels, which must show the background already."""
+    left, top, right, bottom = block
     across, down = canvas.x.taps, canvas.y.taps
     for y in range(np.uint64(top), np.uint64(bottom)):
         upper, lower = canvas.colors[down[y, 0]], canvas.colors[down[y, 1]]
         for x in range(np.uint64(left), np.uint64(right)):
             first, second = np.uint64(across[x, 0]), np.uint64(across[x, 1])
-            a, b = np.int64(upper[first]), np.int64(upper[second])
-            c, d = np.int64(lower[first]), np.int64(lower[second])
+            a, b = widen(upper[first]), widen(upper[second])
+            c, d = widen(lower[first]), widen(lower[second])
             if (a == b) & (a == c) & (a == d):
-                image[y, x, 0], image[y, x, 1], image[y, x, 2] = a & 255, a >> 8 & 255, a >> 16
+                if a != CLEAR:
+                    image[y, x, 0], image[y, x, 1], image[y, x, 2] = a & 255, a >> 8 & 255, a >> 16
                 continue
+            a, b = shown(a, background), shown(b, background)
+            c, d = shown(c, background), shown(d, background)
             for channel in range(3):
                 shift = 8 * channel
                 above = (a >> shift & 255) * across[x, 2] + (b >> shift & 255) * across[x, 3]

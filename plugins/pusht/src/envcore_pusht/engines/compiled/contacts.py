@@ -5,9 +5,6 @@ import numpy as np
 from envcore_pusht.engines.compiled.layout import (
     AGENT,
     FIRST_WALL,
-    MOST_CONTACTS,
-    PART_BOXES,
-    PART_CORNERS,
     WALL_BOXES,
     WALL_ENDS,
 )
@@ -33,12 +30,12 @@ from envcore_pusht.engines.compiled.vectors import (
     widen,
 )
 from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.scene import MOST_CONTACTS
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Record
 
 # The outward normal of the edge that ends at each corner.
-_EDGES = PART_CORNERS - np.roll(PART_CORNERS, 1, axis=1)
-_EDGE_NORMALS = _EDGES[..., ::-1] * (1, -1) * (1 / np.linalg.norm(_EDGES, axis=-1, keepdims=True))
+_EDGE_NORMALS = np.array([(-1.0, 0.0), (0.0, -1.0), (1.0, 0.0), (0.0, 1.0)])
 _MARGIN = 1e-3  # pixels; far above any rounding, so that shortcuts change no result
 
 
@@ -85,22 +82,23 @@ def in_block_frame(scene: Record, body: Record, point: Vec) -> Vec:
 
 
 @inlined
-def _gap(part: int, local: Vec) -> Vec:
+def _gap(scene: Record, part: int, local: Vec) -> Vec:
     """From the nearest point of a part to a point in the block's frame."""
-    x0, y0, x1, y1 = box_at(PART_BOXES, part)
+    x0, y0, x1, y1 = box_at(scene.parts, part)
     return local[0] - clamp(local[0], x0, x1), local[1] - clamp(local[1], y0, y1)
 
 
 @inlined
-def agent_is_clear(part: int, local: Vec) -> bool:
-    gap = _gap(part, local)
-    return dot(gap, gap) > (world.AGENT_RADIUS + _MARGIN) ** 2
+def agent_is_clear(scene: Record, part: int, local: Vec) -> bool:
+    gap = _gap(scene, part, local)
+    reach: float = scene.agent_radius + _MARGIN
+    return dot(gap, gap) > reach * reach
 
 
 @inlined
-def _edge_faced(part: int, local: Vec) -> int:
+def _edge_faced(scene: Record, part: int, local: Vec) -> int:
     """The first corner of the edge that a point plainly lies across from, or -1."""
-    (x0, y0, x1, y1), (x, y) = box_at(PART_BOXES, part), local
+    (x0, y0, x1, y1), (x, y) = box_at(scene.parts, part), local
     if x0 + _MARGIN < x < x1 - _MARGIN:
         return 0 if y < y0 - _MARGIN else 2 if y > y1 + _MARGIN else -1
     if y0 + _MARGIN < y < y1 - _MARGIN:
@@ -112,8 +110,8 @@ def _edge_faced(part: int, local: Vec) -> int:
 def _facing_edge(body: Record, part: int, direction: Vec) -> int:
     """The first corner of the part's edge that faces most nearly in a direction."""
     corner = farthest_corner(body.corners[part], direction)
-    before = rotate(vec_at(_EDGE_NORMALS[part], corner), body.cos, body.sin)
-    after = rotate(vec_at(_EDGE_NORMALS[part], (corner + 1) & 3), body.cos, body.sin)
+    before = rotate(vec_at(_EDGE_NORMALS, corner), body.cos, body.sin)
+    after = rotate(vec_at(_EDGE_NORMALS, (corner + 1) & 3), body.cos, body.sin)
     return (corner + 3) & 3 if dot(direction, before) > dot(direction, after) else corner
 
 
@@ -161,14 +159,14 @@ def _touch_agent(
 ) -> int:
     agent = (scene.agent_x, scene.agent_y)
     pair = (agent, agent, body.corners[part])
-    corner = _edge_faced(part, local)
+    corner = _edge_faced(scene, part, local)
     if corner >= 0:  # where every search would end
         first, second = 4 + (corner + 1 & 3), 4 + corner
     else:
         first, second = _search(body, work, pair, part, box_at(body.boxes, AGENT), hint)
     distance, normal, middle, on_block = measure(pair, first, second)
-    if distance <= world.AGENT_RADIUS:
-        on_agent = add(middle, scale(normal, world.AGENT_RADIUS))
+    if distance <= scene.agent_radius:
+        on_agent = add(middle, scale(normal, scene.agent_radius))
         _add_contact(scene, body, work, part, AGENT, 0, 0, normal, on_agent, on_block)
     return 8 * first + second
 
@@ -190,7 +188,7 @@ def collide(scene: Record, body: Record, work: Record, part: int, obstacle: int,
     box = box_at(body.boxes, part)
     if obstacle == AGENT:
         local = in_block_frame(scene, body, (scene.agent_x, scene.agent_y))
-        if not agent_is_clear(part, local) and overlaps(box, box_at(body.boxes, AGENT)):
+        if not agent_is_clear(scene, part, local) and overlaps(box, box_at(body.boxes, AGENT)):
             return _touch_agent(scene, body, work, part, local, widen(hint))
     elif overlaps(box, box_at(WALL_BOXES, obstacle - FIRST_WALL)):
         return _touch_wall(scene, body, work, part, widen(obstacle), widen(hint))

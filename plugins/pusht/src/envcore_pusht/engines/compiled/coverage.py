@@ -1,20 +1,25 @@
 """The exact share of the goal that the block covers.
 
-In the goal's frame the goal is two upright boxes. The area of a polygon inside such a box is the
+In the goal's frame the goal is a few upright boxes. The area of a polygon inside such a box is the
 sum, over its edges, of the signed area under the edge once that is clamped to the box.
 """
 
 import math
 
-import numpy as np
-
-from envcore_pusht.engines.compiled.layout import PART_BOXES, PARTS
-from envcore_pusht.engines.compiled.vectors import Box, Vec, add, box_at, clamp, rotate, vec_at
+from envcore_pusht.engines.compiled.vectors import (
+    Box,
+    Vec,
+    add,
+    box_at,
+    clamp,
+    rotate,
+    scale,
+    vec_at,
+)
 from envcore_pusht.engines.jit import inner
-from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Record
+from envcore_pusht.task.shapes import OUTLINE_SIZES, OUTLINES
 
-_OUTLINE = np.array(world.BLOCK_OUTLINE)
 _ROUNDING = 1e-13  # edges that cancel leave about this much; shapes that are apart score 0
 
 
@@ -46,11 +51,12 @@ def coverage(scene: Record, body: Record) -> float:
     origin = rotate(offset, goal_cos, -goal_sin)
     cos, sin = rotate((body.cos, body.sin), goal_cos, -goal_sin)
     total = 0.0
-    start = add(origin, rotate(vec_at(_OUTLINE, len(_OUTLINE) - 1), cos, sin))
-    for corner in range(len(_OUTLINE)):
-        end = add(origin, rotate(vec_at(_OUTLINE, corner), cos, sin))
-        for part in range(PARTS):
-            total += _area_under(start, end, box_at(PART_BOXES, part))
+    outline, size = OUTLINES[scene.block_shape], OUTLINE_SIZES[scene.block_shape]
+    start = add(origin, rotate(scale(vec_at(outline, size - 1), scene.block_scale), cos, sin))
+    for corner in range(size):
+        end = add(origin, rotate(scale(vec_at(outline, corner), scene.block_scale), cos, sin))
+        for part in range(scene.part_count):
+            total += _area_under(start, end, box_at(scene.parts, part))
         start = end
-    share = total / world.BLOCK_AREA
+    share: float = total / scene.area
     return min(share, 1.0) if share > _ROUNDING else 0.0

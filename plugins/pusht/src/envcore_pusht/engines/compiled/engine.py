@@ -1,6 +1,5 @@
 """The compiled kernels behind the engine interface."""
 
-import functools
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -9,90 +8,97 @@ import numpy as np
 from envcore import DataError
 from envcore_pusht.engines.columns import from_columns, to_columns
 from envcore_pusht.engines.compiled import physics
-from envcore_pusht.engines.compiled.layout import (
-    AGENT,
-    BODY,
-    MOST_CONTACTS,
-    MOST_PARTNERS,
-    SHAPES,
-    WORK,
-)
-from envcore_pusht.engines.compiled.raster import Rasteriser
+from envcore_pusht.engines.compiled.layout import AGENT, BODY, MOST_PARTNERS, MOVERS, SHAPES, WORK
+from envcore_pusht.engines.compiled.pictures import draw_scenes
+from envcore_pusht.engines.scene import SCENE, copies_of
 from envcore_pusht.engines.threads import share
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.options import Options
 
 _LEAST_STEPS_PER_THREAD = 192
-_LEAST_PICTURES_PER_THREAD = 8
-
-_rasteriser = functools.lru_cache(maxsize=8)(Rasteriser)
+_NO_TRACE = np.empty((0, 0), SCENE)
 
 
 class CompiledEngine:
     bytes_per_env: ClassVar[int] = BODY.itemsize
 
     def __init__(self, options: Options, scenes: Array) -> None:
-        self._scenes = scenes
+        self._options, self._scenes = options, scenes
         self._bodies = np.zeros(len(scenes), BODY)
         self._threads = options.threads
         self._work = work = np.zeros(1, WORK)
-        work["cog_x"], work["cog_y"] = options.block_cog or world.BLOCK_COG
         work["velocity_kept"] = (options.damping or 0.0) ** world.DT
-        work["legacy"], work["solid_walls"] = options.legacy, options.solid_walls
+        work["relative_actions"], work["solid_walls"] = (
+            options.relative_actions,
+            options.solid_walls,
+        )
 
-    def place(self, rows: Array, starts: Array) -> None:
-        physics.place(self._scenes, self._bodies, rows, starts, self._work)
+    def place(self, rows: Array, starts: Array, afresh: bool = True) -> None:
+        """Unless `afresh`, the world runs on, with its overlaps and cached impulses."""
+        physics.place(self._scenes, self._bodies, rows, starts, self._work, afresh)
 
     def score(self, rows: Array) -> None:
         physics.score(self._scenes, self._bodies, rows)
 
     def advance(self, rows: Array, actions: Array) -> None:
         if len(rows) < _LEAST_STEPS_PER_THREAD or self._threads == 1:
-            physics.advance(self._scenes, self._bodies, rows, actions, self._work)
-            return
+            physics.advance(self._scenes, self._bodies, rows, actions[None], self._work, _NO_TRACE)
+        else:
+            self._advance_shared(self._scenes, self._bodies, rows, actions[None], _NO_TRACE)
 
+    def look_ahead(self, sources: Array, actions: Array, absolute: bool = False) -> Array:
+        """With `absolute`, the actions are targets, whatever the env takes."""
+        trace = np.empty(actions.shape[:2], SCENE)
+        scenes, bodies = copies_of(self._scenes, sources), copies_of(self._bodies, sources)
+        self._advance_shared(scenes, bodies, np.arange(len(sources)), actions, trace, absolute)
+        return trace
+
+    def _advance_shared(
+        self,
+        scenes: Array,
+        bodies: Array,
+        rows: Array,
+        actions: Array,
+        trace: Array,
+        absolute: bool = False,
+    ) -> None:
         def advance_part(part: slice) -> None:
             work = self._work.view(np.uint8).copy().view(WORK)  # far faster than by field
-            physics.advance(self._scenes, self._bodies, rows[part], actions, work)
+            if absolute:
+                work["relative_actions"] = False
+            physics.advance(scenes, bodies, rows[part], actions, work, trace)
 
-        share(advance_part, len(rows), self._threads, _LEAST_STEPS_PER_THREAD)
+        least = max(_LEAST_STEPS_PER_THREAD // max(len(actions), 1), 32)
+        share(advance_part, len(rows), self._threads, least)
 
-    def draw(self, rows: Array, width: int, height: int) -> Array:
-        rasteriser = _rasteriser(width, height)
-        images = np.empty((len(rows), height, width, 3), np.uint8)
-
-        def draw_part(part: slice) -> None:
-            rasteriser.draw(self._scenes, self._bodies, rows[part], images[part])
-
-        share(draw_part, len(rows), self._threads, _LEAST_PICTURES_PER_THREAD)
-        return images
+    def draw(self, scenes: Array, rows: Array, width: int, height: int) -> Array:
+        return draw_scenes(self._options, scenes, rows, width, height)
 
     def save(self) -> dict[str, Array]:
         return to_columns(self._bodies, "body")
 
-    def restore(self, arrays: Mapping[str, Array], sources: Array) -> None:
+    def restore(self, arrays: Mapping[str, Array], scenes: Array, sources: Array) -> None:
         bodies = from_columns(arrays, "body", BODY)
-        if not _indexes_are_sound(bodies):
+        if not _indexes_are_sound(bodies, scenes["part_count"]):
             raise DataError("The snapshot's contact tables are damaged. Take it again.")
         np.take(bodies, sources, out=self._bodies)
+        np.take(scenes, sources, out=self._scenes)
 
 
-def _indexes_are_sound(bodies: Array) -> bool:
+def _indexes_are_sound(bodies: Array, part_counts: Array) -> bool:
     """Kernels do not check bounds, so what they use as indexes is checked on the way in."""
     counts, partners = bodies["partner_count"], bodies["partners"]
+    places, last = np.arange(MOVERS), part_counts[:, None]
     of_parts, of_agent = partners[:, :AGENT], partners[:, AGENT]
     sound = np.concatenate(
-        [
-            (of_parts >= AGENT) & (of_parts < SHAPES),
-            ((of_agent >= 0) & (of_agent < AGENT))[:, None],
-        ],
+        [(of_parts >= AGENT) & (of_parts < SHAPES), ((of_agent >= 0) & (of_agent < last))[:, None]],
         axis=1,
     )
     unused = np.arange(MOST_PARTNERS) >= counts[..., None]
+    order = np.sort(np.where(places <= last, bodies["order"], AGENT))
     return bool(
-        (np.sort(bodies["order"]) == np.arange(AGENT + 1)).all()
+        (order == np.where(places < last, places, AGENT)).all()
         and ((counts >= 0) & (counts <= MOST_PARTNERS)).all()
         and (sound | unused).all()
-        and ((bodies["tick_count"] >= 0) & (bodies["tick_count"] <= MOST_CONTACTS)).all()
     )

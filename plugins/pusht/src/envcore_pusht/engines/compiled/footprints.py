@@ -1,12 +1,18 @@
-"""The pixels that pygame 2.6 sets for each of its marks."""
+"""The pixels that pygame sets for each of its marks."""
 
 import math
 from typing import TypeAlias
 
 import numpy as np
 
-from envcore_pusht.engines.compiled.canvas import Canvas, fill_region, fill_row, samples_between
-from envcore_pusht.engines.compiled.vectors import Vec, clamp
+from envcore_pusht.engines.compiled.canvas import (
+    Canvas,
+    fill_region,
+    fill_row,
+    samples_between,
+    shown,
+)
+from envcore_pusht.engines.compiled.vectors import Vec, clamp, widen
 from envcore_pusht.engines.jit import inner
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
@@ -57,14 +63,15 @@ def fill_disc(canvas: Canvas, middle: Pixel, half_widths: Array, color: int) -> 
 
 
 @inner
-def _widen(span: Pixel, a: Pixel, b: Pixel, y: int) -> Pixel:
+def _widen(canvas: Canvas, span: Pixel, a: Pixel, b: Pixel, y: int) -> Pixel:
     """Widen a span of row `y` to where the edge from `a` to `b` crosses it."""
     top, bottom = (a, b) if a[1] < b[1] else (b, a)
     if y < top[1] or y > bottom[1]:
         return span
     if top[1] == bottom[1]:
         return min(span[0], a[0], b[0]), max(span[1], a[0], b[0])
-    x = int((y - top[1]) * (bottom[0] - top[0]) / (bottom[1] - top[1]) + top[0])
+    offset = (y - top[1]) * (bottom[0] - top[0]) / (bottom[1] - top[1])
+    x = top[0] + int(offset) if canvas.truncates_offset else int(offset + top[0])
     return min(span[0], x), max(span[1], x)
 
 
@@ -77,8 +84,8 @@ def fill_quad(canvas: Canvas, quad: Quad, color: int) -> None:
     )
     for row in range(start, stop):
         y = canvas.y.pixels[row]
-        span = _widen(_widen((world.ARENA, -1), a, b, y), b, c, y)
-        span = _widen(_widen(span, c, d, y), d, a, y)
+        span = _widen(canvas, _widen(canvas, (world.ARENA, -1), a, b, y), b, c, y)
+        span = _widen(canvas, _widen(canvas, span, c, d, y), d, a, y)
         fill_row(canvas, row, span[0], span[1], color)
 
 
@@ -143,12 +150,13 @@ def stroke(canvas: Canvas, a: Pixel, b: Pixel, color: int) -> None:
 
 
 @inner
-def _blend(canvas: Canvas, pixel: Pixel, color: int, opacity: np.float32) -> None:
+def _blend(canvas: Canvas, pixel: Pixel, colors: tuple[int, int], opacity: np.float32) -> None:
     column, next_column = samples_between(canvas.x, pixel[0], pixel[0])
     row, next_row = samples_between(canvas.y, pixel[1], pixel[1])
     if column == next_column or row == next_row:
         return
-    under, blended = np.int64(canvas.colors[row, column]), 0
+    color, background = colors
+    under, blended = shown(widen(canvas.colors[row, column]), background), 0
     for shift in (0, 8, 16):
         new, old = np.float32(color >> shift & 255), np.float32(under >> shift & 255)
         blended |= int(opacity * new + (np.float32(1) - opacity) * old) << shift
@@ -156,8 +164,8 @@ def _blend(canvas: Canvas, pixel: Pixel, color: int, opacity: np.float32) -> Non
 
 
 @inner
-def smooth_line(canvas: Canvas, a: Pixel, b: Pixel, color: int) -> None:
-    """Wu's antialiased line, in float32."""
+def smooth_line(canvas: Canvas, a: Pixel, b: Pixel, color: tuple[int, int]) -> None:
+    """Wu's antialiased line, in float32. `color` is its own, and the background's."""
     steep = abs(b[0] - a[0]) < abs(b[1] - a[1])
     if steep:
         a, b = (a[1], a[0]), (b[1], b[0])

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from envcore_pusht.task import world
+from envcore_pusht.engines.scene import MOST_CONTACTS
+from envcore_pusht.task import shapes, world
 
-# The moving shapes come first, so that they can index the tables below.
-BAR, STEM, AGENT, FIRST_WALL = 0, 1, 2, 3
-PARTS, MOVERS, SHAPES = 2, 3, 7
+# The block's parts come first, then the agent, so that moving shapes can index the tables below.
+PARTS = shapes.MOST_PARTS
+AGENT, FIRST_WALL = PARTS, PARTS + 1
+MOVERS, SHAPES = PARTS + 1, PARTS + 5
 MOST_PARTNERS = 5  # of a part: four walls and the agent
-MOST_CONTACTS = 10  # of each part: one with the agent, and two with each wall of a corner
 MOST_SEARCH_STEPS = 30
 
-PART_CORNERS = np.array(world.BLOCK_PARTS)
 WALL_ENDS = np.array(world.WALLS)
-PART_BOXES = np.hstack([PART_CORNERS.min(axis=1), PART_CORNERS.max(axis=1)])
 WALL_BOXES = np.hstack(
     [WALL_ENDS.min(axis=1) - world.WALL_RADIUS, WALL_ENDS.max(axis=1) + world.WALL_RADIUS]
 )
@@ -35,9 +34,11 @@ BODY = np.dtype(
         ("sin", "f8"),
         ("corners", "f8", (PARTS, 4, 2)),
         ("boxes", "f8", (MOVERS, 4)),
+        ("extent", "f8", (4,)),  # the box round the whole block
         # The broad phase.
         ("padded_boxes", "f8", (MOVERS, 4)),
         ("order", "i1", (MOVERS,)),
+        ("depths", "i8", (MOVERS,)),
         ("partner_count", "i1", (MOVERS,)),
         ("partners", "i1", (MOVERS, MOST_PARTNERS)),
         ("search_hints", "i1", (PARTS, MOST_PARTNERS)),
@@ -46,9 +47,6 @@ BODY = np.dtype(
         ("touched_at", "i8", (PARTS, MOST_PARTNERS)),
         ("impulses", "f8", (PARTS, MOST_PARTNERS, 2)),
         ("features", "i1", (PARTS, MOST_PARTNERS, 2)),
-        # The latest contacts, as drawn.
-        ("tick_count", "i1"),
-        ("ticks", "i4", (MOST_CONTACTS, 4)),
     ],
     align=True,
 )
@@ -65,7 +63,10 @@ CONTACT = np.dtype(
         *((name, "f8") for name in ("obstacle_arm_x", "obstacle_arm_y")),
         *((name, "f8") for name in ("origin_x", "origin_y")),  # of the obstacle's body
         *((name, "f8") for name in ("obstacle_vx", "obstacle_vy")),
-        *((name, "f8") for name in ("mass", "bias_speed", "impulse", "bias_impulse")),
+        *(
+            (name, "f8")
+            for name in ("inverse_moment", "mass", "bias_speed", "impulse", "bias_impulse")
+        ),
     ],
     align=True,
 )
@@ -73,10 +74,8 @@ CONTACT = np.dtype(
 # Settings, and one thread's scratch space.
 WORK = np.dtype(
     [
-        ("cog_x", "f8"),
-        ("cog_y", "f8"),
         ("velocity_kept", "f8"),  # per physics step
-        ("legacy", "?"),
+        ("relative_actions", "?"),
         ("solid_walls", "?"),
         ("moved", "u1", (MOVERS,)),
         ("contact_count", "i8"),

@@ -8,7 +8,6 @@ from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Record
 
 _INVERSE_MASS = 1.0 / world.BLOCK_MASS
-_INVERSE_MOMENT = 1.0 / world.BLOCK_MOMENT
 _OVERLAP_UNDONE = 1.0 - world.COLLISION_BIAS**world.DT  # per physics step
 
 
@@ -19,7 +18,7 @@ _STILL = (0.0, 0.0, 0.0)
 @inlined
 def _push(motion: Motion, contact: Record, impulse: float) -> Motion:
     push = scale((contact.normal_x, contact.normal_y), impulse)
-    turn = _INVERSE_MOMENT * cross((contact.arm_x, contact.arm_y), push)
+    turn = contact.inverse_moment * cross((contact.arm_x, contact.arm_y), push)
     vx, vy = add((motion[0], motion[1]), scale(push, _INVERSE_MASS))
     return vx, vy, motion[2] + turn
 
@@ -28,7 +27,7 @@ def _push(motion: Motion, contact: Record, impulse: float) -> Motion:
 def _prepare(body: Record, contact: Record) -> None:
     arm, normal = (contact.arm_x, contact.arm_y), (contact.normal_x, contact.normal_y)
     leverage = cross(arm, normal)
-    contact.mass = 1.0 / (_INVERSE_MASS + _INVERSE_MOMENT * leverage * leverage)
+    contact.mass = 1.0 / (_INVERSE_MASS + contact.inverse_moment * leverage * leverage)
     arms = sub(arm, (contact.obstacle_arm_x, contact.obstacle_arm_y))
     distance = dot(add(arms, (body.x - contact.origin_x, body.y - contact.origin_y)), normal)
     contact.bias_speed = -_OVERLAP_UNDONE * min(0.0, distance + world.COLLISION_SLOP) / world.DT
@@ -90,10 +89,11 @@ def _iterate_many(work: Record, motion: Motion) -> tuple[Motion, Motion]:
 
 
 @inner
-def solve(body: Record, work: Record) -> None:
+def solve(scene: Record, body: Record, work: Record) -> None:
     motion = (body.vx, body.vy, body.spin)
     for index in range(work.contact_count):
         contact = work.contacts[index]
+        contact.inverse_moment = 1.0 / scene.moment
         _prepare(body, contact)
         if contact.persists:
             motion = _push(motion, contact, contact.impulse)

@@ -113,3 +113,9 @@ def center(box: Box) -> Vec:
 def widen(small: int) -> int:
     """Numba's `int` keeps a narrow type, and would compile callees again for it."""
     return int(np.int64(small))
+
+
+@inner
+def corner_of(box: Box, corner: int) -> Vec:
+    """In the order that Chipmunk keeps a box's corners."""
+    return (box[2] if (corner + 1) & 2 else box[0]), (box[3] if corner & 2 else box[1])

@@ -1,5 +1,6 @@
 """One Push-T world in pymunk, built in the original's order."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,13 +9,20 @@ import shapely
 from pymunk import Vec2d
 
 from envcore_pusht.task import world
+from envcore_pusht.task.array_types import Record
 from envcore_pusht.task.options import Options
+from envcore_pusht.task.shapes import COGS, OUTLINE_SIZES, OUTLINES
 
 
 class PushTSpace:
-    def __init__(self, options: Options, start: Sequence[float]) -> None:
+    """`history` has each step's target and gains, which replay the episode."""
+
+    def __init__(self, options: Options, start: Sequence[float], scene: Record) -> None:
         self.start = tuple(start)
-        self.targets: list[tuple[float, float]] = []
+        self.history: list[tuple[float, ...]] = []
+        shape, scale = scene["block_shape"], float(scene["block_scale"])
+        self._parts, self._area = parts_of(scene), float(scene["area"])
+        self._outline = (OUTLINES[shape, : OUTLINE_SIZES[shape]] * scale).tolist()
         self.contact_points = 0
         self.ticks: list[tuple[Vec2d, Vec2d]] = []
 
@@ -30,20 +38,22 @@ class PushTSpace:
 
         self.agent = pymunk.Body(body_type=pymunk.Body.KINEMATIC)
         self.agent.position = world.AGENT_HOME
-        space.add(self.agent, pymunk.Circle(self.agent, world.AGENT_RADIUS))
+        space.add(self.agent, pymunk.Circle(self.agent, scene["agent_radius"]))
 
-        self.block = pymunk.Body(world.BLOCK_MASS, world.BLOCK_MOMENT)
-        self.block.center_of_gravity = world.BLOCK_COG
+        self.block = pymunk.Body(world.BLOCK_MASS, scene["moment"])
+        self.block.center_of_gravity = (COGS[shape] * scale).tolist()
         self.block.position = world.BLOCK_HOME
-        space.add(self.block, *(pymunk.Poly(self.block, part) for part in world.BLOCK_PARTS))
+        space.add(self.block, *(pymunk.Poly(self.block, part) for part in self._parts))
         if options.block_cog is not None:
             self.block.center_of_gravity = options.block_cog
         if options.solid_walls:
-            self.block.position_func = _move_inside_walls
-        self._place(options.legacy)
+            corners = [corner for part in self._parts for corner in part]
+            self.block.position_func = functools.partial(_move_inside_walls, corners)
+        self._place(scene["legacy"])
 
     def _place(self, legacy: bool) -> None:
-        agent_x, agent_y, block_x, block_y, angle = self.start
+        agent_x, agent_y, block_x, block_y, angle, *velocity = self.start
+        self.agent.velocity = velocity
         self.agent.position = agent_x, agent_y
         # Setting the angle turns the block about its centre of gravity, which moves its origin.
         if legacy:
@@ -54,12 +64,12 @@ class PushTSpace:
             self.block.position = block_x, block_y
         self._physics_step()
 
-    def step(self, target: tuple[float, float]) -> None:
-        self.targets.append(target)
+    def step(self, x: float, y: float, k_p: float, k_v: float) -> None:
+        self.history.append((x, y, k_p, k_v))
         self.contact_points = 0
         for _ in range(world.SUBSTEPS):
-            pull = world.STIFFNESS * (Vec2d(*target) - self.agent.position)
-            self.agent.velocity += (pull - world.AGENT_DAMPING * self.agent.velocity) * world.DT
+            pull = k_p * (Vec2d(x, y) - self.agent.position)
+            self.agent.velocity += (pull - k_v * self.agent.velocity) * world.DT
             self._physics_step()
 
     def _physics_step(self) -> None:
@@ -77,19 +87,24 @@ class PushTSpace:
             self.ticks.append((point.point_b + overhang, point.point_a - overhang))
 
     def coverage(self, goal: Sequence[float]) -> float:
-        block = shapely.Polygon([self.block.local_to_world(p) for p in world.BLOCK_OUTLINE])
-        target = shapely.Polygon(at_pose(world.BLOCK_OUTLINE, goal))
-        return min(float(block.intersection(target).area / world.BLOCK_AREA), 1.0)
+        block = shapely.Polygon([self.block.local_to_world(p) for p in self._outline])
+        target = shapely.Polygon(at_pose(self._outline, goal))
+        return min(float(block.intersection(target).area / self._area), 1.0)
 
 
-def at_pose(points: Sequence[tuple[float, float]], pose: Sequence[float]) -> list[Vec2d]:
+def parts_of(scene: Record) -> list[list[tuple[float, float]]]:
+    boxes = scene["parts"][: scene["part_count"]].tolist()
+    return [[(x0, y0), (x1, y0), (x1, y1), (x0, y1)] for x0, y0, x1, y1 in boxes]
+
+
+def at_pose(points: Sequence[Any], pose: Sequence[float]) -> list[Vec2d]:
     return [Vec2d(*point).rotated(pose[2]) + Vec2d(pose[0], pose[1]) for point in points]
 
 
-def _move_inside_walls(block: pymunk.Body, dt: float) -> None:
+def _move_inside_walls(local: Sequence[Any], block: pymunk.Body, dt: float) -> None:
     pymunk.Body.update_position(block, dt)
     low, high = world.SOLID_RANGE
-    corners = [block.local_to_world(corner) for corner in world.BLOCK_CORNERS]
+    corners = [block.local_to_world(corner) for corner in local]
     x, y = (
         max(low - min(axis), 0.0) + min(high - max(axis), 0.0)
         for axis in zip(*corners, strict=True)

@@ -30,3 +30,11 @@ def _to_world(points: Array, origins: Array, angles: Array) -> Array:
     (x, y), cos, sin = points.T, np.cos(angles), np.sin(angles)
     placed: Array = np.column_stack([x * cos - y * sin, x * sin + y * cos]) + origins
     return placed
+
+
+def as_placed(start: tuple[float, ...], legacy: bool, cog: tuple[float, float]) -> Array:
+    """The first observation of a start. The legacy order turns the block about `cog` afterwards."""
+    agent_x, agent_y, x, y, angle = start
+    turned = _to_world(np.array([cog]), np.zeros(2), np.array([angle]))[0]
+    block = np.add((x, y), np.subtract(cog, turned) * legacy)
+    return np.array([agent_x, agent_y, *block, angle % math.tau])

@@ -1,0 +1,78 @@
+"""Sets what may differ between envs: by an option, at a reset, or by a draw."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from envcore import OptionError
+from envcore_pusht.engines.scene import fit_geometry
+from envcore_pusht.task import shapes
+from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.family import TRAITS, checked_trait
+from envcore_pusht.task.options import Options
+
+_SHAPE_NAMES = np.array(shapes.NAMES, object)
+
+
+class Traits:
+    """`corner_count` is that of the block, where observations list its corners."""
+
+    def __init__(self, options: Options, scenes: Array) -> None:
+        self._options, self._scenes = options, scenes
+        self.corner_count = 0
+        given = {name: getattr(options, name) for name in TRAITS}
+        values = self.checked(
+            {k: v for k, v in given.items() if (k, v is None) != ("block_scale", True)}
+        )
+        drawn = [one.values for one in options.variations if one.name == "block_shape"]
+        possible = values["block_shape"] if not drawn or drawn[0] is None else drawn[0]
+        if options.obs_type == "environment_state_agent_pos":
+            self.corner_count = 4 * int(shapes.PART_COUNTS[possible[0]])
+            self.require_same_length(possible)
+        self.assign(np.arange(len(scenes)), values)
+        scenes["goal"] = scenes["goal_pose"]
+
+    def checked(self, given: Mapping[str, Any]) -> dict[str, Array]:
+        """Those that are traits, each with a row per env."""
+        values = {
+            k: checked_trait(k, v, len(self._scenes)) for k, v in given.items() if k in TRAITS
+        }
+        if "block_shape" in values:
+            self.require_same_length(values["block_shape"])
+        return values
+
+    def require_same_length(self, shape_indexes: Array) -> None:
+        if self.corner_count and (4 * shapes.PART_COUNTS[shape_indexes] != self.corner_count).any():
+            raise OptionError(
+                "environment_state lists the block's corners, so its length would depend on the "
+                'shape. Where shapes vary, use obs_type="keypoints".'
+            )
+
+    def assign(self, rows: Array, values: Mapping[str, Array]) -> None:
+        for name, column in values.items():
+            self._set(rows, name, column[rows])
+
+    def _set(self, rows: Array, name: str, values: Array) -> None:
+        self._scenes[name][rows] = values
+        if name == "block_scale":
+            self._scenes["has_own_scale"][rows] = True
+        if name in ("block_shape", "block_scale"):
+            fit_geometry(self._scenes, rows, self._options.block_cog)
+
+    def draw(self, rows: Array, given: Collection[str]) -> None:
+        """For new episodes. What their reset was given takes the place of a draw."""
+        scenes = self._scenes
+        keys, episodes = scenes["variation_key"][rows], scenes["episode"][rows]
+        for variation in self._options.variations:
+            if variation.name not in given:
+                self._set(
+                    rows, variation.name, variation.draw(keys, episodes, scenes["parts"][rows])
+                )
+        scenes["episode"][rows] += 1
+
+    def drawn(self, rows: Array) -> dict[str, Array]:
+        values = {one.name: self._scenes[one.name][rows] for one in self._options.variations}
+        if "block_shape" in values:
+            values["block_shape"] = _SHAPE_NAMES[values["block_shape"]]
+        return values
