@@ -1,0 +1,63 @@
+"""The classes of `examples/pusht_env.py` in VQ-BeT's repository."""
+
+from typing import Any
+
+from envcore.toolkit.atomic import PathLike
+from envcore_pusht.original.envs import OldEnv, OldKeypointsEnv
+from envcore_pusht.original.wrapping import Normalizer, OldWrapper
+from envcore_pusht.task.array_types import Array
+
+__all__ = ["Normalizer", "PushTEnv", "PushTKeypointsEnv", "PushWrapper"]
+
+
+class PushTEnv(OldEnv):
+    """Observes the state. See docs/pusht-migration.md."""
+
+
+class PushTKeypointsEnv(OldKeypointsEnv, PushTEnv):
+    """Observes keypoints, and then a mask of those that are visible."""
+
+    def __init__(
+        self,
+        legacy: bool = False,
+        block_cog: Any = None,
+        damping: float | None = None,
+        render_size: int = 96,
+        keypoint_visible_rate: float = 1.0,
+        agent_keypoints: bool = False,
+        draw_keypoints: bool = False,
+        reset_to_state: Any = None,
+        render_action: bool = False,
+        local_keypoint_map: Any = None,
+        color_map: Any = None,
+    ) -> None:
+        points = (keypoint_visible_rate, agent_keypoints, draw_keypoints)
+        super().__init__(
+            legacy,
+            block_cog,
+            damping,
+            render_size,
+            *points,
+            reset_to_state,
+            render_action,
+            local_keypoint_map,
+            color_map,
+        )
+
+
+class PushWrapper(OldWrapper):
+    """Observes the 20 keypoint numbers, normalised; or with `visual_input`, the uint8 picture."""
+
+    def __init__(
+        self, env: Any, id: Any, data_directory: PathLike, visual_input: bool = False
+    ) -> None:
+        super().__init__(env, id)
+        self.visual_input = visual_input
+        if not visual_input:
+            self.normalizer = (Normalizer(data_directory),)  # a tuple there too
+
+    def _observed(self, obs: Any, image: Array) -> Any:
+        if self.visual_input:
+            return image
+        (normalizer,) = self.normalizer
+        return normalizer.normalize_data(obs[:20], normalizer.observations_stats)

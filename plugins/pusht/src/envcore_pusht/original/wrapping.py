@@ -1,0 +1,61 @@
+"""VQ-BeT's normaliser, and what its wrappers have in common."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from envcore.toolkit.atomic import PathLike
+from envcore_pusht.data import normalizer
+from envcore_pusht.original.gym_base import Wrapper
+from envcore_pusht.task.array_types import Array
+
+_STORE = "pusht_cchi_v7_replay.zarr"
+_LAST_STEP = 302
+
+
+class Normalizer:
+    """Min-max scaling of the 20 keypoint numbers. `device` and `onehot_goals` were never used."""
+
+    def __init__(
+        self, data_directory: PathLike, device: Any = "cuda", onehot_goals: bool = False
+    ) -> None:
+        named = Path(data_directory).expanduser() / _STORE
+        ranges = normalizer.Normalizer.from_demos(named if named.exists() else data_directory)
+        self.observations_stats = {"min": ranges.min, "max": ranges.max}
+
+    def get_data_stats(self, data: Array) -> dict[str, Array]:
+        rows = np.reshape(data, (-1, data.shape[-1]))
+        return {"min": rows.min(axis=0), "max": rows.max(axis=0)}
+
+    def normalize_data(self, data: Any, stats: dict[str, Any]) -> Any:
+        return 2 * ((data - stats["min"]) / (stats["max"] - stats["min"])) - 1
+
+    def unnormalize_data(self, ndata: Any, stats: dict[str, Any]) -> Any:
+        return (ndata + 1) / 2 * (stats["max"] - stats["min"]) + stats["min"]
+
+
+class OldWrapper(Wrapper):  # type: ignore[misc]
+    """Adds the picture and the coverage to the info, and is done on the 302nd step."""
+
+    def __init__(self, env: Any, id: Any) -> None:
+        super().__init__(env)
+        self.id, self.step_idx = id, 0
+
+    def _observed(self, obs: Any, image: Array) -> Any:
+        raise NotImplementedError
+
+    def reset(self, goal_idx: Any = None) -> Any:
+        obs, self.step_idx = self.env.reset(), 0
+        return self._observed(obs, self.env.render(mode="rgb_array"))
+
+    def step(self, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
+        obs, reward, _, info = self.env.step(action)
+        self.step_idx += 1
+        info |= {
+            "image": self.env.render(mode="rgb_array"),
+            "all_completions_ids": [],
+            "max_coverage": max(self.env.coverage_arr),
+            "final_coverage": self.env.coverage_arr[-1],
+        }
+        return self._observed(obs, info["image"]), reward, self.step_idx >= _LAST_STEP, info
