@@ -14,9 +14,15 @@ REQUIRED = ("state", "action")
 EPISODE_ENDS = "meta/episode_ends"
 IMAGE_SIZE = 96
 
-# Holds `format_version`, `source` and `first_seed`; during an append, also `whole_episodes`.
-ATTRIBUTE = "envcore_pusht"
-FORMAT_VERSION = 1
+# A checksum of each chunk, which zarr has verified on reading since long before 2.12.
+FILTERS = [{"id": "crc32"}]
+
+ATTRIBUTE = "envcore_pusht"  # see `mark`
+FORMAT_VERSION = 2
+
+
+def key_of(name: str) -> str:
+    return EPISODE_ENDS if name == "episode_ends" else f"data/{name}"
 
 
 def row_fits(name: str, shape: tuple[Any, ...]) -> bool:

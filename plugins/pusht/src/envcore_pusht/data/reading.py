@@ -1,27 +1,41 @@
 """Opens a store read-only, checks it, and hands out its episodes."""
 
+import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from envcore import DataError
+from envcore import DataError, OptionError
 from envcore.options import require_int
-from envcore.toolkit.archive import require_version
 from envcore.toolkit.atomic import PathLike
 from envcore_pusht.data import layout
+from envcore_pusht.data.mark import SETTINGS, Mark, checked_settings, read_mark
 from envcore_pusht.data.store import REMEDY, open_store
+from envcore_pusht.task import starts, world
 from envcore_pusht.task.array_types import Array
+
+TOLERANCE = 0.001  # pixels; float32 storage alone accounts for a tenth of it
+
+
+def gaps(states: Array, stored: Array) -> Array:
+    """The largest difference in each row, with angles compared the short way round."""
+    gap = states - stored
+    gap[..., 4] = (gap[..., 4] + math.pi) % math.tau - math.pi
+    return np.asarray(np.abs(gap).max(axis=-1))
 
 
 @dataclass(frozen=True)
 class Episode:
-    """Row t holds the observation before action t. What the store lacks is `None`."""
+    """Row t holds the observation before action t. What the store lacks is `None`.
 
-    seed: int
+    So is `seed`, unless the store states it, or it gives the first state.
+    """
+
+    seed: int | None
     state: Array
     action: Array
     keypoint: Array | None = None
@@ -38,23 +52,32 @@ def load_demos(path: PathLike, images: bool = False) -> "Demos":
 
 
 class Demos:
-    """A sequence of episodes. `shapes` has the shape of one row of each array that is there."""
+    """A sequence of episodes. `shapes` has the shape of one row of each array that is there.
 
-    def __init__(self, path: PathLike, images: bool = False) -> None:
+    `settings` are the env's options that its attributes state. `surplus_rows` lie past the last
+    episode, where a recorder was killed.
+    """
+
+    def __init__(
+        self, path: PathLike, images: bool = False, may_be_unfinished: bool = False
+    ) -> None:
         self.path = Path(path).expanduser()
-        self._store = open_store(self.path)
-        self.attributes: dict[str, Any] = dict(self._store.group.attrs)
-        self._mark = self.attributes.get(layout.ATTRIBUTE, {})
-        require_version(self._mark.get("format_version", 1), layout.FORMAT_VERSION, self.path)
-        self.first_seed: int = self._mark.get("first_seed", 0)
-        self.source: str | None = self._mark.get("source")
+        self.store = self._store = open_store(self.path)
+        self.attributes = self._store.attributes()
+        self.mark = read_mark(self.attributes, self.path)
+        self._mark = self.mark or Mark()
+        self.first_seed, self.source = self._mark.first_seed, self._mark.source
+        self.settings = self._stated_settings()
+        self.is_unfinished = self._mark.whole_episodes is not None
         self.episode_ends = self._read_episode_ends()
         self.lengths = np.diff(self.episode_ends, prepend=0)
         self.steps = int(self.lengths.sum())
         found = {name: self._store.array(f"data/{name}") for name in layout.ROW_SHAPES}
         self._arrays = {name: array for name, array in found.items() if array is not None}
         self.shapes = {name: array.shape[1:] for name, array in self._arrays.items()}
-        self._check_shapes()
+        self._check_shapes(may_be_unfinished or self.is_unfinished)
+        self.surplus_rows = max(array.shape[0] for array in self._arrays.values()) - self.steps
+        self._generator = np.random.RandomState(0)
         self._names = [name for name in self._arrays if name != "img"] + ["img"] * images
         self._checked: set[str] = set()
         self._whole: dict[str, Array] = {}
@@ -72,7 +95,39 @@ class Demos:
         stop = int(self.episode_ends[index])
         start = stop - int(self.lengths[index])
         rows = {name: self._rows(name, start, stop) for name in self._names}
-        return Episode(self.first_seed + index, **rows)
+        is_seeded = self.order_of_start(index, self.settings) is not None
+        return Episode(self.first_seed + index if is_seeded else None, **rows)
+
+    def order_of_start(self, index: int, settings: Mapping[str, Any]) -> bool | None:
+        """The value of `legacy` with which an episode's seed gives its start, if either does."""
+        stated, seed = settings.get("legacy"), self.first_seed + index
+        if self.mark and index >= self.mark.unseeded_episodes:
+            return bool(stated)
+        if self.mark and stated == self.settings.get("legacy"):
+            stated = None  # the mark's order is that of the episodes that we added
+        if seed > starts.LARGEST_ORIGINAL_SEED:
+            return None
+        first_row = int(self.episode_ends[index] - self.lengths[index])
+        stored = self._rows("state", first_row, first_row + 1)[0]
+        start, cog = (
+            starts.original_start(self._generator, seed),
+            settings.get("block_cog") or world.BLOCK_COG,
+        )
+        for legacy in (True, False) if stated is None else (stated,):
+            if gaps(starts.as_placed(start, legacy, cog), stored) <= TOLERANCE:
+                return bool(legacy)
+        return None
+
+    def _stated_settings(self) -> dict[str, Any]:
+        """Ours, or those that another team's attributes have under our options' names."""
+        plain = {name: self.attributes[name] for name in SETTINGS if name in self.attributes}
+        try:
+            return checked_settings(self.mark.options if self.mark else plain)
+        except OptionError as error:
+            if self.mark:
+                raise DataError(f"{self.path} states a setting that cannot be: {error}") from error
+            warnings.warn(f"{self.path}: its attributes are not used. {error}", stacklevel=2)
+            return {}
 
     def _rows(self, name: str, start: int, stop: int) -> Array:
         if name == "img":
@@ -87,7 +142,7 @@ class Demos:
         try:
             rows = np.asarray(self._arrays[name][slice(*slice(start, stop).indices(self.steps))])
         except Exception as error:  # each codec has errors of its own
-            raise self._store.damaged(f"data/{name}", error) from error
+            raise self._store.damaged(f"data/{name}, from row {start}", error) from error
         if not np.isfinite(rows).all():
             row = start + int(np.argwhere(~np.isfinite(rows))[0, 0])
             raise DataError(f"{self.path}: row {row} of data/{name} is not finite. {REMEDY}")
@@ -115,10 +170,12 @@ class Demos:
         for key, _ in self._store.absent_chunks(name, array, array.shape[0]):
             raise self._missing(key)
         try:
-            ends = np.asarray(array[: self._mark.get("whole_episodes")])
+            ends = np.asarray(array[: self._mark.whole_episodes])
         except Exception as error:
             raise self._store.damaged(name, error) from error
-        wrong = np.flatnonzero(~(np.diff(ends.astype(float), prepend=0) > 0) | (ends % 1 != 0))
+        wrong = np.flatnonzero(
+            ~(np.diff(ends.astype(float), prepend=0) > 0) | (ends % 1 != 0) | (ends > 2**62)
+        )
         if len(wrong):
             raise DataError(
                 f"{self.path}: {name} must be whole numbers that increase, but entry {wrong[0]} "
@@ -126,7 +183,7 @@ class Demos:
             )
         return ends.astype(np.int64)
 
-    def _check_shapes(self) -> None:
+    def _check_shapes(self, may_be_unfinished: bool) -> None:
         for name in layout.REQUIRED:
             if name not in self._arrays:
                 raise DataError(f"{self.path} has no data/{name}, so it is not a Push-T store.")
@@ -137,10 +194,22 @@ class Demos:
                     f"have {layout.ROW_SHAPES[name]}."
                 )
             surplus = array.shape[0] - self.steps
-            if surplus < 0 or (surplus > 0 and "whole_episodes" not in self._mark):
+            if surplus < 0 or (surplus > 0 and not may_be_unfinished):
+                repair = "If its recorder was killed, run envcore-pusht inspect --repair. Else: "
                 raise DataError(
                     f"{self.path}: data/{name} has {array.shape[0]} rows, but "
-                    f"{layout.EPISODE_ENDS} ends at {self.steps}. {REMEDY}"
+                    f"{layout.EPISODE_ENDS} ends at {self.steps}. {repair * (surplus > 0)}{REMEDY}"
+                )
+        for name, array in {
+            **self._arrays,
+            "episode_ends": self._store.array(layout.EPISODE_ENDS),
+        }.items():
+            written = self._mark.types.get(name, array.dtype.str)
+            described = self._store.description(layout.key_of(name))
+            if described.get("filters") == layout.FILTERS and described["dtype"] != written:
+                raise DataError(
+                    f"{self.path}: {name} was written as {written}, but claims to be "
+                    f"{described['dtype']}. {REMEDY}"
                 )
 
     def check(self, name: str) -> None:
@@ -151,11 +220,11 @@ class Demos:
             for key, rows in self._store.absent_chunks(
                 f"data/{name}", self._arrays[name], self.steps
             ):
-                if not self._may_be_zeros(name, key, rows):
+                if not self.may_be_zeros(name, key, rows):
                     raise self._missing(key)
             self._checked.add(name)
 
-    def _may_be_zeros(self, name: str, key: str, rows: slice) -> bool:
+    def may_be_zeros(self, name: str, key: str, rows: slice) -> bool:
         """zarr leaves out a chunk of zeros, so ask whether the states allow for one."""
         if name not in ("n_contacts", "action"):
             return False

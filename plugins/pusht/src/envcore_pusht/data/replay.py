@@ -1,58 +1,119 @@
-"""Replays a store's actions as one batch, and compares the result with its states."""
+"""Runs a store's episodes again, and compares the result with its states."""
 
-import math
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from envcore import DataError
 from envcore.toolkit.mosaic import MOST_TILES, tile
 from envcore.toolkit.video import AddFrame
-from envcore_pusht.data.reading import Demos
-from envcore_pusht.shells.vector import PushTVectorEnv
-from envcore_pusht.task import world
+from envcore_pusht.data.mark import checked_settings
+from envcore_pusht.data.reading import TOLERANCE as TOLERANCE
+from envcore_pusht.data.reading import Demos, gaps
+from envcore_pusht.engines.scene import SCENE
+from envcore_pusht.simulation.episodes import Simulation
 from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.options import Options
 
-TOLERANCE = 0.001  # pixels; float32 storage alone accounts for a tenth of it
+_STATE = ("agent_x", "agent_y", "block_x", "block_y", "angle")
+
+
+def states_of(scenes: Array) -> Array:
+    return np.column_stack([scenes[name] for name in _STATE])
+
+
+class Replayer:
+    """`settings` are the user's, over those that the store states."""
+
+    def __init__(
+        self, demos: Demos, given: Mapping[str, Any] | None = None, engine: str = "compiled"
+    ) -> None:
+        self.demos = demos
+        self.settings = checked_settings({**demos.settings, **(given or {})})
+        self.simulation = Simulation(Options(engine=engine, **self.settings), 1)
+
+    def order(self, index: int) -> bool | None:
+        return self.demos.order_of_start(index, self.settings)
+
+    def run(self, index: int) -> Array:
+        """An episode's scenes: before each action, and after the last."""
+        episode, simulation, order = self.demos[index], self.simulation, self.order(index)
+        start = {"reset_to_state": episode.state[0]} if order is None else {}
+        simulation.reset(simulation.everyone, [self.demos.first_seed + index], start, bool(order))
+        simulation.require_room_to_look_ahead(len(episode), 1)
+        scenes, actions = (
+            np.empty(len(episode) + 1, SCENE),
+            episode.action[:, None].astype(float, "C"),
+        )
+        scenes[:1], scenes[1:] = (
+            simulation.scenes,
+            simulation.engine.look_ahead(simulation.everyone, actions)[:, 0],
+        )
+        return scenes
+
+    def stored_scenes(self, index: int) -> Array:
+        """A scene for each row: the replay's, with its true contacts, wherever that follows."""
+        scenes, states = self.run(index)[:-1], self.demos[index].state.astype(float)
+        if len(astray := np.flatnonzero(gaps(states_of(scenes), states) > TOLERANCE)):
+            placed = scenes[astray]
+            placed["legacy"] = False
+            engine = type(self.simulation.engine)(self.simulation.options, placed)
+            engine.place(np.arange(len(astray)), np.pad(states[astray], ((0, 0), (0, 2))))
+            engine.score(np.arange(len(astray)))
+            scenes[astray] = placed
+        return scenes
+
+    def draw(self, scenes: Array, width: int, height: int) -> Array:
+        scenes = np.ascontiguousarray(scenes)
+        return self.simulation.engine.draw(scenes, np.arange(len(scenes)), width, height)
 
 
 @dataclass(frozen=True)
 class Replay:
-    """Per episode: the largest distance from a stored position, and the best coverage."""
+    """Per episode: the largest distance from a stored position, the best coverage and reward.
+
+    `orders` has `legacy` for those that started from their seed, and `None` for the others.
+    """
 
     errors: Array
     coverages: Array
     steps_per_second: float
+    scores: Array
+    orders: list[bool | None]
 
     @property
     def followed(self) -> Array:
         return self.errors <= TOLERANCE
 
-    @property
-    def scores(self) -> Array:
-        return np.minimum(self.coverages / world.SUCCESS_COVERAGE, 1.0)
 
-
-def replay(demos: Demos, engine: str = "compiled", add_frame: AddFrame | None = None) -> Replay:
+def replay(
+    demos: Demos,
+    engine: str = "compiled",
+    add_frame: AddFrame | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Replay:
     if not len(demos):
         raise DataError(f"{demos.path} holds no episodes yet. Record some first.")
-    arrays = demos.padded()
-    envs = PushTVectorEnv(len(demos), engine=engine, legacy=True)
-    simulation = envs.simulation
-    envs.reset(seed=demos.first_seed)
-    envs.step(np.zeros((len(demos), 2)))  # loads the kernels, which is not to be timed
-    envs.reset(seed=demos.first_seed)
-    errors, seconds = np.zeros(len(demos)), 0.0
-    for step, running in enumerate(arrays["mask"].T):
-        rows = np.flatnonzero(running)
-        if add_frame and running[:MOST_TILES].any():
-            add_frame(tile(list(envs.draw(count=MOST_TILES))))
-        began = time.perf_counter()
-        state, _, _ = simulation.observer.read(rows)
-        simulation.step(rows, arrays["action"][:, step].astype(np.float64))
-        seconds += time.perf_counter() - began
-        gap = state - arrays["state"][rows, step]
-        gap[:, 4] = (gap[:, 4] + math.pi) % math.tau - math.pi
-        errors[rows] = np.maximum(errors[rows], np.abs(gap).max(axis=1))
-    return Replay(errors, simulation.scenes["max_coverage"].copy(), demos.steps / seconds)
+    replayer = Replayer(demos, options, engine)
+    replayer.run(0)  # loads the kernels, which is not to be timed
+    results, filmed, began = [], [], time.perf_counter()
+    for index in range(len(demos)):
+        scenes = replayer.run(index)
+        error, last = gaps(states_of(scenes[:-1]), demos[index].state).max(), scenes[-1]
+        results.append(
+            (error, last["max_coverage"], last["max_coverage"] / last["success_threshold"])
+        )
+        filmed += [scenes] * (add_frame is not None and index < MOST_TILES)
+    speed = demos.steps / (time.perf_counter() - began)
+    for step in range(max(map(len, filmed), default=1) - 1):
+        shown = np.empty(len(filmed), SCENE)
+        shown[:] = [scenes[min(step, len(scenes) - 1)] for scenes in filmed]
+        observer = replayer.simulation.observer.of_trace(shown[None])
+        assert add_frame is not None
+        add_frame(tile(list(observer.frames(np.arange(len(shown))))))
+    errors, coverages, rewards = np.transpose(results)
+    orders = [replayer.order(index) for index in range(len(demos))]
+    return Replay(errors, coverages, speed, np.minimum(rewards, 1.0), orders)

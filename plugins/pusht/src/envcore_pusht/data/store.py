@@ -1,117 +1,156 @@
-"""Finds a store in a folder or zip, and checks the chunk files that zarr would take on trust."""
+"""A store's arrays, with checks of the files that zarr would take on trust. It reads only."""
 
 import itertools
+import json
 import math
-import zipfile
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from envcore import DataError
 from envcore.errors import summarize
-from envcore_pusht.task.full_install import require_zarr_3
+from envcore_pusht.data.files import REMEDY as REMEDY
+from envcore_pusht.data.files import Files
+from envcore_pusht.task.full_install import has_zarr_2, require_libraries, require_zarr_3
 
-Folder: TypeAlias = Path | zipfile.Path
+LARGEST_CHUNK_BYTES = 4 * 2**30  # decoded
+_BLOSC_DECODED_SIZE, _BLOSC_OWN_SIZE = slice(4, 8), slice(12, 16)
 
-REMEDY = "Copy or download the store again."
-_DEEPEST_NESTING = 2
-_BLOSC_SIZE_FIELD = slice(12, 16)
+
+class _Buffers:
+    """`Files`, as zarr 3's store in memory wants them."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+
+    def __getitem__(self, name: str) -> Any:
+        from zarr.core.buffer import cpu
+
+        return cpu.Buffer.from_bytes(self._files[name])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._files
+
+
+def _codec_names(description: Any) -> Iterator[Any]:
+    if isinstance(description, dict):
+        yield from (description.get("id"), description.get("name"))
+        description = [value for key, value in description.items() if key != "attributes"]
+    if isinstance(description, list):
+        for part in description:
+            yield from _codec_names(part)
 
 
 @dataclass(frozen=True)
 class Store:
-    """A store that is open for reading. `root` is its folder, perhaps inside the zip at `path`."""
-
     path: Path
-    root: Folder
-    group: Any
+    files: Files
 
-    def array(self, name: str) -> Any:
+    @property
+    def is_format_2(self) -> bool:
+        return "zarr.json" not in self.files
+
+    def _json(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.files[name])) if name in self.files else {}
+        except Exception as error:  # zipfile, zlib and json raise a dozen types
+            raise self.damaged(name, error) from error
+
+    def description(self, name: str) -> dict[str, Any]:
+        return self._json(f"{name}/{'.zarray' if self.is_format_2 else 'zarr.json'}")
+
+    def attributes(self, name: str = "") -> dict[str, Any]:
+        prefix = f"{name}/" * bool(name)
+        if self.is_format_2:
+            return self._json(f"{prefix}.zattrs")
+        return dict(self._json(f"{prefix}zarr.json").get("attributes") or {})
+
+    def nodes(self) -> dict[str, bool]:
+        """Every group and array below the root, and whether it is an array."""
+        found = {}
+        for parent, _, file in (name.rpartition("/") for name in sorted(self.files)):
+            if parent and file in (".zarray", ".zgroup", "zarr.json"):
+                found[parent] = "shape" in self.description(parent)
+        return found
+
+    def array(self, name: str, numeric: bool = True) -> Any:
         """The zarr array, or `None` if the store has none of that name."""
-        folder = self.root / name
-        described = [folder / file for file in (".zarray", "zarr.json") if (folder / file).exists()]
-        if not described:
-            if folder.exists() or (self.root / f"{name}/").exists():
+        if not (description := self.description(name)):
+            if any(self.files.under(name)):
                 raise DataError(f"{self.path}: {name} has lost its .zarray file. {REMEDY}")
             return None
         try:
             # Before zarr builds the codecs that the file names.
-            if "pickle" in described[0].read_text():
+            if any("pickle" in str(codec) for codec in _codec_names(description)):
                 raise ValueError("it is pickled, and nothing is ever unpickled")
-            array: Any = self.group[name]
-            if array.dtype.kind not in "fiu":
+            array = self._open(name)
+            if numeric and array.dtype.kind not in "fiu":
                 raise ValueError(f"it holds {array.dtype}, not numbers")
+            if min(chunk_shape(array), default=1) < 1 or len(chunk_shape(array)) != array.ndim:
+                raise ValueError(f"its chunks have the shape {chunk_shape(array)}")
+            if (size := math.prod(chunk_shape(array)) * array.dtype.itemsize) > LARGEST_CHUNK_BYTES:
+                raise ValueError(f"it claims chunks of {size / 2**30:,.0f} GiB; the limit is 4 GiB")
         except Exception as error:
             raise self.damaged(name, error) from error
         return array
 
+    def _open(self, name: str) -> Any:
+        import zarr
+
+        if has_zarr_2():
+            old_zarr: Any = zarr
+            files: Any = self.files
+            return old_zarr.Array(ChainMap({}, files), path=name, read_only=True)
+        buffers: Any = _Buffers(self.files)
+        store = zarr.storage.MemoryStore(buffers, read_only=True)
+        return zarr.open_array(store, path=name, mode="r", zarr_format=2 if self.is_format_2 else 3)
+
     def damaged(self, name: str, error: Exception) -> DataError:
         return DataError(f"{self.path}: cannot read {name} ({summarize(error)}). {REMEDY}")
 
+    def chunk_key(self, name: str, array: Any, place: tuple[int, ...]) -> str:
+        if has_zarr_2():
+            separator = self.description(name).get("dimension_separator") or "."
+            return f"{name}/{separator.join(map(str, place))}"
+        return f"{name}/{array.metadata.encode_chunk_key(place)}"
+
     def absent_chunks(self, name: str, array: Any, rows: int) -> Iterator[tuple[str, slice]]:
         """The name and rows of each chunk that has no file. Raises if a file is cut off."""
-        chunk_shape = array.shards or array.chunks
-        sides = zip((rows, *array.shape[1:]), chunk_shape, strict=True)
-        is_blosc = not array.shards and "blosc" in str(array.compressors[-1:]).lower()
-        for place in itertools.product(*(range(math.ceil(a / b)) for a, b in sides)):
-            key = f"{name}/{array.metadata.encode_chunk_key(place)}"
-            file = self.root / key
-            if not file.exists():
-                yield key, slice(place[0] * chunk_shape[0], (place[0] + 1) * chunk_shape[0])
-                continue
-            try:
-                content = file.read_bytes()
-            except (OSError, zipfile.BadZipFile) as error:
-                raise self.damaged(key, error) from error
-            # Blosc reads past the end of a short buffer instead of failing.
-            stated = int.from_bytes(content[_BLOSC_SIZE_FIELD], "little")
-            if not content or (is_blosc and stated != len(content)):
-                raise DataError(f"{self.path}: the chunk {key} is cut off. {REMEDY}")
+        shape, description = chunk_shape(array), self.description(name)
+        codec = description.get("compressor") or (description.get("codecs") or [{}])[-1]
+        is_blosc = "blosc" in (codec.get("id"), codec.get("name"))
+        most_bytes = 2 * math.prod(shape) * max(array.dtype.itemsize, 8) + 64  # filters may add
+        across = [range(math.ceil(a / b)) for a, b in zip(array.shape[1:], shape[1:], strict=True)]
+        for first in range(math.ceil(rows / shape[0])):
+            for rest in itertools.product(*across):
+                key = self.chunk_key(name, array, (first, *rest))
+                if key not in self.files:
+                    yield key, slice(first * shape[0], (first + 1) * shape[0])
+                    continue
+                try:
+                    content = self.files[key]
+                except Exception as error:
+                    raise self.damaged(key, error) from error
+                # Blosc believes its header, and reads past the end of a short buffer.
+                own, decoded = (
+                    int.from_bytes(content[f], "little")
+                    for f in (_BLOSC_OWN_SIZE, _BLOSC_DECODED_SIZE)
+                )
+                if not content or (is_blosc and (own != len(content) or decoded > most_bytes)):
+                    raise DataError(
+                        f"{self.path}: the chunk {key} is cut off, or damaged. {REMEDY}"
+                    )
+
+
+def chunk_shape(array: Any) -> tuple[int, ...]:
+    return tuple(getattr(array, "shards", None) or array.chunks)
 
 
 def open_store(path: Path) -> Store:
-    require_zarr_3("Reading a store")
-    import zarr
-    from zarr.storage import LocalStore, ZipStore
-
-    if not path.exists():
-        raise DataError(f"There is no store at {path}. Give a .zarr folder, or a zip of one.")
-    if path.is_file() and not zipfile.is_zipfile(path):
-        raise DataError(f"{path} is not a folder or a whole zip: it may be cut off. {REMEDY}")
-    try:
-        root = _find_root(path if path.is_dir() else zipfile.Path(path), path)
-        backend: LocalStore | ZipStore
-        if isinstance(root, Path):
-            backend, inside = LocalStore(root, read_only=True), ""
-        else:
-            backend, inside = ZipStore(path, mode="r"), root.at
-        return Store(
-            path, root, zarr.open_group(backend, path=inside, mode="r", use_consolidated=False)
-        )
-    except DataError:
-        raise
-    except Exception as error:  # zarr, json and zipfile raise many types
-        raise DataError(f"Cannot open {path} ({summarize(error)}). {REMEDY}") from error
-
-
-def _find_root(top: Folder, path: Path) -> Folder:
-    level = [top]
-    for _ in range(_DEEPEST_NESTING + 1):
-        found = [
-            folder
-            for folder in level
-            if (folder / ".zgroup").exists() or (folder / "zarr.json").exists()
-        ]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            names = ", ".join(sorted(folder.name for folder in found))
-            raise DataError(f"{path} holds several stores ({names}). Give the path of one.")
-        level = [
-            child
-            for folder in level
-            for child in folder.iterdir()
-            if child.is_dir() and not child.name.startswith((".", "__MACOSX"))
-        ]
-    raise DataError(f"{path} holds no Zarr store. Give the .zarr folder, or a zip of it.")
+    require_libraries("Reading a store", "zarr")
+    store = Store(path, Files(path))
+    if not store.is_format_2:
+        require_zarr_3("Reading a store of Zarr's format 3")
+    return store

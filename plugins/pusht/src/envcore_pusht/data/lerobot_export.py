@@ -1,0 +1,258 @@
+"""Streams a store into a dataset of LeRobot's version 3.0."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from envcore import DataError, SetupError
+from envcore.toolkit.atomic import PathLike, atomic_folder
+from envcore.toolkit.video import video_writer
+from envcore_pusht.data.reading import TOLERANCE, gaps
+from envcore_pusht.data.replay import Replayer, states_of
+from envcore_pusht.data.store import chunk_shape
+from envcore_pusht.engines.scene import read_corners
+from envcore_pusht.task import world
+from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.options import require_side
+
+IMAGE = "observation.image"
+_DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+_VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
+_FILES_PER_CHUNK = 1000
+_FRAMES_PER_FILE = 5000  # so that a frame's time within its video stays exact in float32
+_KEYFRAME_INTERVAL = 2  # as LeRobot's own, since training seeks at random
+_FRAMES_AT_ONCE = 256
+
+
+class _Statistics:
+    def __init__(self) -> None:
+        self._sums: dict[str, list[Any]] = {}
+
+    def add(self, name: str, rows: Array, count: int) -> None:
+        """`rows` are (samples, numbers); `count` is how many frames they come from."""
+        wide = rows.astype(float)
+        new = [wide.min(0), wide.max(0), wide.sum(0), (wide**2).sum(0), len(wide), count]
+        if old := self._sums.get(name):
+            added = (a + b for a, b in zip(old[2:], new[2:], strict=True))
+            new = [np.minimum(old[0], new[0]), np.maximum(old[1], new[1]), *added]
+        self._sums[name] = new
+
+    def to_json(self) -> dict[str, Any]:
+        found = {}
+        for name, (low, high, total, squares, samples, count) in self._sums.items():
+            mean = total / samples
+            values = {
+                "min": low,
+                "max": high,
+                "mean": mean,
+                "std": np.sqrt(np.maximum(squares / samples - mean**2, 0)),
+            }
+            shaped = {
+                k: (v / 255).reshape(3, 1, 1) if name == IMAGE else v for k, v in values.items()
+            }
+            found[name] = {**{k: v.tolist() for k, v in shaped.items()}, "count": [count]}
+        return found
+
+
+def _columns(replayer: Replayer, index: int, with_corners: bool) -> tuple[dict[str, Array], Array]:
+    """An episode's columns, and its scenes. What follows an action is the next row's state."""
+    demos, after = replayer.demos, replayer.run(index)
+    episode, scenes = demos[index], replayer.stored_scenes(index)
+    followed = gaps(states_of(after[-2:-1]), episode.state[-1:]) <= TOLERANCE
+    last = after[-1] if followed.all() else scenes[-1]
+    coverage = np.append(scenes["coverage"][1:], last["coverage"]) / scenes["success_threshold"]
+    steps = np.arange(len(episode))
+    columns = {
+        "observation.state": episode.state[:, :2].astype(np.float32),
+        "action": episode.action.astype(np.float32),
+        "next.reward": np.minimum(coverage, 1).astype(np.float32),
+        "next.done": steps == steps[-1],
+        "next.success": coverage > 1,
+        "timestamp": (steps / world.CONTROL_RATE).astype(np.float32),
+        "frame_index": steps,
+        "episode_index": np.full(len(steps), index),
+        "index": steps + demos.episode_ends[index] - len(steps),
+        "task_index": np.zeros_like(steps),
+    }
+    if with_corners:
+        corners = np.empty((len(steps), 8 * scenes["part_count"][0]))
+        read_corners(scenes, steps, corners)
+        columns["observation.environment_state"] = corners.astype(np.float32)
+    return columns, scenes
+
+
+class _Frames:
+    """The store's own, read a chunk at a time; or new ones, where it has none of the size."""
+
+    def __init__(self, replayer: Replayer, size: int | None) -> None:
+        self._replayer, demos = replayer, replayer.demos
+        stored = demos.shapes.get("img")
+        self.shape = (size, size, 3) if size else stored or (96, 96, 3)
+        self._chunk = chunk_shape(demos.store.array("data/img"))[0] if stored == self.shape else 0
+        self._held: tuple[int, Array] = (-1, np.empty(0))
+        if self.shape[0] % 2 or self.shape[1] % 2:
+            raise DataError(f"A video's sides must be even, not {self.shape[:2]}. Give --size.")
+
+    def of(self, scenes: Array, first_row: int) -> Iterator[Array]:
+        if not self._chunk:
+            for start in range(0, len(scenes), _FRAMES_AT_ONCE):
+                yield from self._replayer.draw(
+                    scenes[start : start + _FRAMES_AT_ONCE], *self.shape[1::-1]
+                )
+            return
+        for row in range(first_row, first_row + len(scenes)):
+            if self._held[0] != (start := row - row % self._chunk):
+                rows = self._replayer.demos.read("img", start, start + self._chunk)
+                self._held = (
+                    start,
+                    (rows * 255 if rows.max() <= 1 else rows).round().astype(np.uint8),
+                )
+            yield self._held[1][row - start]
+
+
+def export_lerobot(
+    replayer: Replayer, path: PathLike, size: int | None, progress: Callable[[int], object]
+) -> None:
+    try:
+        import pyarrow as arrow
+        from pyarrow import parquet
+    except ImportError as error:
+        raise SetupError(
+            "Exporting needs pyarrow, which LeRobot brings: run pip install pyarrow."
+        ) from error
+
+    def write(columns: Mapping[str, Any], file: Path, metadata: Any = None) -> None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        arrays = {
+            name: arrow.FixedSizeListArray.from_arrays(one.ravel(), one.shape[1])
+            if getattr(one, "ndim", 1) > 1
+            else one
+            for name, one in columns.items()
+        }
+        parquet.write_table(arrow.table(arrays, metadata=metadata), file)
+
+    demos, settings = replayer.demos, replayer.settings
+    if not len(demos):
+        raise DataError(f"{demos.path} holds no episodes yet. Record some first.")
+    frames, statistics = _Frames(replayer, size and require_side("size", size)), _Statistics()
+    is_one_shape = not any(
+        one.name == "block_shape" for one in replayer.simulation.options.variations
+    )
+    shape = f"{settings.get('block_shape', 'T')}-shaped " * is_one_shape
+    task, episodes = f"Push the {shape}block onto the {shape}target.", []
+    starts = demos.episode_ends - demos.lengths
+    files = np.unique(starts // _FRAMES_PER_FILE, return_inverse=True)[1]
+    with atomic_folder(path) as draft:
+        for number in range(files[-1] + 1):
+            place = dict(
+                zip(("chunk_index", "file_index"), divmod(number, _FILES_PER_CHUNK), strict=True)
+            )
+            video, parts = draft / _VIDEO_PATH.format(video_key=IMAGE, **place), []
+            video.parent.mkdir(parents=True, exist_ok=True)
+            indexes = np.flatnonzero(files == number).tolist()
+            with video_writer(video, world.CONTROL_RATE, _KEYFRAME_INTERVAL) as add_frame:
+                for index in indexes:
+                    columns, scenes = _columns(replayer, index, is_one_shape)
+                    for frame in frames.of(scenes, int(starts[index])):
+                        add_frame(frame)
+                        statistics.add(IMAGE, frame.reshape(-1, 3), 1)
+                    for name, values in columns.items():
+                        statistics.add(name, values.reshape(len(values), -1), len(values))
+                    parts.append(columns)
+                    episodes.append(
+                        _episode_row(
+                            index, starts[index], starts[indexes[0]], len(scenes), place, task
+                        )
+                    )
+                    progress(len(scenes))
+            write(
+                {name: np.concatenate([one[name] for one in parts]) for name in columns},
+                draft / _DATA_PATH.format(**place),
+            )
+        write(
+            {name: [row[name] for row in episodes] for name in episodes[0]},
+            draft / "meta/episodes/chunk-000/file-000.parquet",
+        )
+        # pandas takes the task's text for the table's index.
+        as_pandas = {
+            "index_columns": ["task"],
+            "column_indexes": [],
+            "columns": [
+                _pandas_column("task_index", "int64", "int64"),
+                _pandas_column("task", "unicode", "object"),
+            ],
+        }
+        write(
+            {"task_index": [0], "task": [task]},
+            draft / "meta/tasks.parquet",
+            {"pandas": json.dumps(as_pandas)},
+        )
+        info = _info(columns, frames.shape, len(demos), demos.steps)
+        for name, content in {"info": info, "stats": statistics.to_json()}.items():
+            (draft / f"meta/{name}.json").write_text(json.dumps(content, indent=2) + "\n")
+
+
+def _pandas_column(name: str, kind: str, numpy_type: str) -> dict[str, Any]:
+    return {
+        "name": name,
+        "field_name": name,
+        "pandas_type": kind,
+        "numpy_type": numpy_type,
+        "metadata": None,
+    }
+
+
+def _episode_row(
+    index: int, start: int, file_start: int, length: int, place: Mapping[str, int], task: str
+) -> dict[str, Any]:
+    return {
+        "episode_index": index,
+        "tasks": [task],
+        "length": length,
+        "dataset_from_index": int(start),
+        "dataset_to_index": int(start) + length,
+        **{
+            f"{kind}/{name}": value
+            for kind in ("data", f"videos/{IMAGE}")
+            for name, value in place.items()
+        },
+        **{f"meta/episodes/{name}": 0 for name in place},
+        f"videos/{IMAGE}/from_timestamp": (start - file_start) / world.CONTROL_RATE,
+        f"videos/{IMAGE}/to_timestamp": (start - file_start + length) / world.CONTROL_RATE,
+    }
+
+
+def _info(
+    columns: Mapping[str, Array], picture_shape: tuple[int, ...], episodes: int, steps: int
+) -> dict[str, Any]:
+    features: dict[str, Any] = {
+        name: {
+            "dtype": values.dtype.name,
+            "shape": list(values.shape[1:] or [1]),
+            "names": ["x", "y"] if values.shape[1:] == (2,) else None,
+        }
+        for name, values in columns.items()
+    }
+    features[IMAGE] = {
+        "dtype": "video",
+        "shape": list(picture_shape),
+        "names": ["height", "width", "channel"],
+    }
+    return {
+        "codebase_version": "v3.0",
+        "robot_type": None,
+        "fps": world.CONTROL_RATE,
+        "total_episodes": episodes,
+        "total_frames": steps,
+        "total_tasks": 1,
+        "splits": {"train": f"0:{episodes}"},
+        "chunks_size": _FILES_PER_CHUNK,
+        "data_files_size_in_mb": 100,
+        "video_files_size_in_mb": 200,
+        "data_path": _DATA_PATH,
+        "video_path": _VIDEO_PATH,
+        "features": features,
+    }
