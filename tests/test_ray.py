@@ -4,9 +4,10 @@ import json
 import socket
 
 import pytest
-from processes import python
+from processes import command, python, run
 
 import envcore
+from envcore_pusht import load_demos
 
 pytestmark = pytest.mark.slow
 
@@ -57,7 +58,7 @@ def test_an_address_that_never_answers():
     code = """
 import socket, sys
 from envcore.cli.main import main
-from envcore.evaluation import cluster
+from envcore.toolkit import cluster
 cluster.JOIN_SECONDS = 3
 with socket.create_server(("127.0.0.1", 0)) as silent:
     sys.exit(main(["run", "CartPole-v1", "--ray", f"127.0.0.1:{silent.getsockname()[1]}"]))
@@ -81,3 +82,15 @@ def test_a_sweep_on_ray(tmp_path):
     done = python("-m", "envcore", "run", "Pendulum-v1", *flags, "--out=grid", cwd=tmp_path)
     here = envcore.evaluate("Pendulum-v1", options={"g": 10}, max_steps=9).summary
     assert json.loads(done.stdout)["runs"][1]["mean"] == here["metrics"]["return"]["mean"]
+
+
+def test_generating_on_ray_gives_the_same_store(tmp_path):
+    flags = ["--episodes=2", "--size=32", '--option=vary=["block_shape"]']
+    run(command("envcore-pusht"), "generate", tmp_path / "here", *flags)
+    run(
+        command("envcore-pusht"), "generate", tmp_path / "ray", *flags, "--ray=local", "--workers=2"
+    )
+    here, on_ray = (load_demos(tmp_path / name, images=True) for name in ("here", "ray"))
+    assert len(here) == 2 and here[0].img.shape[1:] == (32, 32, 3)
+    for one, other in zip(here, on_ray, strict=True):
+        assert (one.state == other.state).all() and (one.img == other.img).all()

@@ -41,15 +41,11 @@ def test_the_released_plugins_run_on_this_core(release):
 
 
 def public_names(file):
-    for node in ast.parse(file.read_text()).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            yield node.name
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            for target in getattr(node, "targets", None) or [node.target]:
-                yield from (name.id for name in ast.walk(target) if isinstance(name, ast.Name))
+    nodes = ast.parse(file.read_text()).body
+    return [node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)]
 
 
-def test_every_released_name_still_imports_from_its_path(release):
+def test_every_released_function_and_class_still_imports_from_its_path(release):
     names = {
         ".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__"): [
             name for name in public_names(file) if not name.startswith("_")

@@ -1,17 +1,13 @@
 import os
 from pathlib import Path
 
-import numpy as np
 import pytest
-from pusht_helpers import scripted_store
+from pusht_helpers import recording, scripted_store
 
 
 @pytest.fixture(scope="session")
 def recorded():
-    """The original's recordings: all of them if ENVCORE_REFERENCE names their folder."""
-    folder = os.environ.get("ENVCORE_REFERENCE")
-    excerpt = Path(__file__).parent / "data/recordings_excerpt.npz"
-    return dict(np.load(Path(folder, "pusht.npz") if folder else excerpt))
+    return recording("pusht")
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,12 @@
+import functools
+import os
+from pathlib import Path
+
 import numpy as np
 from processes import command
 
 import envcore
-from envcore_pusht.data.collecting import episode_rows
-from envcore_pusht.data.writing import Recorder
+from envcore_pusht.data.recording import Recorder
 
 STATE = "pusht/PushT-v0"
 KEYPOINTS = "pusht/PushTKeypoints-v0"
@@ -24,9 +27,17 @@ def chase_actions(seed, steps, **options):
     return actions
 
 
-def scripted_store(path, lengths):
-    with Recorder(path, "script") as recorder:
+def scripted_store(path, lengths, **options):
+    with Recorder(path, "script", options=options) as recorder:
         for length in lengths:
             seed = recorder.next_seed
-            recorder.append(episode_rows(seed, chase_actions(seed, length, legacy=True)))
+            recorder.append_actions(chase_actions(seed, length, **recorder.settings))
     return path
+
+
+@functools.cache
+def recording(name):
+    """All of it if ENVCORE_REFERENCE names its folder, and else our excerpt."""
+    folder = os.environ.get("ENVCORE_REFERENCE")
+    excerpt = Path(__file__).parent / f"data/{name}_excerpt.npz"
+    return dict(np.load(Path(folder, f"{name}.npz") if folder else excerpt))

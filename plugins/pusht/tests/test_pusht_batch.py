@@ -143,3 +143,25 @@ def test_state_per_env_is_under_two_kilobytes():
     snapshot = envcore.make_vec(STATE, 8)
     snapshot.reset()
     assert sum(array.nbytes for array in snapshot.get_state().arrays.values()) / 8 < 2000
+
+
+@pytest.mark.slow
+def test_a_damaged_cache_is_mended_and_a_full_one_is_done_without(tmp_path):
+    code = """
+import numpy as np, resource
+{}
+from envcore_pusht.engines import scene
+scenes = np.zeros(1, scene.SCENE)
+scene.count_steps(scenes, np.arange(1))
+print(scenes["steps"][0], sum(scene.count_steps.stats.cache_hits.values()))
+"""
+
+    def steps_and_hits(first=""):
+        return printed_by(code.format(first), env={"NUMBA_CACHE_DIR": tmp_path}).split()
+
+    assert steps_and_hits("resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))") == ["1", "0"]
+    steps_and_hits()
+    for ending, kept in (("nbi", 0), ("nbc", 500)):
+        (file,) = tmp_path.rglob(f"*count_steps*.{ending}")
+        file.write_bytes(file.read_bytes()[:kept])
+        assert (steps_and_hits(), steps_and_hits()) == (["1", "0"], ["1", "1"])

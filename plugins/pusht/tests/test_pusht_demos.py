@@ -19,8 +19,8 @@ from pusht_helpers import COMMAND, scripted_store
 import envcore
 from envcore_pusht import Normalizer, load_demos
 from envcore_pusht.cli import main
+from envcore_pusht.data.recording import Recorder
 from envcore_pusht.data.replay import replay
-from envcore_pusht.data.writing import Recorder
 
 NAMES = ("state", "action", "keypoint", "n_contacts", "img")
 
@@ -77,11 +77,17 @@ def test_rows_mean_what_the_public_ones_do(public_store):
     rows = episode_rows(0, episode.action)
     assert np.abs(rows["state"] - episode.state).max() < 1e-3
     assert np.abs(rows["keypoint"] - episode.keypoint).max() < 0.05
-    assert np.abs(rows["img"] - episode.img).mean() < 0.1
+    assert_array_equal(rows["img"], episode.img)
 
 
-def test_stored_store_of_version_1_opens():
-    demos = load_demos(Path(__file__).parent / "data/store_v1.zip", images=True)
+@pytest.mark.parametrize(("version", "pygame"), [(1, "2.6"), (2, "2.1")])
+def test_stored_stores_of_each_version_open_and_grow_as_they_began(version, pygame, tmp_path):
+    archive = Path(__file__).parent / f"data/store_v{version}.zip"
+    shutil.unpack_archive(archive, tmp_path / "unpacked")
+    grown = load_demos(scripted_store(load_demos(tmp_path).store.files.folder, [9]), images=True)
+    env = envcore.make("pusht/PushTImage-v0", legacy=True, pygame_version=pygame)
+    assert_array_equal(grown[2].img[0], env.reset(seed=2)[0]["pixels"])
+    demos = load_demos(archive, images=True)
     assert (demos.lengths.tolist(), demos.source, demos[1].img.shape) == (
         [4, 3],
         "script",
@@ -166,7 +172,7 @@ def test_pickled_arrays_and_newer_versions_are_refused(store):
     file.write_text(json.dumps({**json.loads(file.read_text()), "filters": [{"id": "pickle"}]}))
     with pytest.raises(envcore.DataError, match="unpickled"):
         load_demos(store)
-    (store / ".zattrs").write_text('{"envcore_pusht": {"format_version": 2}}')
+    (store / ".zattrs").write_text('{"envcore_pusht": {"format_version": 3}}')
     with pytest.raises(envcore.DataError, match="Upgrade"):
         load_demos(store)
 
@@ -191,7 +197,7 @@ def test_replay_inspect_and_rerender(store, tmp_path, capsys):
     old, same, small = (
         load_demos(p, images=True)[0] for p in (store, tmp_path / "96", tmp_path / "40")
     )
-    assert np.abs(old.img - same.img).mean() < 0.001 and small.img.shape == (120, 40, 40, 3)
+    assert np.array_equal(old.img, same.img) and small.img.shape == (120, 40, 40, 3)
     assert_array_equal(small.keypoint, old.keypoint)
     before = listing(store)
     assert main(["rerender", str(store), str(store)]) == 1
@@ -210,7 +216,8 @@ def test_killing_the_recorder_loses_one_episode_at_most(tmp_path):
     path, rng = tmp_path / "killed.zarr", random.Random(0)
     code = f"""
 import numpy as np
-from envcore_pusht.data.writing import RECORDED_SHAPES, Recorder
+from envcore_pusht.data.recording import Recorder
+from envcore_pusht.data.writing import RECORDED_SHAPES
 with Recorder({str(path)!r}, "script") as recorder:
     while True:
         seed = recorder.next_seed

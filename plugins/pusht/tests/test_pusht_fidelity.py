@@ -9,15 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from pusht_helpers import KEYPOINTS, STATE, chase
+from pusht_helpers import KEYPOINTS, STATE, chase, recording
 
 import envcore
-from envcore_pusht import load_demos, sample_keypoints
-from envcore_pusht.data.replay import replay
-from envcore_pusht.engines.reference.space import PushTSpace
+from envcore_pusht import load_demos, original, sample_keypoints
+from envcore_pusht.data.pictures import scenes_in_order
+from envcore_pusht.data.replay import Replayer, replay
 from envcore_pusht.simulation import marks
-from envcore_pusht.simulation.starts import original_start
-from envcore_pusht.task.options import Options
 
 PYMUNK_6 = pymunk.version.startswith("6.")
 CLOSE = {"rtol": 0, "atol": 1e-6}
@@ -67,8 +65,10 @@ def test_public_demonstrations(public_store, engine):
 
 
 @pytest.mark.parametrize("size", [96, 224, 512])
-def test_pictures_are_identical(recorded, engine, size):
-    env = envcore.make(STATE, engine=engine, obs_type="pixels", obs_size=size)
+@pytest.mark.parametrize("options", [{}, {"pygame_version": 2.1}, {"pygame_version": "2.6"}])
+def test_pictures_are_identical(recorded, engine, size, options):
+    env = envcore.make(STATE, engine=engine, obs_type="pixels", obs_size=size, **options)
+    recorded = recorded if "2.6" in options.values() else recording("pusht_pygame21")
     for state, frame in zip(recorded["frame_state"], recorded[f"frame_rgb{size}"], strict=True):
         assert_array_equal(env.reset(options={"reset_to_state": state})[0], frame)
 
@@ -114,6 +114,7 @@ def test_keypoint_episodes(recorded, engine, kind):
             agent_keypoints=kind == "kpagent",
             draw_keypoints=True,
             render_size=96,
+            pygame_version="2.6",
             render_mode="rgb_array",
         )
         obs = np.array([env.reset(seed=int(seed))[0], *(env.step(action)[0] for action in actions)])
@@ -134,12 +135,12 @@ def test_starts_relative_to_the_goal(recorded, engine):
     # The original places a local start into a running world, where an overlap in the random start
     # before it can still nudge the block. Its one such recording follows seed 12773.
     for index in np.flatnonzero(np.abs(recorded["local_obs"] - placed).max(axis=1) > 1e-6):
-        space = PushTSpace(Options(), original_start(np.random.RandomState(), 12773))
-        space.start = tuple(recorded["local_world"][index])
-        space._place(legacy=False)
+        old = original.PushTEnv()
+        old.seed(12773), old.reset()
         assert_allclose(
-            [*space.block.position, space.block.angle], recorded["local_obs"][index, 2:], **CLOSE
+            old._set_state_local(recorded["local_local"][index]), recorded["local_world"][index]
         )
+        assert_allclose(old._get_obs(), recorded["local_obs"][index], **CLOSE)
 
 
 def test_sampling_gives_the_default_keypoints(recorded):
@@ -157,11 +158,19 @@ def test_coverage_equals_shapelys(block, offset):
     assert ours["coverage"] == pytest.approx(theirs["coverage"], abs=1e-9)
 
 
-@given(block=poses, goal=poses, size=st.sampled_from([7, 96, 256, 511, 700]), agent=poses)
-def test_engines_draw_alike_at_any_pose(block, goal, size, agent):
+@given(
+    block=poses,
+    goal=poses,
+    size=st.sampled_from([7, 96, 256, 511, 700]),
+    agent=poses,
+    version=st.sampled_from(["2.1", "2.6"]),
+)
+def test_engines_draw_alike_at_any_pose(block, goal, size, agent, version):
     options = {"reset_to_state": (*agent[:2], *block), "goal_pose": goal}
     ours, theirs = (
-        envcore.make(STATE, engine=e, obs_type="pixels", obs_size=size).reset(options=options)[0]
+        envcore.make(
+            STATE, engine=e, obs_type="pixels", obs_size=size, pygame_version=version
+        ).reset(options=options)[0]
         for e in ("compiled", "pymunk")
     )
     # Overlapping ticks blend in the order of contacts, which pymunk 7 changes.
@@ -186,3 +195,34 @@ def test_engines_agree_on_new_episodes(options):
         obs, expected = ours.step(actions)[0], theirs.step(actions)[0]
         gap = np.abs(obs - expected)[compared]
         assert (np.minimum(gap, abs(gap - math.tau)) <= 1e-6).all()
+
+
+@pytest.mark.slow
+def test_every_public_frame_is_drawn_exactly(public_store):
+    demos = load_demos(public_store)
+    replayer, start = Replayer(demos), 0
+    for scenes in scenes_in_order(replayer, 161):
+        assert np.array_equal(replayer.draw(scenes, 96, 96), demos.read("img", start, start + 161))
+        start += len(scenes)
+    assert start == 25_650
+
+
+def test_engines_agree_when_a_block_slides_from_inside_a_solid_wall_into_a_corner():
+    options = {
+        "solid_walls": True,
+        "damping": 1,
+        "reset_to_state": (454.7735763439782, 463.7870864425258, 512.0, 0.0, 0.0),
+    }
+    ours, theirs = (envcore.make(STATE, engine=e, **options) for e in ("compiled", "pymunk"))
+    assert_allclose(ours.reset()[0], theirs.reset()[0], **CLOSE)
+    actions = [
+        [475.81137556440734, -6.462955413588862],
+        [479.5581694510378, 50.29485172913359],
+        [446.4174756263783, 30.707511610100727],
+        [414.0224870757432, -5.739083068328334],
+        [307.66805356433866, -22.59406645870559],
+        [213.063070779803, -65.90359119309468],
+        [51.16196436856373, 6.602557753661827],
+    ]
+    for action in actions if PYMUNK_6 else []:
+        assert_allclose(ours.step(action)[0], theirs.step(action)[0], **CLOSE)

@@ -2,11 +2,13 @@
 
 import copy
 import dataclasses
+import json
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -111,11 +113,13 @@ def test_one_envs_state_goes_to_a_whole_batch_with_its_step_count(engine):
     assert truncated.all()
 
 
-def test_stored_snapshot_of_version_1_continues(engine):
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_snapshots_of_each_version_continue(engine, version, tmp_path):
     env, fresh = envcore.make(STATE, engine=engine), envcore.make(STATE, engine=engine)
     actions = chase_actions(3, 12)
     env.reset(), fresh.reset(seed=3)
-    env.unwrapped.set_state(Snapshot.load(DATA / f"snapshot_v1_{engine}.npz"))
+    Snapshot.load(DATA / f"snapshot_v{version}_{engine}.npz")[0].save(tmp_path / "again.npz")
+    env.unwrapped.set_state(Snapshot.load(tmp_path / "again.npz"))
     assert_allclose(roll(env, actions[8:]), roll(fresh, actions)[8:], rtol=0, atol=1e-9)
 
 
@@ -126,13 +130,27 @@ def test_unfit_snapshots_are_refused():
     damaged = {**good.arrays, "body.order": good.arrays["body.order"] + 50}
     for snapshot, message in [
         ("state", "get_state"),
-        (dataclasses.replace(good, version=2), "Upgrade"),
+        (dataclasses.replace(good, version=3), "Upgrade"),
         (dataclasses.replace(good, arrays=damaged), "damaged"),
         (dataclasses.replace(good, settings={**good.settings, "damping": 0.5}), "damping"),
         (good[[0, 0]], "2 envs"),
     ]:
         with pytest.raises(envcore.DataError, match=message):
             env.set_state(snapshot)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300])
+def test_a_snapshot_that_is_not_finite_is_refused_whole(engine, value):
+    env = envcore.make(STATE, engine=engine).unwrapped
+    env.reset(seed=0), env.step([9, 9])
+    good = env.get_state()
+    floats = [name for name, array in good.arrays.items() if array.dtype.kind == "f"]
+    assert {"scene.block_x", "scene.coverage"} < set(floats)
+    for name in (name for name in floats if name != "scene.target" or not np.isnan(value)):
+        arrays = {**good.arrays, name: np.full_like(good.arrays[name], value)}
+        with pytest.raises(envcore.DataError, match=name):
+            env.set_state(dataclasses.replace(good, arrays=arrays))
+    assert_array_equal(env.get_state().arrays["scene.block_x"], good.arrays["scene.block_x"])
 
 
 def test_custom_keypoints_and_the_view(engine):
@@ -208,3 +226,40 @@ def test_impossible_batch_sizes():
         envcore.make_vec(STATE, 0)
     with pytest.raises(envcore.BatchTooLargeError, match="Use fewer"):
         envcore.make_vec(STATE, 10**11)
+    envs = envcore.make_vec(STATE, 4096, render_mode="rgb_array", render_size=8192)
+    envs.reset()
+    with pytest.raises(envcore.BatchTooLargeError, match=r"768\.0 GiB"):
+        envs.render()
+
+
+@pytest.mark.parametrize("env_id", [STATE, "pusht/GymPushT-v0"])
+def test_assigned_attributes_equal_the_options_and_a_goal_lasts_one_episode(env_id, engine):
+    values = {"k_p": 60, "k_v": 12, "success_threshold": 0.2, "goal_pose": (240, 250, 1)}
+    assigned, made = (
+        envcore.make(env_id, engine=engine),
+        envcore.make(env_id, engine=engine, **values),
+    )
+    assigned.reset(seed=3), made.reset(seed=3)
+    for name, value in values.items():
+        setattr(assigned.unwrapped, name, value)
+    for action in chase_actions(3, 20):
+        assert data_equivalence(assigned.step(action), made.step(action), exact=True)
+    assert assigned.reset()[1]["goal_pose"].tolist() == [256, 256, np.pi / 4]
+    assert (assigned.unwrapped.k_p, made.reset()[1]["goal_pose"].tolist()) == (60, [240, 250, 1])
+    with pytest.raises(ValueError, match="read-only"):
+        assigned.unwrapped.goal_pose[0] = 9
+    with pytest.raises(envcore.OptionError, match="k_v must be from 0 to 100"):
+        assigned.unwrapped.k_v = 1000
+
+
+def test_a_run_of_format_1_from_pixels_goes_on_only_with_its_own_pictures(tmp_path):
+    def scored(**options):
+        options = {"max_episode_steps": 2, **options}
+        return envcore.evaluate("pusht/PushTImage-v0", episodes=2, options=options, out=tmp_path)
+
+    scored()
+    file = tmp_path / "settings.json"
+    file.write_text(json.dumps({**json.loads(file.read_text()), "format_version": 1}))
+    with pytest.raises(envcore.DataError, match=r"add --option pygame_version=2\.6"):
+        scored()
+    assert scored(pygame_version=2.6).reused == 2

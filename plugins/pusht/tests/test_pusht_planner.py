@@ -3,6 +3,7 @@ import pytest
 from pusht_helpers import STATE
 
 import envcore
+from envcore_pusht import load_demos
 from envcore_pusht.planning import Planner
 
 PLANNER = "envcore_pusht:planner"
@@ -66,3 +67,25 @@ def test_plans_do_not_depend_on_the_batch():
     )
     assert alone.episodes == together.episodes
     assert max(row["max_reward"] for row in alone.episodes) > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", ["small_T", "L", "Z", "I", "square", "plus"])
+def test_it_solves_every_shape(shape):
+    options = {"block_shape": shape, "terminate_on_success": True}
+    episodes = envcore.evaluate(STATE, PLANNER, episodes=10, options=options).episodes
+    assert sum(row["success"] for row in episodes) >= 9
+
+
+@pytest.mark.slow
+def test_it_reaches_the_demonstrations_later_states(public_store):
+    states = np.array([episode.state[[10, 35]] for episode in list(load_demos(public_store))[:50]])
+    envs = envcore.make_vec("pusht/PushTGoal-v0", 50, autoreset_mode="Disabled")
+    planner, reached = Planner(envs), np.zeros(50, bool)
+    planner.reset(np.arange(50), range(50))
+    obs, _ = envs.reset(options={"state": states[:, 0], "goal_state": states[:, 1]})
+    for _ in range(100):
+        obs, _, terminated, _, _ = envs.step(planner(obs))
+        planner.retire(np.flatnonzero(terminated & ~reached))
+        reached |= terminated
+    assert reached.sum() >= 45
