@@ -24,6 +24,7 @@ from envcore.errors import (
     SetupError,
     SimulatorError,
     UnknownNameError,
+    UnknownOptionError,
     WaitTimeoutError,
 )
 from envcore.hookspecs import hookimpl
@@ -61,6 +62,7 @@ __all__ = [
     "SetupError",
     "SimulatorError",
     "UnknownNameError",
+    "UnknownOptionError",
     "WaitTimeoutError",
     "compare",
     "evaluate",

@@ -1,12 +1,12 @@
 """What every native batch needs in order to behave like Gymnasium's own."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium import Space
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
@@ -17,8 +17,10 @@ from envcore.options import require_int, require_seed
 
 __all__ = [
     "BATCH_OPTIONS",
+    "BatchWrapper",
     "NativeBatch",
     "ResetRequest",
+    "autoreset_mode_of",
     "batch_options",
     "final_entries",
     "parse_autoreset_mode",
@@ -28,6 +30,13 @@ __all__ = [
 ]
 
 BATCH_OPTIONS = ("autoreset_mode", "max_episode_steps")
+# What a single env calls the batch's attributes.
+_OWN_NAMES = {
+    "_max_episode_steps": "max_episode_steps",
+    "observation_space": "single_observation_space",
+    "action_space": "single_action_space",
+}
+_FIXED = ("num_envs", "autoreset_mode", "render_mode", "observation_space", "action_space")
 
 
 def checked_episodes(
@@ -53,11 +62,22 @@ class ResetRequest:
     options: dict[str, Any]
 
 
+class _NoSingleEnvs:
+    """Not a property, so that a subclass may still assign `envs`."""
+
+    def __get__(self, batch: object, owner: type | None = None) -> Any:
+        raise AttributeError(
+            "A native batch has no `envs`, since it holds no single envs. Use its call, get_attr "
+            'and set_attr, or make it with vectorization_mode="sync".'
+        )
+
+
 class NativeBatch(VectorEnv):
     """Base for a plugin's own batch: spaces, metadata, and the checks of `reset`'s arguments.
 
     A subclass writes `reset`, which begins with `parse_reset` and sets `started`, and `step`, which
     begins with `require_started` and obeys the attributes `autoreset_mode` and `max_episode_steps`.
+    In `per_env_names` it lists the attributes and methods that give a row per env.
 
     Args:
         num_envs: The size of the batch.
@@ -69,6 +89,10 @@ class NativeBatch(VectorEnv):
     Raises:
         OptionError: The size, mode or limit is unusable.
     """
+
+    envs: Any = _NoSingleEnvs()
+    per_env_names: Collection[str] = ()
+    _assigned: Mapping[str, tuple[Any, ...]] = {}  # a user's own attributes, from `set_attr`
 
     def __init__(
         self,
@@ -97,7 +121,7 @@ class NativeBatch(VectorEnv):
             raise ResetNeededError("Call reset() on the whole batch first.")
 
     def parse_reset(self, seed: Any, options: Mapping[str, Any] | None) -> ResetRequest:
-        """Check the arguments of `reset`.
+        """Check the arguments of `reset`, and seed `np_random` with the first seed given.
 
         Args:
             seed: `None`, the first env's seed, or a seed for each env.
@@ -116,7 +140,10 @@ class NativeBatch(VectorEnv):
             )
         if self.closed or not mask.all():
             self.require_started()
-        return ResetRequest(mask, self._seeds(seed), rest)
+        seeds = self._seeds(seed)
+        if seed is not None:
+            VectorEnv.reset(self, seed=next((one for one in seeds if one is not None), None))
+        return ResetRequest(mask, seeds, rest)
 
     def _seeds(self, seed: Any) -> list[int | None]:
         if isinstance(seed, list | tuple | range) or np.ndim(seed) == 1:
@@ -127,6 +154,101 @@ class NativeBatch(VectorEnv):
         if first is None:
             return [None] * self.num_envs
         return list(range(first, first + self.num_envs))
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """An item for each env: an attribute, or what a method returns. That runs once, for all.
+
+        Args:
+            name: Of the method or attribute.
+            args: For the method.
+            kwargs: For the method.
+
+        Raises:
+            AttributeError: There is none of that name.
+            OptionError: It is `reset`, `step` or `close`.
+        """
+        if name in ("reset", "step", "close"):
+            raise OptionError(f"{name} is for the whole batch: use envs.{name}(...), not call.")
+        if name in self._assigned:
+            return tuple(v(*args, **kwargs) if callable(v) else v for v in self._assigned[name])
+        found = getattr(self, _OWN_NAMES.get(name, name))
+        value = found(*args, **kwargs) if callable(found) else found
+        if value is not None and (name == "render" or name in self.per_env_names):
+            return tuple(value[env] for env in range(self.num_envs))
+        return (value,) * self.num_envs
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The same as `call(name)`, as in Gymnasium.
+
+        Args:
+            name: Of the attribute.
+        """
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Assign an attribute for each env.
+
+        Args:
+            name: Of the attribute. A new name is kept for `call` and `get_attr`.
+            values: A list or tuple with one for each env; anything else is for all.
+
+        Raises:
+            OptionError: There are too few or too many, or the batch could not obey them.
+        """
+        each = list(values) if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(each) != self.num_envs:
+            raise OptionError(f"Got {len(each)} values for {self.num_envs} envs: give one each.")
+        own = _OWN_NAMES.get(name, name)
+        if name in self.per_env_names:
+            setattr(self, name, each)
+        elif name in _FIXED or hasattr(getattr(self, "options", None), name):
+            raise OptionError(f"{name} cannot be assigned. Give it when you make the batch.")
+        elif not hasattr(self, own):
+            self._assigned = {**self._assigned, name: tuple(each)}
+        elif not all(one is each[0] or np.array_equal(one, each[0]) for one in each):
+            raise OptionError(
+                f"All envs of a native batch share one {name}. For one each, make it with "
+                'vectorization_mode="sync".'
+            )
+        elif own == "max_episode_steps":
+            self.max_episode_steps = checked_episodes(max_episode_steps=each[0])[1]
+        else:
+            setattr(self, own, each[0])
+
+
+class BatchWrapper(VectorWrapper):
+    """A `VectorWrapper` that passes on `call`, `get_attr` and `set_attr`, and masked resets.
+
+    Args:
+        env: The batch.
+    """
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """As `NativeBatch.call`, which explains `name`, `args` and `kwargs`."""
+        if name == "render":
+            return tuple(self.render() or [None] * self.num_envs)
+        inner: Any = self.unwrapped
+        return tuple(inner.call(name, *args, **kwargs))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """The same as `call(name)`."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """As `NativeBatch.set_attr`, which explains `name` and `values`."""
+        inner: Any = self.unwrapped
+        inner.set_attr(name, values)
+
+
+def autoreset_mode_of(envs: "VectorEnv[Any, Any, Any]") -> AutoresetMode:
+    """The mode of any batch.
+
+    Args:
+        envs: It may be wrapped.
+    """
+    stated = parse_autoreset_mode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+    # Gymnasium's own batches share their metadata with every env of the same class.
+    return parse_autoreset_mode(getattr(envs.unwrapped, "autoreset_mode", stated))
 
 
 def batch_options(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ __all__ = [
     "SetupError",
     "SimulatorError",
     "UnknownNameError",
+    "UnknownOptionError",
     "WaitTimeoutError",
     "suggest",
     "summarize",
@@ -32,6 +33,10 @@ class EnvcoreError(Exception):
 
 class OptionError(EnvcoreError, ValueError):
     """An option, seed or other argument is unknown or has an unusable value."""
+
+
+class UnknownOptionError(OptionError, TypeError):
+    """No option has this name. Python raises a `TypeError` for that, and TorchRL relies on it."""
 
 
 class ActionError(EnvcoreError, ValueError):

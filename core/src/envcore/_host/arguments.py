@@ -7,7 +7,7 @@ from typing import Any
 
 from gymnasium.vector import AutoresetMode
 
-from envcore.errors import OptionError, suggest
+from envcore.errors import OptionError, UnknownOptionError, suggest
 
 # A batch that is given no limit may fall back on a default, so it gets one that is never reached.
 ENDLESS = 2**31 - 1
@@ -22,11 +22,14 @@ def reject_unknown(given: Iterable[str], known: Collection[str], owner: str) -> 
         owner: What they are options of, for the message.
 
     Raises:
-        OptionError: A name is unknown.
+        UnknownOptionError: A name is unknown.
     """
     for name in given:
         if name not in known:
-            raise OptionError(f"Unknown option {name!r} for {owner}. {suggest(name, known)}")
+            raise UnknownOptionError(
+                f"Unknown option {name!r} for {owner} (unexpected keyword argument {name!r}). "
+                f"{suggest(name, known)}"
+            )
 
 
 def require_int(name: str, value: Any, minimum: int, maximum: float = math.inf) -> int:

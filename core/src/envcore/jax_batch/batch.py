@@ -65,7 +65,7 @@ class JaxBatch:
             np.bool_(autoreset_mode is AutoresetMode.NEXT_STEP),
             np.bool_(autoreset_mode is AutoresetMode.SAME_STEP),
             np.bool_(fresh_starts),
-            np.int32(min(max_episode_steps or _NO_LIMIT, _NO_LIMIT)),
+            _as_limit(max_episode_steps),
             nobody,
             nobody,
             np.zeros((num_envs, 2), np.uint32),
@@ -74,6 +74,11 @@ class JaxBatch:
         self._step_command: Command = Command(*jax.device_put(fields, device))
         self._carry: Carry | None = None
         self._painter: Painter | None = None
+
+    def set_limit(self, max_episode_steps: int | None) -> None:
+        """Change the time limit to `max_episode_steps`."""
+        limit = jax.device_put(_as_limit(max_episode_steps), self.device)
+        self._step_command = self._step_command._replace(limit=limit)
 
     @property
     def carry(self) -> Carry:
@@ -149,6 +154,10 @@ class JaxBatch:
         """Free the state and the painter."""
         self._close_painter()
         self._carry = None
+
+
+def _as_limit(steps: int | None) -> np.int32:
+    return np.int32(min(steps or _NO_LIMIT, _NO_LIMIT))
 
 
 def _space(shapes: Any) -> Any:

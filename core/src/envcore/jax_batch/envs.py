@@ -198,6 +198,16 @@ class JaxVectorEnv(_Shell, NativeBatch):
             num_envs, self.batch.observation_space, self.batch.action_space, **episodes
         )
 
+    @property
+    def max_episode_steps(self) -> int | None:
+        """The time limit, which may be assigned."""
+        return self._limit
+
+    @max_episode_steps.setter
+    def max_episode_steps(self, steps: int | None) -> None:
+        self._limit = steps
+        self.batch.set_limit(steps)
+
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         request = self.parse_reset(seed, options)
         reject_unknown(request.options, ("reset_mask",), "reset")

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import VectorEnv
 
+from envcore.batching import BatchWrapper
 from envcore.toolkit.mosaic import MOST_TILES, tile
 from envcore.toolkit.window import Window
 
 
-class BatchRendering(VectorWrapper):
+class BatchRendering(BatchWrapper):
     """`"human"` shows the first envs in one window; `"rgb_array_list"` keeps each env's frames."""
 
     def __init__(self, env: "VectorEnv[Any, Any, Any]", mode: str) -> None:

@@ -19,6 +19,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
     """`PushTEnv` many times over. Env i, reset with seed s, equals a single env with seed s + i."""
 
     metadata = METADATA
+    per_env_names = ("success_threshold", "goal_pose", "k_p", "k_v", "get_state", "draw")
 
     def __init__(self, num_envs: int, env_id: str = "pusht/PushT-v0", /, **options: Any) -> None:
         num_envs = require_int("num_envs", num_envs, minimum=1)

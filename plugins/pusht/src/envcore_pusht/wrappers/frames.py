@@ -7,11 +7,11 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from envcore import OptionError
-from envcore.batching import with_masks
+from envcore.batching import BatchWrapper, with_masks
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown
 from envcore_pusht.shells.shared_methods import pusht_of
@@ -65,7 +65,7 @@ class Frames(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return obs[0], {**info, **own, "all_completions_ids": []}
 
 
-class BatchFrames(VectorWrapper):
+class BatchFrames(BatchWrapper):
     def __init__(self, env: "VectorEnv[Any, Any, Any]", env_id: Any = None) -> None:
         super().__init__(env)
         if env.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP:

@@ -8,11 +8,12 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from envcore import OptionError
 from envcore.actions import checked_action
+from envcore.batching import BatchWrapper
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown, require_bool
 from envcore_pusht.data.normalizer import Normalizer
@@ -97,7 +98,7 @@ class MinMax(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         return self._scaling.obs(obs), *rest
 
 
-class BatchMinMax(VectorWrapper):
+class BatchMinMax(BatchWrapper):
     def __init__(
         self, env: "VectorEnv[Any, Any, Any]", normalizer: Any, unnormalize_actions: bool = False
     ) -> None:
