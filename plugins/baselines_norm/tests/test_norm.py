@@ -18,6 +18,7 @@ from processes import python
 import envcore
 from envcore_baselines_norm import (
     ClipActions,
+    DetachedTwinError,
     NonFiniteError,
     Normalize,
     RunningStats,
@@ -348,3 +349,55 @@ def test_make_train_test(mode):
         train.get_raw_env(), gymnasium.vector.AsyncVectorEnv if mode == "async" else gymnasium.Env
     )
     train.close(), test.close()
+
+
+@pytest.mark.parametrize("layers", ["single", "batch", "each and batch"])
+def test_wrapping_twice_warns_and_keeps_the_envs_own_values(layers):
+    options = {"max_episode_steps": 3}
+    if layers == "single":
+        plain, inner = (envcore.make("Pendulum-v1", **options) for _ in range(2))
+        inner, action = Normalize(inner), np.zeros(1, np.float32)
+    else:
+        each = [Normalize] if layers == "each and batch" else []
+        plain, inner = (
+            gymnasium.make_vec(
+                "Pendulum-v1",
+                2,
+                wrappers=wrappers,
+                vector_kwargs={"autoreset_mode": AutoresetMode.SAME_STEP},
+                **options,
+            )
+            for wrappers in ([], each)
+        )
+        inner, action = inner if each else Normalize(inner), np.zeros((2, 1), np.float32)
+    with pytest.warns(UserWarning, match="scaled twice"):
+        twice = Normalize(inner)
+        twice.reset(seed=0)
+    plain.reset(seed=0)
+    for _ in range(3):
+        (obs, reward, *_, theirs), info = plain.step(action), twice.step(action)[4]
+        assert_array_equal(info["original_reward"], reward)
+        assert_array_equal(info["original_obs"], obs)
+    if layers != "single":
+        assert_array_equal(info["original_final_obs"][1], theirs["final_obs"][1])
+
+
+def test_a_twin_that_has_lost_its_partner_says_so(tmp_path):
+    partner = Normalize(envcore.make("Pendulum-v1"))
+    partner.reset(seed=0)
+    partner.save(tmp_path / "stats.npz")
+    twin = partner.twin(envcore.make("Pendulum-v1"))
+    expected = twin.reset(seed=1)[0]
+    for lost in (gymnasium.make(twin.spec), copy.deepcopy(twin)):
+        with pytest.raises(DetachedTwinError, match="partner"):
+            lost.reset(seed=1)
+        lost.load(tmp_path / "stats.npz")
+        assert_array_equal(lost.reset(seed=1)[0], expected)
+    assert_array_equal(copy.deepcopy((partner, twin))[1].reset(seed=1)[0], expected)
+    code = """if True:
+        import gymnasium, envcore_baselines_norm as norm
+        partner = norm.Normalize(gymnasium.make("Pendulum-v1"))
+        make = lambda: partner.twin(gymnasium.make("Pendulum-v1"))
+        gymnasium.vector.AsyncVectorEnv([make], context="fork").reset()
+    """
+    assert "cannot see its partner" in python("-c", code, exits=1).stderr

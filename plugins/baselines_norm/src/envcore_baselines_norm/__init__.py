@@ -6,6 +6,7 @@ from envcore.toolkit.lazy import keep_old_paths, lazy_exports
 
 if TYPE_CHECKING:
     from envcore_baselines_norm.clipping import ClipActions as ClipActions
+    from envcore_baselines_norm.normalize import DetachedTwinError as DetachedTwinError
     from envcore_baselines_norm.normalize import Normalize as Normalize
     from envcore_baselines_norm.pairs import make_train_test as make_train_test
     from envcore_baselines_norm.stats import NonFiniteError as NonFiniteError
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "ClipActions": "clipping",
+    "DetachedTwinError": "normalize",
     "NonFiniteError": "stats",
     "Normalize": "normalize",
     "RunningStats": "stats",

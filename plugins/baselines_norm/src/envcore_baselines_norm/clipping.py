@@ -7,9 +7,10 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import VectorEnv
 
 from envcore.actions import check_shape
+from envcore.batching import BatchWrapper
 from envcore_baselines_norm import arrays
 from envcore_baselines_norm.single_or_batch import EitherWrapper
 
@@ -52,5 +53,5 @@ class SingleClipActions(ClipActions, gymnasium.Wrapper[Any, Any, Any, Any], Reco
     pass
 
 
-class BatchClipActions(ClipActions, VectorWrapper):
+class BatchClipActions(ClipActions, BatchWrapper):
     pass

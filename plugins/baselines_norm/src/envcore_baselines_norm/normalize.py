@@ -1,15 +1,18 @@
 """The wrapper `baselines_norm/normalize`."""
 
+import multiprocessing
+import os
+import warnings
 from typing import Any, Self
 
 import gymnasium
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from envcore import OptionError
-from envcore.batching import parse_autoreset_mode, with_masks
+from envcore import EnvcoreError, OptionError
+from envcore.batching import BatchWrapper, autoreset_mode_of, take, with_masks
 from envcore.hookspecs import AnyEnv
 from envcore.options import parse_options, require_bool
 from envcore.toolkit.atomic import PathLike
@@ -20,6 +23,15 @@ from envcore_baselines_norm.single_or_batch import EitherWrapper
 from envcore_baselines_norm.stats import RunningStats
 from envcore_baselines_norm.tracker import Tracker
 
+_TWICE = (
+    "This env is already normalised, so its observations and rewards are now scaled twice. "
+    "original_obs and original_reward stay the env's own. Remove one of the two wrappers."
+)
+
+
+class DetachedTwinError(EnvcoreError, RuntimeError):
+    """A twin can no longer see its partner's statistics."""
+
 
 class Normalize(EitherWrapper):
     """Running normalisation of observations and rewards, for a single env or a batch."""
@@ -28,21 +40,29 @@ class Normalize(EitherWrapper):
         chosen = BatchNormalize if isinstance(env, VectorEnv) else SingleNormalize
         return object.__new__(chosen if cls is Normalize else cls)  # type: ignore[return-value]
 
-    def __init__(self, env: AnyEnv, *, training: bool = True, **options: Any) -> None:
+    def __init__(
+        self, env: AnyEnv, *, training: bool = True, is_twin: bool = False, **options: Any
+    ) -> None:
         checked = parse_options(Options, options, "baselines_norm/normalize", ["training"])
         if isinstance(env, VectorEnv):
             self._raw_space = env.single_observation_space
-            mode = parse_autoreset_mode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-            # Gymnasium's own batches share their metadata with every env of the same class.
-            mode = getattr(env.unwrapped, "autoreset_mode", mode)
+            mode = autoreset_mode_of(env)
             self._tracker = Tracker(
                 Scaler(self._raw_space, checked), env.num_envs, mode is AutoresetMode.NEXT_STEP
             )
         else:
             self._raw_space = env.observation_space
             self._tracker = Tracker(Scaler(self._raw_space, checked), 1, False)
-        super().__init__(env, training=training, **options)
-        self._is_twin = False
+        # `is_twin` is in the spec, so that a twin that is rebuilt from it knows what it has lost.
+        super().__init__(env, training=training, **options, **{"is_twin": True} if is_twin else {})
+        self._is_twin, self._has_warned = is_twin, False
+        if is_twin:
+            self._scaler.home = None
+        inner: Any = env
+        while inner is not None and not isinstance(inner, Normalize):
+            inner = vars(inner).get("env")
+        if inner is not None:
+            self._warn_of_scaling_twice()
         self._spaces: tuple[Options, Any, Any] | None = None
         self.training = training
 
@@ -62,10 +82,31 @@ class Normalize(EitherWrapper):
 
     def twin(self, env: AnyEnv) -> "Normalize":
         """Wrap another env so that it reads these statistics live, and never updates them."""
-        twin = Normalize(env, training=False, **vars(self.options))
+        twin = Normalize(env, training=False, is_twin=True, **vars(self.options))
         twin._scaler.checked_obs_stats(self._scaler.obs_stats)
-        twin._tracker.scaler, twin._is_twin = self._scaler, True
+        twin._tracker.scaler = self._scaler
         return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        # A worker's copy is left behind by the partner that goes on training in its parent.
+        if not self._is_twin and multiprocessing.parent_process() is None:
+            self._scaler.home = os.getpid()
+
+    def _require_live_statistics(self) -> None:
+        if not self._is_twin:
+            self._scaler.home = os.getpid()
+        elif self._scaler.home != os.getpid():
+            raise DetachedTwinError(
+                "This twin cannot see its partner's statistics: it is in another process, or was "
+                "copied or rebuilt without it. Wrap the whole batch with partner.twin(envs) in the "
+                "partner's process, or save the statistics and load(path) them here."
+            )
+
+    def _warn_of_scaling_twice(self) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warnings.warn(_TWICE, stacklevel=3)
 
     @property
     def _scaler(self) -> Scaler:
@@ -95,6 +136,7 @@ class Normalize(EitherWrapper):
     @obs_stats.setter
     def obs_stats(self, stats: Any) -> None:
         self._scaler.obs_stats = self._scaler.checked_obs_stats(stats)
+        self._scaler.home = os.getpid()
 
     @property
     def return_stats(self) -> RunningStats:
@@ -105,15 +147,19 @@ class Normalize(EitherWrapper):
         self._scaler.return_stats = RunningStats.copy_of(stats, (), "The return statistics")
 
     def normalize_obs(self, obs: Any) -> Any:
+        self._require_live_statistics()
         return self._scaler.normalize_obs(obs)
 
     def unnormalize_obs(self, obs: Any) -> Any:
+        self._require_live_statistics()
         return self._scaler.unnormalize_obs(obs)
 
     def normalize_reward(self, reward: Any) -> Any:
+        self._require_live_statistics()
         return self._scaler.normalize_reward(reward)
 
     def unnormalize_reward(self, reward: Any) -> Any:
+        self._require_live_statistics()
         return self._scaler.unnormalize_reward(reward)
 
     def save(self, path: PathLike) -> None:
@@ -141,27 +187,34 @@ class SingleNormalize(Normalize, gymnasium.Wrapper[Any, Any, Any, Any], RecordCo
         return self._current_spaces()[1]
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        self._require_live_statistics()
         obs, info = self.env.reset(seed=seed, options=options)
         self._tracker.reset(self._as_batch(obs), None, self._training)
-        return self.normalize_obs(obs), {**info, "original_obs": map_leaves(arrays.copy, obs)}
+        return self.normalize_obs(obs), self._with_originals(info, obs)
 
     def step(self, action: Any) -> Any:
+        self._require_live_statistics()
         obs, reward, terminated, truncated, info = self.env.step(action)
         ended = np.array([bool(terminated or truncated)])
         self._tracker.step(
             self._as_batch(obs), arrays.as_array(reward).reshape(1), ended, {}, self._training
         )
-        info = {**info, "original_obs": map_leaves(arrays.copy, obs), "original_reward": reward}
+        info = self._with_originals(info, obs, original_reward=reward)
         scaled = self.normalize_reward(reward)
         scaled = float(scaled) if isinstance(reward, int | float) else scaled
         return self.normalize_obs(obs), scaled, terminated, truncated, info
+
+    def _with_originals(self, info: dict[str, Any], obs: Any, **others: Any) -> dict[str, Any]:
+        if "original_obs" in info:
+            self._warn_of_scaling_twice()
+        return {"original_obs": map_leaves(arrays.copy, obs), **others, **info}
 
     def _as_batch(self, obs: Any) -> Any:
         parts = {key: arrays.as_array(part)[None] for key, part in self._scaler.parts(obs).items()}
         return parts.get(WHOLE, parts)
 
 
-class BatchNormalize(Normalize, VectorWrapper):
+class BatchNormalize(Normalize, BatchWrapper):
     @property  # type: ignore[misc]
     def single_observation_space(self) -> Any:  # type: ignore[override]
         return self._current_spaces()[1]
@@ -171,6 +224,7 @@ class BatchNormalize(Normalize, VectorWrapper):
         return self._current_spaces()[2]
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        self._require_live_statistics()
         mask = (options or {}).get("reset_mask")
         # A copy, because Gymnasium's batches take the mask out of the dict.
         obs, info = self.env.reset(seed=seed, options=options and dict(options))
@@ -178,21 +232,37 @@ class BatchNormalize(Normalize, VectorWrapper):
         return self.normalize_obs(obs), self._with_originals(info, original_obs=obs)
 
     def step(self, actions: Any) -> Any:
+        self._require_live_statistics()
         obs, reward, terminated, truncated, info = self.env.step(actions)
         rows = np.flatnonzero(to_numpy(info["_final_obs"])).tolist() if "final_obs" in info else []
         last = {row: info["final_obs"][row] for row in rows}
         self._tracker.step(obs, reward, terminated | truncated, last, self._training)
         info = self._with_originals(info, original_obs=obs, original_reward=reward)
         if last:
-            info |= with_masks({"original_final_obs": info["final_obs"]}, info["_final_obs"])
+            info = with_masks({"original_final_obs": info["final_obs"]}, info["_final_obs"]) | info
+            self._take_inner_endings(info, rows)
             info["final_obs"] = np.full(self.num_envs, None, object)
             for row, raw in last.items():
                 info["final_obs"][row] = self.normalize_obs(raw)
         return self.normalize_obs(obs), self.normalize_reward(reward), terminated, truncated, info
 
+    def _take_inner_endings(self, info: dict[str, Any], rows: list[int]) -> None:
+        """If the single envs are normalised, their last raw values are in `final_info`."""
+        final = info.get("final_info", {})
+        if "original_reward" in final:
+            info["original_reward"][rows] = final["original_reward"][rows]
+            info["original_final_obs"] = np.full(self.num_envs, None, object)
+            for row in rows:
+                info["original_final_obs"][row] = take(final["original_obs"], row)
+
     def _with_originals(self, info: dict[str, Any], **originals: Any) -> dict[str, Any]:
+        if "original_obs" in info:
+            self._warn_of_scaling_twice()
         info = dict(info)
         for key, value in originals.items():
+            if key in info:  # an inner normaliser's. Where it gave no reward, there was none.
+                info[f"_{key}"] = info[f"_{key}"] | (key == "original_reward")
+                continue
             info[key] = (
                 arrays.copy(value)
                 if isinstance(value, np.ndarray)

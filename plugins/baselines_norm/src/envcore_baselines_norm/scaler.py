@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -78,6 +79,11 @@ class Scaler:
         self.boxes = _chosen_boxes(raw_space, options)
         self.obs_stats = {key: RunningStats(box.shape) for key, box in self.boxes.items()}
         self.return_stats = RunningStats()
+        self.home: int | None = os.getpid()  # the process in which these statistics are live
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy is live only once a wrapper that trains it says so."""
+        vars(self).update(state, home=None)
 
     def space(self, raw: Space[Any]) -> Space[Any]:
         """The normalised form of a raw space like ours."""
