@@ -71,7 +71,7 @@ class Address:
                 return
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with _locked(self.path.parent):
-                if not self._is_ours():
+                if not self.is_ours():
                     self._require_free(self.path)
                 listener.bind(self.for_zmq)
                 self._owned = self._identity()
@@ -117,11 +117,11 @@ class Address:
                 return os.getpid(), found.st_ino, found.st_mtime_ns
         return None
 
-    def _is_ours(self) -> bool:
+    def is_ours(self) -> bool:
         return self._owned is not None and self._owned == self._identity()
 
     def release(self) -> None:
-        if self.path and self._is_ours():
+        if self.path and self.is_ours():
             self.path.unlink(missing_ok=True)
         self._owned = None
 

@@ -20,6 +20,7 @@ from envcore.options import (
     require_number,
     require_positive,
 )
+from envcore_carla.config_fields import CARL_MODEL, fields_of
 
 DEFAULT_PORT = 5555
 _LARGEST_SIZE = 4096
@@ -27,7 +28,7 @@ _LARGEST_SIZE = 4096
 
 @dataclass(frozen=True)
 class CarlaConfig:
-    """Named as in CaRL's `GlobalConfig`."""
+    """Named as in CaRL's `GlobalConfig`. `others` are its fields that only the simulator reads."""
 
     obs_num_channels: int = 15
     bev_semantics_height: int = 192
@@ -38,6 +39,7 @@ class CarlaConfig:
     action_space_min: float = -1.0
     action_space_max: float = 1.0
     frame_rate: float = 10
+    others: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -50,24 +52,43 @@ class CarlaConfig:
         require_positive("frame_rate", self.frame_rate)
 
     @classmethod
+    def roach(cls) -> Self:
+        """CaRL's Roach baseline, which is the default."""
+        return cls()
+
+    @classmethod
+    def carl(cls) -> Self:
+        """The CaRL model, with the observation and reward that it was trained with."""
+        return cls.of(CARL_MODEL)
+
+    @classmethod
     def of(cls, given: Any) -> Self:
-        """From `None`, a mapping, or any object with some of these attributes."""
-        names = [field.name for field in dataclasses.fields(cls)]
-        if isinstance(given, Mapping):
-            for key in given:  # CaRL's own config has many more, but a near miss is a slip
-                near = [n for n in names if n not in given and _is_near(str(key), n)]
-                if key not in names and (near or not set(given) & set(names)):
-                    raise OptionError(
-                        f"Unknown config field {key!r}. {suggest(key, near or names)}"
-                    )
-            return cls(**{name: given[name] for name in names if name in given})
-        found = {name: getattr(given, name) for name in names if hasattr(given, name)}
-        if given is not None and not found:
+        """From `None`, a mapping, the path of a config.json, or an object with such attributes."""
+        if isinstance(given, cls):
+            return given
+        fields = fields_of(given)
+        for key in fields if isinstance(given, Mapping) else ():
+            # CaRL's own config has many more, but a near miss is a slip.
+            if near := [name for name in SIZES if name not in fields and _is_slip(key, name)]:
+                raise OptionError(f"Unknown config field {key!r}. {suggest(key, near)}")
+        found = {name: getattr(given, name) for name in SIZES if hasattr(given, name)}
+        if given is not None and not (found or isinstance(given, Mapping | str | os.PathLike)):
             raise OptionError(
-                "config must be a mapping or an object with fields such "
-                f"as {names[0]}, not {given!r}."
+                "config must be a mapping, the path of a config.json, or an object with fields "
+                f"such as {SIZES[0]}, not {given!r}."
             )
-        return cls(**found)
+        found |= {name: fields.pop(name) for name in SIZES if name in fields}
+        return cls(**found, others=fields)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """All that the handshake sends."""
+        return {**self.others, **{name: getattr(self, name) for name in SIZES}}
+
+    @property
+    def has_carl_channels(self) -> bool:
+        """Whether the picture's channels are in the CaRL model's order, and not in Roach's."""
+        return bool(self.others.get("use_new_bev_obs"))
 
     @property
     def bev_shape(self) -> tuple[int, int, int]:
@@ -86,14 +107,22 @@ class CarlaConfig:
         )
 
 
-def _is_near(key: str, name: str) -> bool:
-    return difflib.SequenceMatcher(None, key, name).ratio() >= 0.85
+SIZES = [field.name for field in dataclasses.fields(CarlaConfig) if field.name != "others"]
+
+
+def _is_slip(key: str, name: str) -> bool:
+    """CaRL's own `use_value_measurements` and `original_frame_rate` are not."""
+    is_real = key.startswith(("use_", "original_"))
+    return (
+        key not in SIZES
+        and not is_real
+        and difflib.SequenceMatcher(None, key, name).ratio() >= 0.85
+    )
 
 
 def all_attributes(given: Any) -> dict[str, Any]:
     """What the config handshake sends: our fields, and whatever else the user's config holds."""
-    extra = given if isinstance(given, Mapping) else getattr(given, "__dict__", {})
-    return {**extra, **dataclasses.asdict(CarlaConfig.of(given))}
+    return CarlaConfig.of(given).fields
 
 
 @dataclass(frozen=True)
@@ -119,11 +148,12 @@ class SessionOptions:
 @dataclass(frozen=True)
 class ClientOptions(SessionOptions):
     comm_dir: str | os.PathLike[str] = "comm_files"
-    send_config: bool = False
+    send_config: bool | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_bool("send_config", self.send_config)
+        if self.send_config is not None:
+            require_bool("send_config", self.send_config)
         if not isinstance(self.comm_dir, str | os.PathLike):
             raise OptionError(f"comm_dir must be a folder's path, not {self.comm_dir!r}.")
 

@@ -89,7 +89,7 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
     def render(self) -> Any:
         if self.render_mode and self._shown is None:
             raise ResetNeededError("Call reset() first.")
-        return self.draw(self._shown) if self.render_mode else None
+        return self.draw(self._shown, self.config.has_carl_channels) if self.render_mode else None
 
     def close(self) -> None:
         self._fleet.close()

@@ -15,6 +15,7 @@ from envcore.options import require_int
 from envcore_carla.addresses import Address
 from envcore_carla.config import ClientOptions, all_attributes
 from envcore_carla.errors import AddressError
+from envcore_carla.handshake import Handshake
 from envcore_carla.link import WATCH_MS
 from envcore_carla.protocol import encode_config
 from envcore_carla.session import Session
@@ -25,10 +26,17 @@ _POLLIN = int(zmq.POLLIN)
 def client_session(port: int, endpoint: str | None, options: ClientOptions) -> Session:
     port = require_int("port", port, minimum=0)
     address = Address.in_folder(options.comm_dir, port) if endpoint is None else Address(endpoint)
-    if not options.send_config:
+    insists = bool(options.send_config)
+    if not insists and (options.send_config is not None or endpoint is not None):
         return Session(address, options)
-    desk = Address.in_folder(options.comm_dir, port, "conf_lock")
-    return Session(address, options, (desk, encode_config(all_attributes(options.config))))
+    try:
+        desk = Address.in_folder(options.comm_dir, port, "conf_lock")
+    except AddressError:
+        if insists:
+            raise
+        return Session(address, options)  # no simulator could ask at so long a path either
+    message = encode_config(all_attributes(options.config))
+    return Session(address, options, Handshake(desk, message, insists))
 
 
 class Fleet:

@@ -43,7 +43,7 @@ def describe_options(env_id: str) -> dict[str, Any]:
     from envcore_carla.config import DEFAULT_PORT, CarlaConfig, ClientOptions, StandInOptions
 
     own = {"port": DEFAULT_PORT, "endpoint": None, **defaults_of(ClientOptions)}
-    config = {f"config: {name}": value for name, value in defaults_of(CarlaConfig).items()}
+    config = {f"config: {name}": value for name, value in CarlaConfig().fields.items()}
     return (own if env_id == CARL else defaults_of(StandInOptions)) | config
 
 

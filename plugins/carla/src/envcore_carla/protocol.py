@@ -1,6 +1,6 @@
 """CaRL's wire format, in native byte order. There are no sockets here."""
 
-import argparse
+import json
 import math
 import struct
 from collections.abc import Mapping, Sequence
@@ -92,4 +92,12 @@ def encode_config(attributes: Mapping[str, Any]) -> bytes:
     """As a class of the standard library, since the simulator's Python has none of ours."""
     import jsonpickle
 
-    return str(jsonpickle.encode(argparse.Namespace(**attributes), keys=False)).encode()
+    def flat(value: Any) -> Any:
+        if isinstance(value, Mapping):  # it may be in jsonpickle's notation already
+            return {str(key): flat(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [flat(item) for item in value]
+        plain = value.item() if isinstance(value, np.generic) else value
+        return json.loads(jsonpickle.encode(plain, make_refs=False, keys=False))
+
+    return json.dumps({"py/object": "argparse.Namespace", **flat(attributes)}).encode()

@@ -11,6 +11,7 @@ from envcore import EnvcoreError
 from envcore_carla.addresses import Address
 from envcore_carla.config import CarlaConfig, SessionOptions
 from envcore_carla.errors import EarlyResetError, ProtocolError, SimulatorTimeoutError
+from envcore_carla.handshake import Handshake
 from envcore_carla.link import LARGEST_PART, Link
 from envcore_carla.protocol import Codec, Frame
 
@@ -23,7 +24,24 @@ class Turn(enum.Enum):
     GREETING = "a simulator's greeting"
     FIRST_FRAME = "the first frame of a route"
     ANSWER = "the frame that answers an action"
-    NOTHING = "nothing"
+    NOTHING_YET = "nothing: it waits for the first action of a route"
+    NOTHING = "nothing: it waits in mid-route"
+
+
+class State(enum.Enum):
+    """Where the caller stands."""
+
+    IDLE = "has no episode"
+    DRIVING = "may step"
+    STEPPING = "waits for a step"
+    STARTING = "waits for a start from this simulator"
+    STARTING_PATIENTLY = "waits for a start, from a new simulator if need be"
+    REJOINING = "has had an error, and a start is sought in the background"
+
+
+_BUSY = (State.STEPPING, State.STARTING, State.STARTING_PATIENTLY)
+_SEEKING = (State.STARTING, State.STARTING_PATIENTLY, State.REJOINING)
+_AWAITS_ACTION = (Turn.NOTHING_YET, Turn.NOTHING)
 
 
 class Session:
@@ -34,10 +52,7 @@ class Session:
     """
 
     def __init__(
-        self,
-        address: Address,
-        options: SessionOptions,
-        handshake: tuple[Address, bytes] | None = None,
+        self, address: Address, options: SessionOptions, handshake: Handshake | None = None
     ) -> None:
         self.address, self.options, self._handshake = address, options, handshake
         self.config = config = CarlaConfig.of(options.config)
@@ -45,60 +60,70 @@ class Session:
         self._brake = np.zeros(config.action_space_dim, np.float32)
         self._brake[1:2] = config.action_space_min
         self.link: Link | None = None
-        self._config_link: Link | None = None
         self.frame: Frame | None = None
         self.error: EnvcoreError | None = None
-        self.is_busy = False
-        self.in_episode = False  # whether the caller may step
-        self._turn, self._count = Turn.GREETING, 0
-        self._is_at_start = self._wants_start = self._is_patient = self._is_suspect = False
-        self._deadline, self._passed_over = 0.0, 0
+        self.state, self._turn = State.IDLE, Turn.GREETING
+        self._is_suspect = False  # a newcomer may take its place
+        self._deadline, self._count, self._passed_over = 0.0, 0, 0
 
     def open(self, context: Any) -> None:
-        if self._handshake and not self._config_link:
-            self._config_link = Link(context, self._handshake[0])
         if not self.link:
             self.link = Link(context, self.address, max(LARGEST_PART, 2 * self._codec.sizes[0]))
         elif not (self.link.peer or self.link.waiting):
             self.link.listen_afresh()
+        if self._handshake:
+            self._handshake.open(context)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.state in _BUSY
+
+    @property
+    def in_episode(self) -> bool:
+        return self.state is State.DRIVING
 
     @property
     def awaits_answer(self) -> bool:
-        return not self._wants_start
+        return self.state is State.STEPPING
+
+    @property
+    def has_stalled(self) -> bool:
+        """Whether the simulator is connected, but has let us down."""
+        return self._is_suspect and self.link is not None and self.link.peer is not None
+
+    @property
+    def _takes_newcomer(self) -> bool:
+        return self.state in _SEEKING and (self._turn is Turn.GREETING or self._is_suspect)
 
     def sockets(self) -> list[Any]:
         """Those on which a message would bring progress."""
         assert self.link is not None
-        awaited = [self.link.peer]
-        if self._wants_start and (self._turn is Turn.GREETING or self._is_suspect):
-            awaited.append(self.link.waiting)
+        awaited = [self.link.peer, self.link.waiting if self._takes_newcomer else None]
         return [connection.socket for connection in awaited if connection]
 
     def begin_step(self, action: NDArray[np.float32]) -> None:
-        self.is_busy, self.error, self.in_episode, self._wants_start = True, None, False, False
-        self._is_patient = False
+        self.state, self.error = State.STEPPING, None
         self._send(action)
 
     def begin_reset(self, seed: int | None, patient: bool) -> None:
         """`patient` waits for a new simulator if this one has died."""
-        self.watch()
-        mid_route = self._turn is Turn.NOTHING and not self._is_at_start
-        if mid_route and self.in_episode and self.options.early_reset == "error":
+        self._watch_simulator()
+        if self._turn is Turn.NOTHING and self.in_episode and self.options.early_reset == "error":
             self.error = self._early_reset_error()
             return
-        self.is_busy, self.error, self.in_episode, self._wants_start = True, None, False, True
-        self._is_patient, self._passed_over = patient, 0
+        self.state = State.STARTING_PATIENTLY if patient else State.STARTING
+        self.error, self._passed_over = None, 0
         self._await(self._turn)
-        if self._turn is Turn.NOTHING:
+        if self._turn in _AWAITS_ACTION:
             self._seek_start()
 
     def carry_on(self) -> None:
         """One look at a simulator that has failed, without waiting for it."""
-        if not self._wants_start:
-            self._wants_start, self._passed_over = True, 0
+        if self.state is State.IDLE:
+            self.state, self._passed_over = State.REJOINING, 0
         self.watch()
-        if self.error is None and not self._is_at_start:  # it came back, and has gone again
-            self._fail(SimulatorTimeoutError(f"The simulator on {self.address} went away."))
+        if self.error is None and self._turn is not Turn.NOTHING_YET:  # back, and gone again
+            self.fail(SimulatorTimeoutError(f"The simulator on {self.address} went away."))
         if self.error is not None:
             self.progress()
 
@@ -109,58 +134,49 @@ class Session:
         try:
             if link.peer and (parts := link.peer.receive(waits)):
                 self._take(parts)
-            elif self._wants_start and (self._turn is Turn.GREETING or self._is_suspect):
+            elif self._takes_newcomer:
                 self._meet_newcomer(link)
         except ProtocolError as error:
             self.forget_simulator()
-            self._fail(ProtocolError(f"{error} ({self.address}; restart the simulator.)"))
+            self.fail(ProtocolError(f"{error} ({self.address}; restart the simulator.)"))
 
     def watch(self) -> None:
         """Notice a death, a stall, or a simulator that asks for its config."""
-        if self._config_link and self._handshake:
-            waiting = self._config_link.waiting
-            if waiting and waiting.send(self._handshake[1]):
-                self._config_link.promote()
+        self._watch_simulator()
+        if self._handshake:
+            self._watch_handshake(self._handshake)
+        if self.is_busy and time.monotonic() > self._deadline:
+            self._is_suspect = True
+            self.fail(self._timeout_error())
+
+    def _watch_simulator(self) -> None:
         peer = self.link and self.link.peer
         if peer and peer.has_hung_up and not (self.is_busy and peer.socket.poll(_LAST_WORDS_MS)):
             self._lose()
-        if self.is_busy and time.monotonic() > self._deadline:
-            self._is_suspect = True
-            name = "connect_timeout" if self._turn is Turn.GREETING else "timeout"
-            config = (
-                f" It must first answer the config on {self._handshake[0]}."
-                if self._handshake
-                else ""
-            )
-            self._fail(
-                SimulatorTimeoutError(
-                    f"Waited {getattr(self.options, name):g} s on "
-                    f"{self.address} for {self._turn.value}. "
-                    f"Check that the simulator runs and uses this address, or raise {name}; then "
-                    f"call reset().{config * (self._turn is Turn.GREETING)}"
-                )
-            )
+
+    def _watch_handshake(self, handshake: Handshake) -> None:
+        if handshake.serve() and self._takes_newcomer:
+            self.forget_simulator()
+            if self.state is State.STARTING_PATIENTLY:  # if the config kills it, so it would all
+                self.state = State.STARTING
+        if self.is_busy and self._turn is Turn.GREETING and handshake.has_lost_simulator():
+            self.fail(self._death_error(Turn.GREETING))
 
     def forget_simulator(self) -> None:
         assert self.link is not None
-        self._is_at_start = self._is_suspect = False
+        self._is_suspect = False
         self._await(Turn.GREETING)
         self.link.drop_peer()
 
     def _lose(self) -> None:
-        awaited = self._turn if self._turn is not Turn.NOTHING else Turn.ANSWER
+        error = self._death_error(Turn.ANSWER if self._turn in _AWAITS_ACTION else self._turn)
         self.forget_simulator()
-        if self.is_busy and not self._is_patient:
-            self._fail(
-                SimulatorTimeoutError(
-                    f"The simulator on {self.address} went away before it sent {awaited.value}: it "
-                    f"died, or sent a part over the cap of {LARGEST_PART >> 20} MiB. Start a new "
-                    "one, then call reset()."
-                )
-            )
+        if self.state in (State.STEPPING, State.STARTING):
+            self.fail(error)
 
-    def _fail(self, error: EnvcoreError) -> None:
-        self.error, self.is_busy, self.in_episode = error, False, False
+    def fail(self, error: EnvcoreError) -> None:
+        was_stepping = self.state in (State.STEPPING, State.IDLE)
+        self.state, self.error = State.IDLE if was_stepping else State.REJOINING, error
 
     def _await(self, turn: Turn) -> None:
         self._turn = turn
@@ -169,7 +185,6 @@ class Session:
 
     def _send(self, action: NDArray[np.float32]) -> None:
         assert self.link is not None
-        self._is_at_start = False
         self._await(Turn.ANSWER)
         if not (self.link.peer and self.link.peer.send(action.tobytes())):
             self._lose()
@@ -186,15 +201,16 @@ class Session:
             self.watch()
 
     def _greeted(self) -> None:
-        self._count = self._passed_over = 0
-        self._is_at_start = self._is_suspect = False
+        self._count, self._passed_over, self._is_suspect = 0, 0, False
         self._await(Turn.FIRST_FRAME)
+        if self._handshake:
+            self._handshake.note_greeting()
 
     def _take(self, parts: list[Any]) -> None:
         if len(parts) == 1 and self._count:  # it has started over without hanging up
             self._greeted()
-            if not self._wants_start:
-                self._fail(
+            if self.state not in _SEEKING:
+                self.fail(
                     ProtocolError(
                         f"Expected a frame of 9 parts (or 8) on {self.address}, but got 1: a "
                         "greeting. If the simulator has started over, call reset()."
@@ -205,29 +221,32 @@ class Session:
         self._count += 1
         if frame.number not in (None, self._count):
             raise ProtocolError(f"Expected the frame count {self._count}, but got {frame.number}.")
-        if self._turn is Turn.NOTHING:
+        if self._turn in _AWAITS_ACTION:
             raise ProtocolError("Expected the simulator to wait for an action, but got a frame.")
-        ends = frame.terminated or frame.truncated
-        self._is_at_start, self._is_suspect = self._turn is Turn.FIRST_FRAME and not ends, False
-        self._await(Turn.FIRST_FRAME if ends else Turn.NOTHING)
-        if self._is_at_start:
+        self._is_suspect, ends = False, frame.terminated or frame.truncated
+        if ends:
+            self._await(Turn.FIRST_FRAME)
+        elif self._turn is Turn.FIRST_FRAME:
+            self._await(Turn.NOTHING_YET)
             self._first_frame = frame
-        if self._wants_start:
+        else:
+            self._await(Turn.NOTHING)
+        if self.state in _SEEKING:
             self._seek_start()
         else:
-            self.frame, self.is_busy, self.in_episode = frame, False, not ends
+            self.frame, self.state = frame, State.IDLE if ends else State.DRIVING
 
     def _seek_start(self) -> None:
-        if self._is_at_start:
+        if self._turn is Turn.NOTHING_YET:
             # The caller may change its arrays, and a second reset must not show that.
             copies = {key: array.copy() for key, array in self._first_frame.obs.items()}
             self.frame = self._first_frame._replace(obs=copies)
-            self.error, self.is_busy, self.in_episode = None, False, True
+            self.state, self.error = State.DRIVING, None
             return
         self._passed_over += 1
         if self._passed_over > self.options.max_drain_steps:
             self._is_suspect = True
-            self._fail(
+            self.fail(
                 SimulatorTimeoutError(
                     f"The simulator on {self.address} gave no new route within max_drain_steps="
                     f"{self.options.max_drain_steps} frames. Restart it, or raise that bound."
@@ -235,9 +254,36 @@ class Session:
             )
         elif self._turn is Turn.NOTHING and self.options.early_reset == "error":
             self._is_suspect = True
-            self._fail(self._early_reset_error())
+            self.fail(self._early_reset_error())
         elif self._turn is Turn.NOTHING:
             self._send(self._brake)
+
+    def _timeout_error(self) -> SimulatorTimeoutError:
+        name, hint = "timeout", ""
+        if self._turn is Turn.GREETING:
+            name = "connect_timeout"
+            hint = (
+                f" It must first take the config on {self._handshake.address}."
+                if self._handshake
+                else " CaRL's simulator first waits for a config, and this env sends none."
+            )
+        return SimulatorTimeoutError(
+            f"Waited {getattr(self.options, name):g} s on {self.address} for {self._turn.value}. "
+            f"Check that the simulator runs and uses this address, or raise {name}; then call "
+            f"reset().{hint}"
+        )
+
+    def _death_error(self, awaited: Turn) -> SimulatorTimeoutError:
+        is_new = awaited is Turn.GREETING or self._count == 0
+        cause = (
+            "it died after it took the config. Its log may name a field that does not suit it"
+            if is_new and self._handshake and self._handshake.was_taken
+            else f"it died, or sent a part over the cap of {LARGEST_PART >> 20} MiB"
+        )
+        return SimulatorTimeoutError(
+            f"The simulator on {self.address} went away before it sent {awaited.value}: {cause}. "
+            "Start a new one, then call reset()."
+        )
 
     def _early_reset_error(self) -> EarlyResetError:
         return EarlyResetError(
@@ -246,7 +292,7 @@ class Session:
         )
 
     def close(self) -> None:
-        for link in filter(None, (self.link, self._config_link)):
-            link.close()
-        self.link = self._config_link = None
-        self.in_episode = False
+        for part in (self.link, self._handshake):
+            if part:
+                part.close()
+        self.link, self.state = None, State.IDLE

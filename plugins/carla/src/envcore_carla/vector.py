@@ -211,8 +211,9 @@ class CarlaVectorEnv(NativeBatch):
         }
 
     def render(self) -> Any:
+        order = self.config.has_carl_channels
         return (
-            tuple(self.draw(frame.obs["bev_semantics"]) for frame in self._frames)
+            tuple(self.draw(frame.obs["bev_semantics"], order) for frame in self._frames)
             if self.render_mode
             else None
         )

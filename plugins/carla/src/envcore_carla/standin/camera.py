@@ -21,7 +21,9 @@ def layout(height: int, width: int) -> tuple[complex, float]:
     return complex(width / 2, height * _CAR_HEIGHT), min(height, width) / _METRES_ACROSS
 
 
-def bev_semantics(route: Route, shape: tuple[int, int, int]) -> NDArray[np.uint8]:
+def bev_semantics(
+    route: Route, shape: tuple[int, int, int], carl_channels: bool = False
+) -> NDArray[np.uint8]:
     channels, height, width = shape
     origin, scale = layout(height, width)
     turn = -1j / route.heading * scale
@@ -40,7 +42,7 @@ def bev_semantics(route: Route, shape: tuple[int, int, int]) -> NDArray[np.uint8
         picture.LANES: [strip(-0.52, -0.48, slice(dash, dash + 2)) for dash in dashes],
     }
     moments = list(route.history)[::-3][: picture.MOMENTS]
-    newest = min(picture.VEHICLES + picture.MOMENTS, channels) - 1
+    newest = min(picture.VEHICLES + (1 if carl_channels else picture.MOMENTS), channels) - 1
     for channel, others in zip(range(newest, picture.VEHICLES - 1, -1), moments, strict=False):
         layers[channel] = others[:, :1] + others[:, 1:] * _CORNERS
 
@@ -55,8 +57,8 @@ def bev_semantics(route: Route, shape: tuple[int, int, int]) -> NDArray[np.uint8
     return bev
 
 
-def bird_eye_with_car(bev: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    image = picture.bird_eye(bev)
+def bird_eye_with_car(bev: NDArray[np.uint8], carl_channels: bool = False) -> NDArray[np.uint8]:
+    image = picture.bird_eye(bev, carl_channels)
     origin, scale = layout(*bev.shape[1:])
     rows = slice(*(round(origin.imag + side * scale * CAR_LENGTH / 2) for side in (-1, 1)))
     columns = slice(*(round(origin.real + side * scale * CAR_WIDTH / 2) for side in (-1, 1)))

@@ -24,6 +24,8 @@ def follow_route(obs: Mapping[str, NDArray[Any]]) -> NDArray[np.float32]:
     aside = (columns.mean() - origin.real) / scale if len(columns) else 0.0
     steer = math.atan(2 * WHEELBASE * aside / (aside**2 + _LOOK_AHEAD**2)) / FULL_STEER
     vehicles = bev[min(picture.VEHICLES + picture.MOMENTS, len(bev)) - 1]
+    if not vehicles.any():  # CaRL's order has no history, so they are in the first place
+        vehicles = bev[min(picture.VEHICLES, len(bev) - 1)]
     rows = np.flatnonzero((vehicles & bev[picture.ROUTE])[: round(origin.imag)].any(axis=1))
     gap = (origin.imag - rows.max()) / scale if len(rows) else math.inf
     wanted = min(measurements[_SPEED_LIMIT], gap - _SAFE_GAP)

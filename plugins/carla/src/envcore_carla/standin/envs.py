@@ -1,7 +1,6 @@
 """`carla/StandIn-v0`: the client, with stand-ins that it starts, seeds and stops."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import secrets
@@ -13,7 +12,7 @@ from typing import Any
 
 from envcore.options import parse_options
 from envcore_carla.addresses import Address
-from envcore_carla.config import StandInOptions
+from envcore_carla.config import SIZES, StandInOptions
 from envcore_carla.env import CarlaEnv
 from envcore_carla.errors import EarlyResetError, SimulatorTimeoutError
 from envcore_carla.session import Session
@@ -49,8 +48,7 @@ class StandInSession(Session):
         super().begin_reset(seed, patient)
 
     def carry_on(self) -> None:
-        stalled = self.link is not None and self.link.peer is not None and self._is_suspect
-        if self.process is None or self.process.poll() is not None or stalled:
+        if self.process is None or self.process.poll() is not None or self.has_stalled:
             self._spawn(None)
         super().carry_on()
 
@@ -58,7 +56,7 @@ class StandInSession(Session):
         super().watch()
         if self.is_busy and self.process and (code := self.process.poll()) is not None:
             self.forget_simulator()
-            self._fail(
+            self.fail(
                 SimulatorTimeoutError(
                     f"The stand-in for {self.address} exited with code {code} before its next "
                     "frame. reset() starts a new one."
@@ -70,11 +68,13 @@ class StandInSession(Session):
         self._stop()
         self.forget_simulator()
         self.link.listen_afresh()
+        drawn = {name: getattr(self.config, name) for name in SIZES}
+        drawn["use_new_bev_obs"] = self.config.has_carl_channels
         flags = {
             "--port": 0,
             "--comm-dir": self._folder,
             "--seed": secrets.randbits(63) if seed is None else seed,
-            "--config": json.dumps(dataclasses.asdict(self.config), default=float),
+            "--config": json.dumps(drawn, default=float),
             "--managed-by": os.getpid(),
         }
         command = [sys.executable, "-P", "-m", "envcore_carla", "standin"]

@@ -1,7 +1,6 @@
 """The simulator's side of the protocol."""
 
 import contextlib
-import dataclasses
 import itertools
 import json
 import os
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from envcore_carla.addresses import Address
 from envcore_carla.config import CarlaConfig
+from envcore_carla.config_fields import fields_of
 from envcore_carla.errors import ProtocolError
 from envcore_carla.link import Connection
 from envcore_carla.protocol import Frame, encode_frame
@@ -51,11 +51,12 @@ class Server:
     def serve(self) -> None:
         with zmq.Context() as self._context:
             while True:
-                with contextlib.suppress(_StartOver):
-                    if self.config_address:
-                        self._take_config(self.config_address)
-                    with self._connected(self.address) as trainer:
-                        self._drive(trainer)
+                with contextlib.suppress(_StartOver), contextlib.ExitStack() as opened:
+                    if self.config_address:  # as CaRL's does, it stays connected past its greeting
+                        self._take_config(
+                            opened.enter_context(self._connected(self.config_address))
+                        )
+                    self._drive(opened.enter_context(self._connected(self.address)))
 
     @contextlib.contextmanager
     def _connected(self, address: Address) -> Iterator[Connection]:
@@ -64,17 +65,13 @@ class Server:
             connection.socket.connect(address.for_zmq)
             yield connection
 
-    def _take_config(self, address: Address) -> None:
-        with self._connected(address) as trainer:
-            try:  # as plain JSON: decoding jsonpickle would run whatever it names
-                sent = json.loads(self._receive(trainer))
-                self.config = CarlaConfig.of(
-                    {**dataclasses.asdict(self.config), **sent.get("py/state", sent)}
-                )
-            except (AttributeError, TypeError, ValueError) as error:
-                raise ProtocolError(f"The trainer's config is unusable: {error}") from error
-            trainer.send(b"Config received.")
-            time.sleep(_WATCH_MS / 1000)  # closing drops what has not left yet
+    def _take_config(self, trainer: Connection) -> None:
+        try:  # as plain JSON: decoding jsonpickle would run whatever it names
+            sent = dict(json.loads(self._receive(trainer)))
+            self.config = CarlaConfig.of(self.config.fields | fields_of(sent))
+        except (TypeError, ValueError) as error:
+            raise ProtocolError(f"The trainer's config is unusable: {error}") from error
+        trainer.send(b"Config received.")
 
     def _drive(self, trainer: Connection) -> None:
         trainer.send(GREETING)
@@ -96,7 +93,7 @@ class Server:
     def _frame(self, route: Route, outcome: tuple[float, bool, bool], number: int) -> Frame:
         config = self.config
         obs: dict[str, NDArray[Any]] = {
-            "bev_semantics": bev_semantics(route, config.bev_shape),
+            "bev_semantics": bev_semantics(route, config.bev_shape, config.has_carl_channels),
             "measurements": _fitted(route.measurements(), config.obs_num_measurements),
             "value_measurements": _fitted(
                 route.value_measurements(), config.num_value_measurements
