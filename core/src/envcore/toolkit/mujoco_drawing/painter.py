@@ -1,5 +1,6 @@
 """Draws poses of one model into one reused offscreen buffer."""
 
+import atexit
 import copy
 import weakref
 from collections.abc import Callable, Mapping
@@ -53,6 +54,7 @@ class MujocoPainter:
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         # Left to the collector, buffers would be freed in whichever context is current.
         self._free = weakref.finalize(self, _free, self._gl, self._context)
+        atexit.register(self._free)  # so that it runs before EGL's own handler ends the display
 
     def draw(self, pose: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
         """An RGB frame of a pose, which holds `MjData` fields such as `qpos`."""
