@@ -1,4 +1,4 @@
-"""Stable-Baselines3's PPO on a native batch, through the adapter that its vector API needs."""
+"""Stable-Baselines3's PPO on a native batch."""
 
 import argparse
 from typing import Any
@@ -8,52 +8,10 @@ import torch
 from gymnasium.spaces import Box
 from gymnasium.wrappers.vector import TransformAction
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import VecEnv
 
 import envcore
+from envcore.adapters import SB3VecEnv
 from envcore_baselines_norm import Normalize
-
-
-class BatchAsVecEnv(VecEnv):
-    """A same-step Gymnasium batch, as a Stable-Baselines3 `VecEnv`."""
-
-    def __init__(self, envs: Any) -> None:
-        self.envs = envs
-        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
-
-    def reset(self) -> Any:
-        obs, _ = self.envs.reset(seed=list(self._seeds))
-        self._reset_seeds()
-        return obs
-
-    def step_async(self, actions: Any) -> None:
-        self._actions = actions
-
-    def step_wait(self) -> Any:
-        obs, reward, terminated, truncated, info = self.envs.step(self._actions)
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for env in np.flatnonzero(terminated | truncated):
-            infos[env]["terminal_observation"] = info["final_obs"][env]
-            infos[env]["TimeLimit.truncated"] = not terminated[env]
-        return obs, reward, terminated | truncated, infos
-
-    def close(self) -> None:
-        self.envs.close()
-
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [getattr(self.envs, attr_name) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self.envs, attr_name, value)
-
-    def env_method(
-        self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any
-    ) -> list[Any]:
-        result = getattr(self.envs, method_name)(*args, **kwargs)
-        return [result for _ in self._get_indices(indices)]
-
-    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
 
 
 def main() -> None:
@@ -73,14 +31,15 @@ def main() -> None:
     batch = TransformAction(train, from_unit, unit, Box(-1, 1, low.shape))
     model = PPO(
         "MlpPolicy",
-        BatchAsVecEnv(batch),
+        SB3VecEnv(batch),
         n_steps=64,
         batch_size=1024,
         n_epochs=5,
         seed=0,
         device="cpu",
+        verbose=1,
     )
-    model.learn(args.steps)
+    model.learn(args.steps, log_interval=20)
 
     def trained(envs: Any) -> Any:
         return lambda obs: from_unit(model.predict(train.normalize_obs(obs), deterministic=True)[0])

@@ -1,0 +1,13 @@
+"""Any Gymnasium batch, as a trainer wants it. Each adapter loads its library when asked for."""
+
+from typing import TYPE_CHECKING
+
+from envcore.toolkit.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from envcore.adapters.rsl import RslRlVecEnv as RslRlVecEnv
+    from envcore.adapters.sb3 import SB3VecEnv as SB3VecEnv
+
+_MODULES = {"RslRlVecEnv": "rsl", "SB3VecEnv": "sb3"}
+__all__ = list(_MODULES)
+__getattr__ = lazy_exports(__name__, _MODULES)

@@ -1,0 +1,46 @@
+"""What the adapters share: the demand for `SameStep`, and the books of running episodes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy.typing import NDArray
+
+from envcore.batching import autoreset_mode_of
+from envcore.errors import OptionError
+from envcore.toolkit.trees import to_numpy
+
+
+def require_same_step(envs: Any, trainer: str) -> None:
+    remedy = 'envcore.make_vec(id, num_envs, autoreset_mode="SameStep")'
+    if not isinstance(envs, VectorEnv):
+        raise OptionError(f"Expected a Gymnasium batch, not {type(envs).__name__}. Use {remedy}.")
+    if (mode := autoreset_mode_of(envs)) is not AutoresetMode.SAME_STEP:
+        raise OptionError(
+            f"{trainer} needs an env to restart in the step that ends its episode, but this batch "
+            f"has autoreset_mode={mode.value!r}. Use {remedy}."
+        )
+
+
+def step_values(info: Mapping[str, Any], key: str, otherwise: Any) -> NDArray[Any]:
+    """Each env's number from this step. For an env that has restarted, it is in `final_info`."""
+    values = to_numpy(otherwise)
+    for source in (info, info.get("final_info", {})):
+        if key in source:
+            values = np.where(to_numpy(source.get(f"_{key}", True)), to_numpy(source[key]), values)
+    return values
+
+
+class Tally:
+    """The length and return of each env's episode so far, before any normalisation."""
+
+    def __init__(self, num_envs: int) -> None:
+        self.returns, self.lengths = np.zeros(num_envs), np.zeros(num_envs, np.int64)
+
+    def count(self, reward: Any, info: Mapping[str, Any]) -> None:
+        self.returns += step_values(info, "original_reward", reward)
+        self.lengths += 1
+
+    def restart(self, ended: Any) -> None:
+        self.returns[ended] = self.lengths[ended] = 0

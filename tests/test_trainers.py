@@ -1,0 +1,184 @@
+"""What trainers ask of a batch, and the real Stable-Baselines3, rsl_rl and TorchRL."""
+
+import gymnasium
+import numpy as np
+import processes
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from rsl_rl.runners import OnPolicyRunner
+from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+
+import envcore
+from envcore.adapters import RslRlVecEnv, SB3VecEnv
+
+pytestmark = pytest.mark.slow
+
+PUSHT, CARTPOLE = "pusht/PushT-v0", "playground/CartpoleBalance-v0"
+NORMALIZE = ["baselines_norm/normalize"]
+
+
+def batch(env_id, num_envs=3, **options):
+    return envcore.make_vec(env_id, num_envs, autoreset_mode="SameStep", **options)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize("env_id", [PUSHT, CARTPOLE, "carla/StandIn-v0"])
+@pytest.mark.parametrize("wrappers", [[], NORMALIZE])
+def test_a_native_batch_answers_as_gymnasiums_own(env_id, wrappers):
+    envs = batch(env_id, 2, render_mode="rgb_array", max_episode_steps=9, wrappers=wrappers)
+    envs.reset(seed=42)
+    assert envs.np_random_seed == 42
+    assert envs.np_random.random() == np.random.default_rng(42).random()
+    assert envs.call("_max_episode_steps") == (9, 9)
+    assert_array_equal(envs.call("render"), envs.render())
+    envs.set_attr("label", ["a", "b"]), envs.set_attr("_max_episode_steps", 2)
+    assert envs.get_attr("label") == ("a", "b")
+    assert [envs.step(np.zeros(envs.action_space.shape))[3].all() for _ in "12"] == [False, True]
+    with pytest.raises(AttributeError):
+        envs.call("task_description")
+    with pytest.raises(AttributeError, match='vectorization_mode="sync"'):
+        _ = envs.unwrapped.envs
+    for name, values in [("_max_episode_steps", [1, 2]), ("render_mode", None), ("label", [1])]:
+        with pytest.raises(envcore.OptionError):
+            envs.set_attr(name, values)
+    envs.close()
+
+
+def test_push_t_obeys_a_value_per_env():
+    envs = batch("pusht/GymPushT-v0", 2)
+    envs.reset(seed=[0, 0])
+    envs.set_attr("k_p", [100, 25])
+    state = envs.step(np.full((2, 2), 256.0))[0]
+    single = envcore.make("pusht/GymPushT-v0")
+    single.reset(seed=0)
+    single.unwrapped.k_p = 25
+    assert envs.get_attr("k_p") == (100, 25) and (state[0] != state[1]).any()
+    assert_array_equal(state[1], single.step([256, 256])[0])
+
+
+@pytest.mark.parametrize("env_id", [PUSHT, "pusht/PushTImage-v0", CARTPOLE])
+def test_torchrl_rolls_out(env_id):
+    from torchrl.envs import GymEnv
+
+    env = GymEnv(env_id)
+    env.set_seed(3)
+    rollout = env.rollout(5)
+    with envcore.make(env_id) as plain:
+        plain.reset(seed=3), plain.reset()  # as set_seed and rollout each do
+        for action in rollout["action"]:
+            obs = plain.step(action.numpy())[0]
+    key, expected = ("agent_pos", obs["agent_pos"]) if "Image" in env_id else ("observation", obs)
+    assert_array_equal(rollout["next", key][-1], expected)
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_sb3_sees_what_its_own_vec_env_shows(mode):
+    options = {"max_episode_steps": 14}
+    ours = SB3VecEnv(batch("CartPole-v1", vectorization_mode=mode, **options))
+    theirs = make_vec_env("CartPole-v1", 3, env_kwargs=options)
+    for envs in (ours, theirs):
+        envs.seed(5)
+        envs.env_method("set_wrapper_attr", "force_mag", 12.0)
+    assert ours.get_attr("force_mag", [1]) == [12] and not ours.has_attr("nothing")
+    assert_array_equal(ours.reset(), theirs.reset())
+    endings = set()
+    for actions in np.random.default_rng(0).integers(2, size=(100, 3)):
+        results = ours.step(actions), theirs.step(actions)
+        for info in (*results[0][3], *results[1][3]):
+            if info.get("episode", {}).pop("t", None):
+                endings.add(info["TimeLimit.truncated"])
+        np.testing.assert_equal(*results)
+    assert endings == {False, True}
+    ours.set_attr("force_mag", 1.0, 2)
+    assert ours.get_attr("force_mag") == [12, 12, 1]
+    ours.close()
+
+
+def test_sb3s_curves_hold_raw_returns_and_successes():
+    options = {"max_episode_steps": 8, "success_threshold": 0.01, "render_mode": "rgb_array"}
+    envs = SB3VecEnv(batch(PUSHT, 16, wrappers=NORMALIZE, **options))
+    model = PPO("MlpPolicy", envs, n_steps=8, batch_size=128, seed=0, device="cpu").learn(128)
+    plain = batch(PUSHT, 16, **options)
+    plain.reset(seed=0)
+    actions = model.rollout_buffer.actions.reshape(16, 8, 2).clip(0, 512).swapaxes(0, 1)
+    steps = [plain.step(action) for action in actions]
+    returns = sum(step[1] for step in steps)
+    assert_allclose([episode["r"] for episode in model.ep_info_buffer], returns, atol=1e-6)
+    assert list(model.ep_success_buffer) == steps[-1][4]["final_info"]["is_success"].tolist()
+    assert 0 < sum(model.ep_success_buffer) < 16 and len(envs.get_images()) == 16
+
+
+def test_sb3s_ppo_learns_a_cartpole():
+    envs = SB3VecEnv(batch("CartPole-v1", 16))
+    model = PPO("MlpPolicy", envs, n_steps=64, batch_size=256, learning_rate=1e-3, seed=0)
+    assert evaluate_policy(model.learn(40_000), envs, 16)[0] > 195  # chance gets 22
+
+
+def test_rsl_rls_ppo_learns_a_cartpole(tmp_path):
+    torch.manual_seed(0)
+    envs = RslRlVecEnv(batch(CARTPOLE, 64, max_episode_steps=300), seed=0)
+    network = {"class_name": "MLPModel", "hidden_dims": [32, 32]}
+    config = {
+        "algorithm": {"class_name": "PPO", "entropy_coef": 0.0},
+        "actor": {**network, "distribution_cfg": {"class_name": "GaussianDistribution"}},
+        "critic": dict(network),
+        "obs_groups": {"actor": ["policy"], "critic": ["policy"]},
+        "num_steps_per_env": 24,
+        "save_interval": 1000,
+    }
+    runner = OnPolicyRunner(envs, config, str(tmp_path))
+    runner.learn(150, init_at_random_ep_len=True)
+    policy, (obs, _), total = runner.get_inference_policy(), envs.reset(seed=1000), 0
+    for _ in range(300):
+        obs, reward, _, extras = envs.step(policy(obs))
+        total += reward.mean().item()
+    assert total > 270  # chance gets about 190
+    assert extras["log"]["Episode/return"].mean().item() == pytest.approx(total)
+
+
+@pytest.mark.parametrize("env_id", ["Pendulum-v1", "pusht/PushTImage-v0"])
+def test_rsl_rl_gets_clipped_actions_groups_and_shortened_first_episodes(env_id):
+    envs, plain = RslRlVecEnv(batch(env_id, max_episode_steps=4), seed=0), batch(env_id)
+    plain.reset(seed=0)
+    envs.episode_length_buf = torch.tensor([0, 2, 3])
+    steps = [envs.step(torch.full((3, envs.num_actions), 1e4)) for _ in range(8)]
+    ends = [[i + 1 for i, step in enumerate(steps) if step[2][env]] for env in range(3)]
+    assert ends == [[4, 8], [2, 6], [1, 5]] and envs.episode_length_buf.tolist() == [0, 2, 3]
+    for step, env in zip(steps[:4], (2, 1, None, 0), strict=True):
+        expected = plain.step(plain.action_space.high)[0]
+        expected = expected if isinstance(expected, dict) else {"policy": expected}
+        assert torch.equal(step[3]["time_outs"], step[2].bool())
+        for name in expected if env is not None else ():
+            assert_array_equal(step[3]["final_obs"][name][env], expected[name][env].astype("f"))
+            assert not torch.equal(step[0][name][env], step[3]["final_obs"][name][env])
+
+
+def test_what_an_adapter_cannot_serve_is_refused_with_the_remedy():
+    for adapter in (SB3VecEnv, RslRlVecEnv):
+        for env in (envcore.make_vec(PUSHT, 2), envcore.make(PUSHT)):
+            with pytest.raises(envcore.OptionError, match='autoreset_mode="SameStep"'):
+                adapter(env)
+    with pytest.raises(envcore.OptionError, match="continuous"):
+        RslRlVecEnv(batch("CartPole-v1"))
+    envs = RslRlVecEnv(gymnasium.wrappers.vector.ClipReward(batch(PUSHT), 0, 1))
+    with pytest.warns(UserWarning, match="episode_length_buf is ignored"):
+        envs.episode_length_buf = torch.ones(3)
+    with pytest.raises(envcore.ActionError):
+        envs.step(torch.full((3, 2), torch.inf))
+    code = """
+        import sys, envcore.adapters
+        sys.modules.update(stable_baselines3=None, torch=None)
+        for name in envcore.adapters.__all__:
+            try:
+                getattr(envcore.adapters, name)
+            except envcore.SetupError as error:
+                print(str(error).partition("Run: ")[2])
+    """
+    assert processes.printed_by(code) == "pip install rsl-rl-lib\npip install stable-baselines3\n"
