@@ -1,33 +1,19 @@
-"""Devices, and JAX's persistent compile cache."""
+"""Devices, and the guard against forks."""
 
 import functools
 import os
-import tempfile
 
 import jax
-from jax.experimental.compilation_cache import compilation_cache
 
 from envcore.errors import OptionError, SetupError
+from envcore.jax_batch.compile_cache import use_cache
 from envcore.jax_batch.task import Device
-from envcore.toolkit.cache import cache_folder
-
-_LEAST_CACHED_SECONDS = 0.0
 
 
 @functools.cache
 def _start() -> int:
     """Returns the process that started JAX."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        folder = cache_folder() / "jax"
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError:
-            return os.getpid()  # no cache, which only costs time
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        # Loading a model runs a hundred tiny programs, which add up to seconds.
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", _LEAST_CACHED_SECONDS)
-        compilation_cache.reset_cache()  # JAX may have settled on having none
+    use_cache()
     return os.getpid()
 
 

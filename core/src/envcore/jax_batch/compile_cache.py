@@ -1,0 +1,74 @@
+"""JAX's compiled programs on disk: bounded, written whole, and replaced when damaged."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+import jax
+from jax._src import compilation_cache
+from jax._src.compilation_cache_interface import CacheInterface
+
+from envcore.errors import OptionError
+from envcore.toolkit.atomic import drafted_file
+from envcore.toolkit.cache import cache_folder
+
+_VARIABLE, _DEFAULT_MEGABYTES = "ENVCORE_JAX_CACHE_MB", 2048
+
+
+class BoundedCache(CacheInterface):
+    """In JAX's own layout. Its own class never replaces a cut entry, and locks when bounded."""
+
+    def __init__(self, folder: Path, most_bytes: int) -> None:
+        self._path, self._most_bytes = folder, most_bytes
+        self._evict()
+
+    def get(self, key: str) -> bytes | None:
+        file = self._path / f"{key}-cache"
+        try:
+            entry = file.read_bytes()
+            if not compilation_cache.decompress_executable(entry):
+                return None
+        except Exception:  # each codec has its own error
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(file)
+        return entry
+
+    def put(self, key: str, value: bytes) -> None:
+        if len(value) <= self._most_bytes:
+            with contextlib.suppress(OSError), drafted_file(self._path / f"{key}-cache") as draft:
+                draft.write_bytes(value)
+            self._evict()
+
+    def _evict(self) -> None:
+        """Those that were used longest ago go first."""
+        with contextlib.suppress(OSError):  # another process is at it too
+            files = [file for file in os.scandir(self._path) if file.name.endswith("-cache")]
+            total = 0
+            for file in sorted(files, key=lambda file: -file.stat().st_mtime):
+                total += file.stat().st_size
+                if total > self._most_bytes:
+                    Path(file).unlink(missing_ok=True)
+
+
+def use_cache() -> None:
+    """Unless the user has set up JAX's own, or has turned ours off."""
+    megabytes = os.environ.get(_VARIABLE, "").strip() or str(_DEFAULT_MEGABYTES)
+    if not megabytes.isdecimal():
+        raise OptionError(f"{_VARIABLE} must be a whole number, or 0 for none, not {megabytes!r}.")
+    if int(megabytes) == 0 or jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    if not jax.config.values["jax_enable_compilation_cache"]:
+        return
+    folder = cache_folder() / "jax"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return  # no cache, which only costs time
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    # Loading a model runs a hundred tiny programs, which add up to seconds.
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
+    compilation_cache.reset_cache()  # JAX may have settled on having none
+    compilation_cache._cache = BoundedCache(folder, int(megabytes) * 2**20)
