@@ -1,13 +1,14 @@
 """`make`, `make_vec`, `wrap` and `render`."""
 
+import contextlib
 import importlib
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
 from envcore._host.arguments import (
     checked_limit,
@@ -18,7 +19,7 @@ from envcore._host.arguments import (
 )
 from envcore._host.memory import require_memory
 from envcore._host.registry import REGISTRY
-from envcore.errors import OptionError, PluginError
+from envcore.errors import OptionError, PluginError, UnknownOptionError
 from envcore.hookspecs import AnyEnv, hookimpl
 
 Wrapper: TypeAlias = str | Callable[..., Any]
@@ -43,7 +44,10 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Any) -> "gymnasium.
     env_id = resolve_id(env_id)
     named = _check_wrappers(wrappers)
     limit = checked_limit(options.pop("max_episode_steps", None))
-    return _wrap_all(gymnasium.make(env_id, max_episode_steps=limit, **options), named)
+    with _own_errors():
+        env = gymnasium.make(env_id, max_episode_steps=limit, **options)
+    _settle_limit(env, limit)
+    return _wrap_all(env, named)
 
 
 def make_vec(
@@ -78,7 +82,32 @@ def make_vec(
         spec = find_spec(env_id)
         if spec.vector_entry_point is not None:
             options = with_batch_limit(options, spec.max_episode_steps)
-    return _wrap_all(gymnasium.make_vec(env_id, num_envs, **options), named)
+    with _own_errors():
+        envs = gymnasium.make_vec(env_id, num_envs, **options)
+    _settle_limit(envs, limit)
+    return _wrap_all(envs, named)
+
+
+def _settle_limit(made: Any, explicit: int | None) -> None:
+    """An env with `choose_limit` is told whether the user gave a limit, and names the real one."""
+    inner = made.unwrapped
+    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
+        if all(inner.call("has_wrapper_attr", "choose_limit")):
+            inner.set_attr("_max_episode_steps", inner.call("choose_limit", explicit))
+    elif hasattr(inner, "choose_limit"):
+        limit = inner.choose_limit(explicit)
+        if isinstance(made, gymnasium.Env) and explicit is None:
+            made.set_wrapper_attr("_max_episode_steps", limit)
+
+
+@contextlib.contextmanager
+def _own_errors() -> Iterator[None]:
+    """Gymnasium raises each `TypeError` anew, with all the options appended to its text."""
+    try:
+        yield
+    except UnknownOptionError as error:
+        own = error.__context__
+        raise (own if isinstance(own, UnknownOptionError) else error) from None
 
 
 def wrap(env: EnvT, name: Wrapper, /, **options: Any) -> EnvT:

@@ -5,6 +5,7 @@ from envcore.jax_batch.arrays import exporter, import_actions
 from envcore.jax_batch.batch import JaxBatch
 from envcore.jax_batch.clip_arguments import accept_old_clip_names
 from envcore.jax_batch.envs import JaxEnv, JaxOptions, JaxVectorEnv
+from envcore.jax_batch.limits import env_with_length
 from envcore.jax_batch.program import Result
 from envcore.jax_batch.runtime import find_device, prepare_jax
 from envcore.jax_batch.task import JaxTask, Painter
@@ -19,6 +20,7 @@ __all__ = [
     "Painter",
     "Result",
     "accept_old_clip_names",
+    "env_with_length",
     "exporter",
     "find_device",
     "import_actions",

@@ -72,10 +72,14 @@ class Dynamics:
             state = self._task.step(state, action)
             return state, state.reward
 
+        def repeat_alike(state: State, _: None) -> tuple[State, jax.Array]:
+            new, reward = repeat(state, None)
+            return jax.tree.map(lambda a, b: jnp.asarray(a, b.dtype), new, state), reward
+
         with self._task.use_params(params):
             if self._task.action_repeat == 1:
                 return repeat(state, None)
-            state, rewards = jax.lax.scan(repeat, state, length=self._task.action_repeat)
+            state, rewards = jax.lax.scan(repeat_alike, state, length=self._task.action_repeat)
         return state, rewards.sum()
 
     def _step_all(

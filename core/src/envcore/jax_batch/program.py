@@ -108,8 +108,7 @@ class Program:
     def run(self) -> Callable[[Carry, ArrayLike, Command], tuple[Carry, Result]]:
         """`run(carry, actions, command)` gives a new carry and a result. It cannot retrace."""
         print(
-            f"Compiling {self._task.name} for {self._count} env(s). The first time can take "
-            "minutes; later runs read the cache.",
+            f"Compiling {self._task.name} for {self._count} env(s). {self._task.compile_note}",
             file=sys.stderr,
             flush=True,
         )

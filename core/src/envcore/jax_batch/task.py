@@ -45,6 +45,7 @@ class JaxTask:
         make_painter: `make_painter(width, height, camera)` builds a `Painter`.
         randomize: Draws model parameters, with a row for each of a batch of keys.
         use_params: A context in which `reset` and `step` read one env's parameters.
+        compile_note: What the user is told while it compiles.
     """
 
     name: str
@@ -61,3 +62,4 @@ class JaxTask:
     use_params: Callable[[Params], contextlib.AbstractContextManager[object]] = (
         contextlib.nullcontext
     )
+    compile_note: str = "The first time can take minutes; later runs read the cache."

@@ -1,0 +1,72 @@
+"""Envs whose options may change their time limit from the one that their id was registered with.
+
+Gymnasium does not tell an env whether a limit is the user's. `envcore.make` and `make_vec` do,
+afterwards, through `choose_limit`.
+"""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from envcore.batching import batch_options
+from envcore.hookspecs import AnyEnv
+from envcore.jax_batch.envs import JaxEnv, JaxOptions, JaxVectorEnv
+from envcore.jax_batch.task import JaxTask
+
+
+def env_with_length(
+    task: JaxTask,
+    num_envs: int | None,
+    options: JaxOptions,
+    given: Mapping[str, Any],
+    steps: int,
+    registered: int,
+) -> AnyEnv:
+    """An env or batch whose episodes have `steps`, unless the user gives `max_episode_steps`.
+
+    Args:
+        task: The simulator.
+        num_envs: As `make_env` was given it.
+        options: Checked.
+        given: The dict that `make_env` was given.
+        steps: The length that follows from the options.
+        registered: The id's own limit.
+    """
+    if num_envs is None:
+        return (
+            JaxEnv(task, options)
+            if steps == registered
+            else _Single(task, options, steps, registered)
+        )
+    episodes = batch_options(given)
+    if episodes.get("max_episode_steps", registered) == registered:
+        episodes["max_episode_steps"] = steps
+    return _Batch(task, num_envs, options, **episodes)
+
+
+class _Single(JaxEnv):
+    def __init__(self, task: JaxTask, options: JaxOptions, steps: int, registered: int) -> None:
+        super().__init__(task, options, steps)
+        self._steps, self._registered, self._may_be_cut = steps, registered, steps > registered
+
+    def choose_limit(self, explicit: int | None) -> int:
+        self._may_be_cut = False
+        self.batch.set_limit(None if explicit else self._steps)
+        return explicit or self._steps
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        if self._may_be_cut:
+            self._may_be_cut = False
+            warnings.warn(
+                f"Gymnasium ends a single {self.task.name} after {self._registered} steps, unless "
+                f"you also pass max_episode_steps={self._steps}, or use envcore.make.",
+                stacklevel=2,
+            )
+        return super().reset(seed=seed, options=options)
+
+
+class _Batch(JaxVectorEnv):
+    def choose_limit(self, explicit: int | None) -> int | None:
+        if explicit is not None and explicit > 0:
+            self.max_episode_steps = explicit
+        return self.max_episode_steps
