@@ -35,13 +35,20 @@ class BraxConfig:
     episode_length: int = EPISODE_STEPS
     output_transform: Callable[[Any], Any] | None = None
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    action_repeat: int = 1
 
     def __post_init__(self) -> None:
         require_choice("env_name", self.env_name, [name for name, _ in TASKS.values()])
         backends = BACKENDS[:1] if self.env_name == "swimmer" else BACKENDS
         require_choice(f"The backend of {self.env_name}", self.backend, backends)
         require_int("episode_length", self.episode_length, 1, 2**31 - 1)
+        require_int("action_repeat", self.action_repeat, 1, self.episode_length)
         if not (self.output_transform is None or callable(self.output_transform)):
             raise OptionError(
                 f"output_transform must be a function, not {self.output_transform!r}."
             )
+
+    @property
+    def episode_steps(self) -> int:
+        """As upstream, `episode_length` counts each repeat of an action."""
+        return -(-self.episode_length // self.action_repeat)

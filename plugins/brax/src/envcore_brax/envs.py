@@ -13,7 +13,7 @@ Seed s gives upstream's start for `PRNGKey(s)`; later episodes get new keys.
 Terminated where upstream is done. Truncated after 1,000 steps, or if the state goes non-finite.
 
 ## Options
-`backend`, the fields of `JaxOptions`, and the arguments of upstream's task.
+`backend`, `action_repeat`, the fields of `JaxOptions`, and the arguments of upstream's task.
 """
 
 import dataclasses
@@ -21,21 +21,20 @@ from typing import Any
 
 import jax
 
-from envcore.batching import BATCH_OPTIONS, batch_options
+from envcore.batching import BATCH_OPTIONS
 from envcore.hookspecs import AnyEnv
-from envcore.jax_batch import JaxEnv, JaxOptions, JaxVectorEnv, find_device
+from envcore.jax_batch import JaxOptions, env_with_length, find_device
 from envcore_brax import upstream
-from envcore_brax.config import BraxConfig
+from envcore_brax.config import EPISODE_STEPS, BraxConfig
 
 _SHARED = [field.name for field in dataclasses.fields(JaxOptions)]
 
 
 def make_env(config: BraxConfig, num_envs: int | None, given: dict[str, Any]) -> AnyEnv:
-    ours = ["backend", *_SHARED, *(() if num_envs is None else BATCH_OPTIONS)]
+    ours = ["backend", "action_repeat", *_SHARED, *(() if num_envs is None else BATCH_OPTIONS)]
     options = JaxOptions(**{name: given[name] for name in _SHARED if name in given})
     theirs = {name: value for name, value in given.items() if name not in ours}
+    config = dataclasses.replace(config, action_repeat=given.get("action_repeat", 1))
     with jax.default_device(find_device(options.device)):
         _, task = upstream.load(dataclasses.replace(config, options=theirs), ours)
-    if num_envs is None:
-        return JaxEnv(task, options)
-    return JaxVectorEnv(task, num_envs, options, **batch_options(given))
+    return env_with_length(task, num_envs, options, given, config.episode_steps, EPISODE_STEPS)

@@ -52,11 +52,20 @@ class BraxTask:
 
     def _step_once(self, state: Any, action: Any) -> Any:
         check_shape(action.shape, self.output_shape)
-        new = self.env.step(state, action)
-        # Some tasks give a Python number for `done`; a scan needs the types to stay as they were.
-        return jax.tree.map(
-            lambda after, before: jnp.asarray(after, jnp.result_type(before)), new, state
-        )
+
+        def once(state: Any, _: None) -> tuple[Any, Any]:
+            # Some tasks give a Python number for `done`; a scan needs the types to stay the same.
+            new = jax.tree.map(
+                lambda after, before: jnp.asarray(after, jnp.result_type(before)),
+                self.env.step(state, action),
+                state,
+            )
+            return new, new.reward
+
+        if self.config.action_repeat == 1:
+            return once(state, None)[0]
+        state, rewards = jax.lax.scan(once, state, length=self.config.action_repeat)
+        return state.replace(reward=rewards.sum())
 
     def _act_once(self, state: Any, act: Act, params: Any) -> Any:
         action = act(params, state.obs)
@@ -98,7 +107,7 @@ class BraxTask:
         def one_step(loop: tuple[Any, Any, Any, Any]) -> tuple[Any, Any, Any, Any]:
             state, total, alive, steps = loop
             state = advance(state)
-            alive &= _is_finite(state)
+            alive &= is_finite(state)
             return (
                 state,
                 total + jnp.where(alive, state.reward, 0),
@@ -108,7 +117,7 @@ class BraxTask:
 
         begin = (state, jnp.zeros_like(state.reward), jnp.ones(state.reward.shape, bool), 0)
         return jax.lax.while_loop(
-            lambda loop: loop[2].any() & (loop[3] < self.config.episode_length), one_step, begin
+            lambda loop: loop[2].any() & (loop[3] < self.config.episode_steps), one_step, begin
         )[1]
 
     def show(
@@ -129,12 +138,12 @@ class BraxTask:
         total = 0.0
         with (
             self._page(save_path, height) if is_page else self._film(save_path, view, rate) as add,
-            progress_bar(self.config.episode_length, "step") as bar,
+            progress_bar(self.config.episode_steps, "step") as bar,
         ):
             add(state := self._reset(key))
-            for _ in range(self.config.episode_length):
+            for _ in range(self.config.episode_steps):
                 state = self._act_and_step(state, act, params)
-                if not _is_finite(state):
+                if not is_finite(state):
                     break
                 add(state)
                 total += float(state.reward)
@@ -169,5 +178,5 @@ class BraxTask:
         write_text(path, html.render(system, states, height=height, colab=False))
 
 
-def _is_finite(state: Any) -> Any:
+def is_finite(state: Any) -> Any:
     return jnp.isfinite(state.reward) & jnp.isfinite(state.obs).all(axis=-1)

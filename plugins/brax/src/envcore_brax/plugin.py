@@ -37,7 +37,12 @@ def describe_options(env_id: str) -> dict[str, Any]:
     from envcore.jax_batch import JaxOptions
     from envcore_brax.upstream import task_options
 
-    return {"backend": BACKENDS[0], **defaults_of(JaxOptions), **task_options(_NAMES[env_id])}
+    return {
+        "backend": BACKENDS[0],
+        "action_repeat": 1,
+        **defaults_of(JaxOptions),
+        **task_options(_NAMES[env_id]),
+    }
 
 
 @envcore.hookimpl

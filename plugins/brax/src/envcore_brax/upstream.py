@@ -29,11 +29,11 @@ def load(config: BraxConfig, also_known: Iterable[str] = ()) -> tuple[Any, JaxTa
     """Upstream's env, and the same for the batch. Equal settings share them, and so their code."""
     prepare_jax()
     reject_unknown(config.options, [*task_options(config.env_name), *also_known], config.env_name)
-    return _load(config.env_name, config.backend, freeze(config.options))
+    return _load(config.env_name, config.backend, freeze(config.options), config.action_repeat)
 
 
 @functools.lru_cache(maxsize=16)
-def _load(env_name: str, backend: str, options: Any) -> tuple[Any, JaxTask]:
+def _load(env_name: str, backend: str, options: Any, repeat: int) -> tuple[Any, JaxTask]:
     if env_name == "swimmer":
         accept_old_clip_names("brax.fluid")
     with warnings.catch_warnings():
@@ -49,7 +49,8 @@ def _load(env_name: str, backend: str, options: Any) -> tuple[Any, JaxTask]:
         reset=env.reset,
         step=env.step,
         action_size=env.action_size,
-        seconds_per_step=float(env.dt),
+        seconds_per_step=float(env.dt) * repeat,
+        action_repeat=repeat,
         pose=lambda state: {"qpos": state.pipeline_state.q},
         make_painter=functools.partial(make_painter, env.sys.mj_model),
     )
