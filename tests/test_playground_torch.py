@@ -1,11 +1,12 @@
-"""FastTD3's entry point."""
+"""Both `make_env` functions."""
 
 import av
+import jax
 import numpy as np
 import pytest
 import torch
 
-from envcore_playground import make_env, upstream
+from envcore_playground import fasttd3, make_env, upstream
 from envcore_playground.settings import TUNED_SCALES, TaskOptions
 from envcore_playground.tasks import HUMANOIDS
 
@@ -113,3 +114,21 @@ def test_g1_trains_offline():
     train.batch.open_painter(80, 60, None)
     frame = train.batch.draw(1)[0].astype(int)
     assert (frame[..., 0] - frame[..., 2] > 100).any()  # the skeleton's orange joints
+
+
+def test_the_calls_of_fasttd3s_script():
+    envs, eval_envs, render_env = fasttd3.make_env("CartpoleBalance", 1, 32, 32, 0, **SHORT)
+    key, start = jax.random.PRNGKey(1), jax.jit(jax.vmap(envs.upstream.reset))
+    for env, source in ((envs, jax.random.split(key)[0]), (eval_envs, key), (render_env, key)):
+        expected = start(jax.random.split(source, env.num_envs)).obs
+        np.testing.assert_allclose(env.reset(), expected, atol=1e-6)
+    ends, states = [], []
+    for _ in range(render_env.max_episode_steps):
+        render_env.state.info["command"] = jax.numpy.array([[1.0, 0.0, 0.0]])
+        states.append(render_env.state)
+        obs, _, done, _ = render_env.step(torch.ones(1, 1))
+        _, _, dones, infos = envs.step(torch.ones(32, 1))
+        ends.append(infos["time_outs"].sum().item())
+    assert ends == [0] * 9 + [32] and dones.all() and not done.any() and obs[0, 3] > 0.5
+    frames = render_env.render_trajectory(states[::9])
+    assert np.shape(frames) == (2, 480, 640, 3) and (frames[0] != frames[1]).any()

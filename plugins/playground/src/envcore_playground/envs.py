@@ -17,13 +17,12 @@ The fields of `TaskOptions` and of `JaxOptions`.
 """
 
 import dataclasses
-import warnings
 from typing import Any
 
-from envcore.batching import BATCH_OPTIONS, batch_options
+from envcore.batching import BATCH_OPTIONS
 from envcore.hookspecs import AnyEnv
-from envcore.jax_batch import JaxEnv, JaxOptions, JaxVectorEnv, find_device
-from envcore.options import parse_options
+from envcore.jax_batch import JaxOptions, env_with_length, find_device
+from envcore.options import parse_options, require_int
 from envcore_playground import upstream
 from envcore_playground.settings import TaskOptions, warn_of_idle_switches
 from envcore_playground.tasks import TASKS
@@ -38,17 +37,8 @@ def make_env(name: str, num_envs: int | None, given: dict[str, Any]) -> AnyEnv:
         parse_options(JaxOptions, given, name, known),
     )
     warn_of_idle_switches(name, task_options)
-    _, task, steps = upstream.load(name, task_options, find_device(options.device))
-    registered = TASKS[name].steps
-    if num_envs is not None:
-        episodes = batch_options(given)
-        if episodes.get("max_episode_steps", registered) == registered:
-            episodes["max_episode_steps"] = steps
-        return JaxVectorEnv(task, num_envs, options, **episodes)
-    if steps > registered:
-        warnings.warn(
-            f"Gymnasium ends a single {name} after {registered} steps, unless you also pass "
-            f"max_episode_steps={steps}.",
-            stacklevel=2,
-        )
-    return JaxEnv(task, options, None if steps == registered else steps)
+    on_cpu = task_options.impl == "mujoco" and options.device is None
+    options = dataclasses.replace(options, device="cpu") if on_cpu else options
+    size = 1 if num_envs is None else require_int("num_envs", num_envs, minimum=1)
+    _, task, steps = upstream.load(name, task_options, find_device(options.device), size)
+    return env_with_length(task, num_envs, options, given, steps, TASKS[name].steps)

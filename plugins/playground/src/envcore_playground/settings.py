@@ -1,7 +1,9 @@
 """Turns our options into upstream's config."""
 
+import importlib
+import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +27,8 @@ TUNED_SCALES = {
     "orientation": -5.0,
 }
 _NO_PUSHES = {"push_config.enable": False, "push_config.magnitude_range": [0.0, 0.0]}
+_MOST_THREADS = 1024
+_LEAST_WORLDS = 16  # a share is a mean, and one env alone may need many times that
 _SWITCHES = ("use_tuned_reward", "use_domain_randomization", "use_push_randomization")
 
 
@@ -35,9 +39,14 @@ class TaskOptions:
     use_tuned_reward: bool = False
     use_domain_randomization: bool = False
     use_push_randomization: bool = False
+    num_threads: int | None = None
 
     def __post_init__(self) -> None:
-        require_choice("impl", self.impl, ("auto", "jax", "warp"))
+        require_choice("impl", self.impl, ("auto", "jax", "warp", "mujoco"))
+        if self.num_threads is not None:
+            require_int("num_threads", self.num_threads, 1, _MOST_THREADS)
+            if self.impl != "mujoco":
+                raise OptionError('num_threads is for impl="mujoco". JAX sizes its own pool.')
         for name in _SWITCHES:
             require_bool(name, getattr(self, name))
         if not isinstance(self.config_overrides, Mapping | None):
@@ -78,7 +87,8 @@ def overrides_for(name: str, options: TaskOptions, platform: str) -> dict[str, A
     overrides: dict[str, Any] = {}
     if "impl" in defaults:
         automatic = defaults["impl"] if platform == "gpu" else "jax"
-        overrides["impl"] = automatic if options.impl == "auto" else options.impl
+        # For the C engine, upstream is loaded as for MJX, and then its physics is never called.
+        overrides["impl"] = {"auto": automatic, "mujoco": "jax"}.get(options.impl, options.impl)
     elif options.impl == "warp":
         raise OptionError(f'{name} runs only with impl="jax".')
     if name in HUMANOIDS and options.use_tuned_reward:
@@ -93,8 +103,28 @@ def overrides_for(name: str, options: TaskOptions, platform: str) -> dict[str, A
         overrides[key] = (
             require_int(key, value, 1) if key in ("episode_length", "action_repeat") else value
         )
+    if options.impl == "mujoco" and (platform != "cpu" or overrides.get("impl") == "warp"):
+        raise OptionError(
+            'impl="mujoco" runs on the CPU. Leave out device, and the config\'s impl.'
+        )
     if overrides.get("vision"):
         raise OptionError(
             "Upstream's vision mode renders a fixed batch, and is not supported. Use render()."
         )
     return overrides
+
+
+def scale_contacts(name: str, config: Any, num_envs: int, keep: Collection[str]) -> None:
+    """Warp's room for contacts is a total, which upstream sized for its own training batch."""
+    family = next(
+        family
+        for family in ("dm_control_suite", "locomotion", "manipulation")
+        if name in getattr(registry, family).ALL_ENVS
+    )
+    params = importlib.import_module(f"mujoco_playground.config.{family}_params")
+    ratio = max(num_envs, _LEAST_WORLDS) / params.brax_ppo_config(name).num_envs
+    for key in ("naconmax", "naccdmax"):
+        if config.get(key) and key not in keep:
+            config[key] = math.ceil(config[key] * ratio)
+    if config.get("naccdmax") and "naccdmax" not in keep:
+        config.naccdmax = min(config.naccdmax, config.naconmax)

@@ -1,7 +1,7 @@
-"""FastTD3's entry point: a training env and an evaluation env, on torch tensors."""
+"""A training env and an evaluation env on torch tensors, as a variant of FastTD3 takes them."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -42,24 +42,23 @@ def make_env(
     config_overrides: Mapping[str, Any] | None = None,
     impl: str = "auto",
     fresh_starts: bool = True,
+    num_threads: int | None = None,
 ) -> tuple["TrainEnv", "EvalEnv"]:
     """Tuned rewards and domain randomisation reach the training env only."""
-    require_choice("env_name", env_name, TASKS)
     first_seed = require_int("seed", seed, 0, _SEEDS_PER_RUN - 1) * _SEEDS_PER_RUN
-    num_envs, num_eval_envs = (
-        require_int("num_envs", num_envs, 1),
-        require_int("num_eval_envs", num_eval_envs, 1),
-    )
+    num_envs = require_int("num_envs", num_envs, 1)
+    num_eval_envs = require_int("num_eval_envs", num_eval_envs, 1)
     step_values = require_int("step_values", step_values, 4, 5)
     fresh_starts = require_bool("fresh_starts", fresh_starts)
-    exporter("torch")
-    training = TaskOptions(
-        config_overrides, impl, use_tuned_reward, use_domain_randomization, use_push_randomization
+    options = TaskOptions(
+        config_overrides,
+        impl,
+        use_tuned_reward,
+        use_domain_randomization,
+        use_push_randomization,
+        num_threads,
     )
-    warn_of_idle_switches(env_name, training)
-    plain = dataclasses.replace(training, use_tuned_reward=False, use_domain_randomization=False)
-    device = _device_of_rank(device_rank)
-    trained, evaluated = (upstream.load(env_name, options, device) for options in (training, plain))
+    trained, evaluated, device = load_pair(env_name, options, device_rank, num_envs, num_eval_envs)
     return (
         TrainEnv(
             trained,
@@ -79,6 +78,19 @@ def make_env(
             step_values,
         ),
     )
+
+
+def load_pair(
+    env_name: str, training: TaskOptions, device_rank: int | None, num_envs: int, num_eval_envs: int
+) -> tuple[upstream.Loaded, upstream.Loaded, Any]:
+    """The task to train on, the plain one to evaluate on, and their device."""
+    require_choice("env_name", env_name, TASKS)
+    exporter("torch")
+    warn_of_idle_switches(env_name, training)
+    plain = dataclasses.replace(training, use_tuned_reward=False, use_domain_randomization=False)
+    device = find_device("cpu") if training.impl == "mujoco" else _device_of_rank(device_rank)
+    trained = upstream.load(env_name, training, device, num_envs)
+    return trained, upstream.load(env_name, plain, device, num_eval_envs), device
 
 
 def _device_of_rank(rank: int | None) -> Any:
@@ -115,7 +127,7 @@ class _TorchEnv:
         self.num_obs: int = shapes["state"]
         self.num_privileged_obs: int | None = shapes.get("privileged_state")
         self.asymmetric_obs = self.num_privileged_obs is not None
-        self._seeds = range(first_seed, first_seed + num_envs)
+        self._seeds: Sequence[int] = range(first_seed, first_seed + num_envs)
         self._step_values, self._tensor = step_values, exporter("torch", device.platform == "cpu")
         self._started = False
 

@@ -5,8 +5,6 @@ import dataclasses
 import functools
 import math
 import tempfile
-import threading
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,13 +18,13 @@ from envcore.errors import summarize
 from envcore.jax_batch import JaxTask, accept_old_clip_names
 from envcore.options import Frozen, freeze
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
-from envcore_playground import stand_ins
+from envcore_playground import randomizing, stand_ins
+from envcore_playground.c_engine.bridge import OnCEngine
+from envcore_playground.c_engine.host import available_threads
 from envcore_playground.menagerie import assets_for
-from envcore_playground.settings import TaskOptions, overrides_for, randomizer_of
+from envcore_playground.patching import LOCK, patched, patched_for_this_thread
+from envcore_playground.settings import TaskOptions, overrides_for, randomizer_of, scale_contacts
 from envcore_playground.tasks import TASKS
-
-_LOADING = threading.Lock()
-_MODEL_STREAM = 2**31 - 1  # folded into an env's key, apart from the keys of its starts
 
 
 class Loaded(NamedTuple):
@@ -35,30 +33,64 @@ class Loaded(NamedTuple):
     episode_steps: int
 
 
-def load(name: str, options: TaskOptions, device: Any) -> Loaded:
-    """Equal settings share one result, and so its compiled code."""
-    overrides = freeze(overrides_for(name, options, device.platform))
+def load(name: str, options: TaskOptions, device: Any, num_envs: int | None = None) -> Loaded:
+    """Equal settings share one result, and so its code. `num_envs` sizes Warp's buffers."""
+    overrides = overrides_for(name, options, device.platform)
     randomizes = options.use_domain_randomization and randomizer_of(name) is not None
-    return _load(name, overrides, randomizes, assets_for(name), device)
+    threads = (options.num_threads or available_threads()) if options.impl == "mujoco" else None
+    worlds = num_envs if overrides.get("impl") == "warp" else None
+    return _load(name, freeze(overrides), randomizes, assets_for(name), device, threads, worlds)
 
 
 @functools.lru_cache(maxsize=16)
 def _load(
-    name: str, overrides: Frozen, randomizes: bool, assets: Path | None, device: Any
+    name: str,
+    overrides: Frozen,
+    randomizes: bool,
+    assets: Path | None,
+    device: Any,
+    c_threads: int | None,
+    warp_worlds: int | None,
 ) -> Loaded:
-    with jax.default_device(device):
+    with jax.default_device(device), contextlib.ExitStack() as stack:
+        if c_threads and randomizes:
+            compile_model = randomizing.compile_without_simple_bodies
+            stack.enter_context(
+                patched_for_this_thread(mujoco.MjModel, "from_xml_string", compile_model)
+            )
         env = load_upstream(name, overrides.value, assets)
+    if warp_worlds:
+        scale_contacts(name, env._config, warp_worlds, keep=overrides.value)
     if name in ("LeapCubeReorient", "PandaRobotiqPushCube"):
         accept_old_clip_names(type(env).__module__)
-    repeat = env._config.action_repeat
-    is_skeleton = TASKS[name].robot is not None and assets is None
-    task = JaxTask(
+    task = _as_task(name, env, is_skeleton=TASKS[name].robot is not None and assets is None)
+    if randomizes:
+        task = dataclasses.replace(
+            task,
+            randomize=functools.partial(randomizing.random_fields, name, env, env.mjx_model),
+            use_params=functools.partial(randomizing.using_fields, env),
+        )
+    if c_threads:
+        with jax.default_device(device):
+            varied = jax.eval_shape(task.randomize, jax.random.PRNGKey(0)[None])
+            engine = OnCEngine(env, sorted(varied), c_threads)
+        task = dataclasses.replace(
+            task, reset=engine.reset, step=engine.step, compile_note="It takes seconds."
+        )
+    elif device.platform == "cpu":
+        note = f'{task.compile_note} With impl="mujoco" it takes seconds, and robots run faster.'
+        task = dataclasses.replace(task, compile_note=note)
+    return Loaded(env, task, math.ceil(env._config.episode_length / task.action_repeat))
+
+
+def _as_task(name: str, env: Any, is_skeleton: bool) -> JaxTask:
+    return JaxTask(
         name=name,
         reset=env.reset,
         step=env.step,
         action_size=env.action_size,
-        seconds_per_step=env.dt * repeat,
-        action_repeat=repeat,
+        seconds_per_step=env.dt * env._config.action_repeat,
+        action_repeat=env._config.action_repeat,
         clip_actions=True,
         ends_early=TASKS[name].robot is not None,
         pose=lambda state: {
@@ -68,29 +100,25 @@ def _load(
             stand_ins.skeleton_painter if is_skeleton else MujocoPainter, env.mj_model
         ),
     )
-    if randomizes:
-        task = dataclasses.replace(
-            task,
-            randomize=functools.partial(_random_fields, randomizer_of(name), env.mjx_model),
-            use_params=functools.partial(_using_fields, env),
-        )
-    return Loaded(env, task, math.ceil(env._config.episode_length / repeat))
 
 
 def load_upstream(
     name: str, overrides: dict[str, Any], assets: Path | None, mesh_size: float = stand_ins.SIZE
 ) -> Any:
     """Upstream reads its mesh folder from a module global, which is ours only while it loads."""
-    with _LOADING, tempfile.TemporaryDirectory() as empty, _old_name_of_body():
-        folder, update_assets = mjx_env.MENAGERIE_PATH, mjx_env.update_assets
+    with LOCK, tempfile.TemporaryDirectory() as empty, contextlib.ExitStack() as stack:
+        update_assets = mjx_env.update_assets
 
         def update_and_fill(found: dict[str, bytes], *arguments: Any, **keywords: Any) -> None:
             update_assets(found, *arguments, **keywords)
             stand_ins.add_missing_meshes(found, mesh_size)
 
-        mjx_env.MENAGERIE_PATH = type(folder)(assets or empty)  # it exists, so nothing is cloned
+        folder = type(mjx_env.MENAGERIE_PATH)(assets or empty)  # it exists, so nothing is cloned
+        stack.enter_context(patched(mjx_env, "MENAGERIE_PATH", folder))
         if assets is None and TASKS[name].robot:
-            mjx_env.update_assets = update_and_fill
+            stack.enter_context(patched(mjx_env, "update_assets", update_and_fill))
+        # Reacher compares versions as text, and so takes MuJoCo 3.17 for older than 3.3.
+        stack.enter_context(patched(mujoco.MjSpec, "find_body", mujoco.MjSpec.body))
         try:
             return registry.load(name, config_overrides=overrides)
         except (TypeError, ValueError, KeyError) as error:
@@ -98,37 +126,3 @@ def load_upstream(
             raise OptionError(
                 f"Playground cannot load {name}{place} with {overrides}: {summarize(error)}"
             ) from error
-        finally:
-            mjx_env.MENAGERIE_PATH, mjx_env.update_assets = folder, update_assets
-
-
-@contextlib.contextmanager
-def _old_name_of_body() -> Iterator[None]:
-    """Upstream's Reacher compares versions as text, and so takes MuJoCo 3.17 for older than 3.3."""
-    mujoco.MjSpec.find_body = mujoco.MjSpec.body
-    try:
-        yield
-    finally:
-        del mujoco.MjSpec.find_body
-
-
-def _random_fields(randomizer: Any, model: Any, keys: Any) -> dict[str, Any]:
-    """The fields of the model that differ between envs."""
-    models, _ = randomizer(model, jax.vmap(jax.random.fold_in, (0, None))(keys, _MODEL_STREAM))
-    fields = {field.name: getattr(models, field.name) for field in dataclasses.fields(model)}
-    return {
-        name: values
-        for name, values in fields.items()
-        if isinstance(values, jax.Array) and values.ndim > getattr(model, name).ndim
-    }
-
-
-@contextlib.contextmanager
-def _using_fields(env: Any, fields: dict[str, Any]) -> Iterator[None]:
-    with _LOADING:
-        model = env._mjx_model
-        env._mjx_model = model.replace(**fields)
-        try:
-            yield
-        finally:
-            env._mjx_model = model

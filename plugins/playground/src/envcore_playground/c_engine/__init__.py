@@ -1,0 +1,1 @@
+"""`impl="mujoco"`: upstream's tasks in JAX, with their physics on MuJoCo's C engine."""

@@ -1,0 +1,120 @@
+"""Runs `mj_step` or `mj_forward` on rows of numbers, one per env. There is no JAX here."""
+
+import contextlib
+import copy
+import os
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+# What a row may begin with, in the order of `mj_setState`.
+STATE = {
+    "time": mujoco.mjtState.mjSTATE_TIME,
+    "qpos": mujoco.mjtState.mjSTATE_QPOS,
+    "qvel": mujoco.mjtState.mjSTATE_QVEL,
+    "act": mujoco.mjtState.mjSTATE_ACT,
+    "qacc_warmstart": mujoco.mjtState.mjSTATE_WARMSTART,
+    "ctrl": mujoco.mjtState.mjSTATE_CTRL,
+    "qfrc_applied": mujoco.mjtState.mjSTATE_QFRC_APPLIED,
+    "xfrc_applied": mujoco.mjtState.mjSTATE_XFRC_APPLIED,
+    "mocap_pos": mujoco.mjtState.mjSTATE_MOCAP_POS,
+    "mocap_quat": mujoco.mjtState.mjSTATE_MOCAP_QUAT,
+}
+# MuJoCo logs a kind of warning only while its count is 0. Any other count than this means trouble.
+_SILENCED = 1000
+_LEAST_SHARED_SECONDS = 50e-6  # for one env; below it, threads lose more on Python's lock
+
+
+def available_threads() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+class Host:
+    """One program of the engine. A row in is the state, then the `varied` fields of the model.
+
+    A row out is the state, then the `derived` fields as the engine leaves them. It is all NaN if
+    the engine warned: it would go on from a fresh state, or with contacts missing.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        state: Sequence[str],
+        derived: Sequence[str],
+        varied: Sequence[str],
+        num_threads: int,
+    ) -> None:
+        self._model, self._derived, self._varied = model, derived, varied
+        self._signature = sum(int(STATE[name]) for name in state)
+        self._state_size = mujoco.mj_stateSize(model, self._signature)
+        self._num_threads, self._pool = num_threads, ThreadPoolExecutor(num_threads)
+        self._idle: list[tuple[Any, Any]] = []
+
+    def run(self, substeps: int, rows: NDArray[Any], out: NDArray[Any]) -> None:
+        """With no substeps, it is `mj_forward`."""
+        size, kinds = self._state_size, int(mujoco.mjtWarning.mjNWARNING)
+        given, states = rows.astype(float), np.empty((len(rows), size))
+        rest = np.empty((len(rows), out.shape[1] - size + kinds))
+        jobs = list(zip(given[:, :size], given[:, size:], states, rest, strict=True))
+        began = time.perf_counter()
+        self._work(substeps, iter(jobs[:1]))
+        is_slow = time.perf_counter() - began > _LEAST_SHARED_SECONDS
+        remaining, helpers = iter(jobs[1:]), min(self._num_threads, len(jobs) - 1) - 1
+        shared = [
+            self._pool.submit(self._work, substeps, remaining) for _ in range(helpers * is_slow)
+        ]
+        self._work(substeps, remaining)
+        for future in shared:
+            future.result()
+        with np.errstate(over="ignore"):
+            out[:, :size], out[:, size:] = states, rest[:, :-kinds]
+        out[(rest[:, -kinds:] != _SILENCED).any(axis=1)] = np.nan
+
+    def _work(self, substeps: int, jobs: Iterator[Any]) -> None:
+        with self._bench() as (model, data):
+            signature, counts = self._signature, data.warning.number
+            results = [*(getattr(data, name).reshape(-1) for name in self._derived), counts]
+            ends = np.cumsum([0, *(getattr(model, name).size for name in self._varied)]).tolist()
+            fields = [
+                (getattr(model, name).reshape(-1), slice(*ends[index : index + 2]))
+                for index, name in enumerate(self._varied)
+            ]
+            for state, params, new_state, rest in jobs:
+                for field, part in fields:
+                    field[:] = params[part]
+                counts.fill(_SILENCED)
+                mujoco.mj_setState(model, data, state, signature)
+                try:
+                    if substeps:
+                        mujoco.mj_step(model, data, substeps)
+                    else:
+                        mujoco.mj_forward(model, data)
+                except mujoco.FatalError:  # such as a solver that a wild state has broken
+                    mujoco.mj_resetData(model, data)
+                mujoco.mj_getState(model, data, new_state, signature)
+                np.concatenate(results, out=rest)
+
+    @contextlib.contextmanager
+    def _bench(self) -> Iterator[tuple[Any, Any]]:
+        """A model and its data, for one thread. Nothing that an env leaves there is read again."""
+        try:
+            bench = self._idle.pop()
+        except IndexError:
+            model = _variable_copy(self._model) if self._varied else self._model
+            bench = model, mujoco.MjData(model)
+        yield bench
+        self._idle.append(bench)
+
+
+def _variable_copy(model: Any) -> Any:
+    """Without the shortcuts that take each body's centre of mass to be where it was compiled."""
+    model = copy.copy(model)
+    model.body_sameframe[:] = model.geom_sameframe[:] = model.site_sameframe[:] = 0
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE
+    return model

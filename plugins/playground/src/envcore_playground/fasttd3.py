@@ -1,0 +1,125 @@
+"""What FastTD3's `train.py` imports from its `environments.mujoco_playground_env`."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
+
+from envcore import ResetNeededError
+from envcore.jax_batch import exporter, import_actions
+from envcore.options import require_bool, require_int
+from envcore_playground import upstream
+from envcore_playground.settings import TaskOptions
+from envcore_playground.torch_envs import EvalEnv, TrainEnv, load_pair
+
+_WIDTH, _HEIGHT = 640, 480
+
+
+def make_env(
+    env_name: str,
+    seed: int,
+    num_envs: int,
+    num_eval_envs: int,
+    device_rank: int | None = None,
+    use_tuned_reward: bool = False,
+    use_domain_randomization: bool = False,
+    use_push_randomization: bool = False,
+    *,
+    config_overrides: Mapping[str, Any] | None = None,
+    impl: str = "auto",
+    fresh_starts: bool = True,
+    num_threads: int | None = None,
+) -> tuple[TrainEnv, EvalEnv, "RenderEnv"]:
+    """Envs to train, evaluate and film in. Each `step` gives four values."""
+    seed = require_int("seed", seed, 0, 2**32 - 1)
+    num_envs = require_int("num_envs", num_envs, 1)
+    num_eval_envs = require_int("num_eval_envs", num_eval_envs, 1)
+    fresh_starts = require_bool("fresh_starts", fresh_starts)
+    options = TaskOptions(
+        config_overrides,
+        impl,
+        use_tuned_reward,
+        use_domain_randomization,
+        use_push_randomization,
+        num_threads,
+    )
+    trained, evaluated, device = load_pair(env_name, options, device_rank, num_envs, num_eval_envs)
+    train = _InStep(trained, num_envs, device, AutoresetMode.SAME_STEP, 0, 4, fresh_starts)
+    evaluation = EvalEnv(evaluated, num_eval_envs, device, AutoresetMode.DISABLED, 0, 4)
+    key = jax.random.PRNGKey(seed)
+    train._seeds = _seeds_split_from(jax.random.split(key)[0], num_envs)
+    evaluation._seeds = _seeds_split_from(key, num_eval_envs)
+    return train, evaluation, RenderEnv(evaluated, key, device)
+
+
+def _seeds_split_from(key: jax.Array, count: int) -> list[int]:
+    """The seeds whose keys are those that FastTD3 starts from."""
+    return [high << 32 | low for high, low in jax.random.split(key, count).tolist()]
+
+
+class _InStep(TrainEnv):
+    """Every first episode has its full length."""
+
+    def reset_with_critic_obs(self) -> tuple[Any, Any]:
+        result = self.batch.reset([None] * self.num_envs if self._started else self._seeds)
+        self._started = True
+        return self._split(result.obs)
+
+
+class RenderEnv:
+    """An evaluation env of one. `state` is Playground's, and the next step obeys changes to it."""
+
+    num_envs = 1
+
+    def __init__(self, loaded: upstream.Loaded, key: jax.Array, device: Any) -> None:
+        _, self._task, self.max_episode_steps = loaded
+        self._keys, self._device = jax.device_put(jax.random.split(key, 1), device), device
+        self._tensor = exporter("torch", device.platform == "cpu")
+        self._reset = jax.jit(jax.vmap(lambda key: _firmly_typed(self._task.reset(key))))
+        self._step = jax.jit(jax.vmap(self._act))
+        self.state: Any = None
+
+    def _act(self, state: Any, action: jax.Array) -> Any:
+        def once(state: Any, _: None) -> tuple[Any, jax.Array]:
+            state = _firmly_typed(self._task.step(state, action.clip(-1, 1)))
+            return state, state.reward
+
+        state, rewards = jax.lax.scan(once, state, length=self._task.action_repeat)
+        return state.replace(reward=rewards.sum())
+
+    def reset(self) -> Any:
+        """The same start at every call."""
+        self.state = self._reset(self._keys)
+        return self._observation()
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, None]:
+        if self.state is None:
+            raise ResetNeededError("Call reset() first.")
+        actions = import_actions(actions, (1, self._task.action_size), self._device)
+        self.state = self._step(jax.device_put(self.state, self._device), actions)
+        reward, done = self._tensor(self.state.reward), self._tensor(self.state.done)
+        return self._observation(), reward, done, None
+
+    def _observation(self) -> Any:
+        obs = self.state.obs
+        return self._tensor(obs["state"] if isinstance(obs, dict) else obs)
+
+    def render_trajectory(self, trajectory: Sequence[Any]) -> list[NDArray[np.uint8]]:
+        """A frame for each `state` that was collected."""
+        assert self._task.make_painter is not None
+        camera = "track" if "Joystick" in self._task.name else -1
+        with contextlib.closing(self._task.make_painter(_WIDTH, _HEIGHT, camera)) as painter:
+            return [
+                painter.draw({name: np.array(of)[0] for name, of in self._task.pose(state).items()})
+                for state in trajectory
+            ]
+
+
+def _firmly_typed(state: Any) -> Any:
+    """A leaf that is weakly typed at first, and not later, would mean a second compilation."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)

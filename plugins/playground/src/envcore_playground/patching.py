@@ -1,0 +1,35 @@
+"""Upstream has no hooks, so a few of its names are ours for a moment."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+LOCK = threading.RLock()
+_ABSENT = object()
+
+
+@contextlib.contextmanager
+def patched(owner: Any, name: str, value: Any) -> Iterator[None]:
+    with LOCK:
+        before = vars(owner).get(name, _ABSENT)
+        setattr(owner, name, value)
+        try:
+            yield
+        finally:
+            if before is _ABSENT:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, before)
+
+
+@contextlib.contextmanager
+def patched_for_this_thread(owner: Any, name: str, function: Callable[..., Any]) -> Iterator[None]:
+    with LOCK:
+        theirs, thread = getattr(owner, name), threading.get_ident()
+
+        def either(*arguments: Any, **keywords: Any) -> Any:
+            return (function if threading.get_ident() == thread else theirs)(*arguments, **keywords)
+
+        with patched(owner, name, either):
+            yield

@@ -1,0 +1,46 @@
+"""Domain randomisation: upstream's randomisers, as the fields that differ between envs."""
+
+import contextlib
+import dataclasses
+import types
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import mujoco
+
+from envcore_playground.patching import LOCK, patched
+from envcore_playground.settings import randomizer_of
+
+_MODEL_STREAM = 2**31 - 1  # folded into an env's key, apart from the keys of its starts
+
+
+def random_fields(name: str, env: Any, model: Any, keys: Any) -> dict[str, Any]:
+    theirs = randomizer_of(name)
+    # The hands' randomisers load the task again, only to look up names. They get this env instead.
+    names = theirs.__globals__ | {type(env).__name__: lambda: env}
+    randomizer = types.FunctionType(
+        theirs.__code__, names, None, theirs.__defaults__, theirs.__closure__
+    )
+    models, _ = randomizer(model, jax.vmap(jax.random.fold_in, (0, None))(keys, _MODEL_STREAM))
+    fields = {field.name: getattr(models, field.name) for field in dataclasses.fields(model)}
+    return {
+        key: values
+        for key, values in fields.items()
+        if isinstance(values, jax.Array) and values.ndim > getattr(model, key).ndim
+    }
+
+
+@contextlib.contextmanager
+def using_fields(env: Any, fields: Any) -> Iterator[None]:
+    with LOCK, patched(env, "_mjx_model", env._mjx_model.replace(**fields)):
+        yield
+
+
+def compile_without_simple_bodies(xml: str, assets: dict[str, bytes] | None = None) -> Any:
+    """The C engine works out a "simple" body's inertia once, and would ignore a changed mass."""
+    includes = {name: text for name, text in (assets or {}).items() if name.endswith(".xml")}
+    spec = mujoco.MjSpec.from_string(xml, includes, assets)
+    for body in spec.bodies:
+        body.simple = False
+    return spec.compile()
