@@ -1,4 +1,4 @@
-"""MuJoCo Playground's tasks, as Gymnasium envs and as FastTD3's torch envs."""
+"""MuJoCo Playground's tasks, as Gymnasium envs and as torch envs."""
 
 from typing import TYPE_CHECKING
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
-import mujoco
 
 from envcore_playground.patching import LOCK, patched
 from envcore_playground.settings import randomizer_of
@@ -35,12 +34,3 @@ def random_fields(name: str, env: Any, model: Any, keys: Any) -> dict[str, Any]:
 def using_fields(env: Any, fields: Any) -> Iterator[None]:
     with LOCK, patched(env, "_mjx_model", env._mjx_model.replace(**fields)):
         yield
-
-
-def compile_without_simple_bodies(xml: str, assets: dict[str, bytes] | None = None) -> Any:
-    """The C engine works out a "simple" body's inertia once, and would ignore a changed mass."""
-    includes = {name: text for name, text in (assets or {}).items() if name.endswith(".xml")}
-    spec = mujoco.MjSpec.from_string(xml, includes, assets)
-    for body in spec.bodies:
-        body.simple = False
-    return spec.compile()

@@ -44,7 +44,10 @@ def make_env(
     fresh_starts: bool = True,
     num_threads: int | None = None,
 ) -> tuple["TrainEnv", "EvalEnv"]:
-    """Tuned rewards and domain randomisation reach the training env only."""
+    """As in a variant of FastTD3. For its own `train.py`, see `fasttd3.make_env`.
+
+    Tuned rewards and domain randomisation reach the training env only.
+    """
     first_seed = require_int("seed", seed, 0, _SEEDS_PER_RUN - 1) * _SEEDS_PER_RUN
     num_envs = require_int("num_envs", num_envs, 1)
     num_eval_envs = require_int("num_eval_envs", num_eval_envs, 1)

@@ -20,9 +20,10 @@ from envcore.options import Frozen, freeze
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 from envcore_playground import randomizing, stand_ins
 from envcore_playground.c_engine.bridge import OnCEngine
+from envcore_playground.c_engine.constants import with_constants
 from envcore_playground.c_engine.host import available_threads
 from envcore_playground.menagerie import assets_for
-from envcore_playground.patching import LOCK, patched, patched_for_this_thread
+from envcore_playground.patching import LOCK, patched
 from envcore_playground.settings import TaskOptions, overrides_for, randomizer_of, scale_contacts
 from envcore_playground.tasks import TASKS
 
@@ -52,12 +53,7 @@ def _load(
     c_threads: int | None,
     warp_worlds: int | None,
 ) -> Loaded:
-    with jax.default_device(device), contextlib.ExitStack() as stack:
-        if c_threads and randomizes:
-            compile_model = randomizing.compile_without_simple_bodies
-            stack.enter_context(
-                patched_for_this_thread(mujoco.MjModel, "from_xml_string", compile_model)
-            )
+    with jax.default_device(device):
         env = load_upstream(name, overrides.value, assets)
     if warp_worlds:
         scale_contacts(name, env._config, warp_worlds, keep=overrides.value)
@@ -65,9 +61,12 @@ def _load(
         accept_old_clip_names(type(env).__module__)
     task = _as_task(name, env, is_skeleton=TASKS[name].robot is not None and assets is None)
     if randomizes:
+        draw = functools.partial(randomizing.random_fields, name, env, env.mjx_model)
         task = dataclasses.replace(
             task,
-            randomize=functools.partial(randomizing.random_fields, name, env, env.mjx_model),
+            randomize=(lambda keys: with_constants(env.mj_model, draw(keys)))
+            if c_threads
+            else draw,
             use_params=functools.partial(randomizing.using_fields, env),
         )
     if c_threads:

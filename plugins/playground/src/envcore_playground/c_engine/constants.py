@@ -1,0 +1,40 @@
+"""What the C engine works out once, when it compiles a model, and MJX at every step."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+
+
+def with_constants(model: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    """Randomised fields, with a row per env, and the constants that follow from them."""
+    return fields | jax.vmap(lambda own: _constants(model, own))(fields)
+
+
+def _constants(model: Any, fields: dict[str, Any]) -> dict[str, Any]:
+    is_under = np.eye(model.nbody)
+    for body in range(1, model.nbody):
+        is_under[:, body] += is_under[:, model.body_parentid[body]]
+    change = _own_inertias(model, fields) - _own_inertias(model, {})
+    return {
+        "body_subtreemass": is_under @ fields.get("body_mass", model.body_mass),
+        "dof_M0": model.dof_M0 + jnp.where(model.dof_simplenum > 0, change, 0),
+    }
+
+
+def _own_inertias(model: Any, fields: dict[str, Any]) -> Any:
+    """The mass matrix of "simple" bodies, which both engines take to be diagonal."""
+    mass, inertia, centre, armature = (
+        fields.get(name, getattr(model, name))
+        for name in ("body_mass", "body_inertia", "body_ipos", "dof_armature")
+    )
+    joint, body, kinds = model.dof_jntid, model.dof_bodyid, mujoco.mjtJoint
+    kind, place = model.jnt_type[joint], np.arange(model.nv) - model.jnt_dofadr[joint]
+    slides = (kind == kinds.mjJNT_SLIDE) | ((kind == kinds.mjJNT_FREE) & (place < 3))
+    axis = np.where(kind == kinds.mjJNT_HINGE, np.abs(model.jnt_axis[joint]).argmax(1), place % 3)
+    turning = inertia[body, axis] + mass[body] * (
+        (centre**2).sum(1)[body] - centre[body, axis] ** 2
+    )
+    return armature + jnp.where(slides, mass[body], turning)
