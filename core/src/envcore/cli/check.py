@@ -4,12 +4,13 @@ import argparse
 from collections import Counter
 
 from envcore.errors import PluginError
-from envcore.toolkit.commands import Subcommands, add_command
+from envcore.toolkit.commands import Subcommands, add_command, parse_pairs
 
 
 def add_to(commands: Subcommands) -> None:
     add = add_command(commands, "check", _check).add_argument
     add("name", help="a plugin, or one of its ids")
+    add("--option", action="append", default=[], metavar="KEY=VALUE", help="for each env")
     add("--strict", action="store_true", help="fail on advice too")
     add("--timeout", type=float, help="seconds per check (default: 60, or what the plugin asks)")
 
@@ -24,7 +25,7 @@ def _check(args: argparse.Namespace) -> int:
         )
     counts: Counter[str] = Counter()
     fails = False
-    for result in run_kit(args.name, args.timeout):
+    for result in run_kit(args.name, args.timeout, parse_pairs(args.option, "--option")):
         print(f"{result.status:<8}{result.subject}: {result.check}", flush=True)
         for label, text in (("seen", result.seen), ("mend", result.remedy)):
             if text:

@@ -1,15 +1,16 @@
 """Chooses the checks for a name, and runs them where a hang or a crash cannot spread."""
 
 import functools
+import json
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from envcore._host.isolation import call_isolated
 from envcore._host.registry import EXTRAS, REGISTRY, install_hint
-from envcore.errors import UnknownNameError, suggest, summarize
+from envcore.errors import OptionError, UnknownNameError, suggest, summarize
 from envcore.options import require_positive
 from envcore.testing import (
     addition_checks,
@@ -47,7 +48,11 @@ class Result:
         return self.status == "failed" or (strict and self.status == "advice")
 
 
-def subjects_of(name: str) -> list[Subject]:
+def subjects_of(name: str, options: Mapping[str, Any] | None = None) -> list[Subject]:
+    try:
+        options = json.loads(json.dumps(dict(options or {})))  # they go to another process
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"The kit's options must be a dict that JSON can hold: {error}") from None
     namespace = name.partition("/")[0]
     plugin = REGISTRY.plugin(namespace)
     if plugin is None:
@@ -59,7 +64,7 @@ def subjects_of(name: str) -> list[Subject]:
         )
         raise UnknownNameError(f"No plugin {namespace!r} is installed. {hint}")
     offered = [
-        Subject(kind, one)
+        Subject(kind, one, options if kind == "env" else {})
         for kind in ("env", "wrapper", "view")
         for one in plugin.catalog.names(kind)
     ]
@@ -75,12 +80,15 @@ def _checks_of(subject: Subject) -> list[Check]:
     return [check for check in _CHECKS[subject.kind] if check.applies(subject)]
 
 
-def run_kit(name: str, timeout: float | None = None) -> Iterator[Result]:
+def run_kit(
+    name: str, timeout: float | None = None, options: Mapping[str, Any] | None = None
+) -> Iterator[Result]:
     """Run the kit, and yield a `Result` for each check.
 
     Args:
         name: A plugin, or one of its ids.
         timeout: Seconds per check. By default 60, or what the plugin asks for.
+        options: For each env that is tried.
 
     Raises:
         UnknownNameError: No such plugin or id is installed.
@@ -88,13 +96,13 @@ def run_kit(name: str, timeout: float | None = None) -> Iterator[Result]:
     """
     if timeout is not None:
         require_positive("timeout", timeout)
-    for subject in subjects_of(name):
+    for subject in subjects_of(name, options):
         yield from _run_subject(subject, timeout)
 
 
 def _run_subject(subject: Subject, timeout: float | None) -> Iterator[Result]:
     checks = _checks_of(subject)
-    calls = [[subject.kind, subject.name, check.name] for check in checks]
+    calls = [[subject.kind, subject.name, check.name, subject.options] for check in checks]
     hung = None
     outcomes = call_isolated(f"{__name__}:run_here", calls, timeout, _NO_DISPLAY)
     for check in checks:
@@ -117,10 +125,10 @@ def _run_subject(subject: Subject, timeout: float | None) -> Iterator[Result]:
     next(outcomes, None)  # lets the process end
 
 
-def run_here(kind: str, name: str, check_name: str) -> tuple[str, str]:
+def run_here(kind: str, name: str, check_name: str, options: Mapping[str, Any]) -> tuple[str, str]:
     (check,) = (check for check in _CHECKS[kind] if check.name == check_name)
     try:
-        check.run(Subject(kind, name))
+        check.run(Subject(kind, name, options))
     except CannotRun as reason:
         return "skipped", str(reason)
     except Broken as error:
@@ -134,7 +142,10 @@ def run_here(kind: str, name: str, check_name: str) -> tuple[str, str]:
 
 
 def kit_tests(
-    *names: str, strict: bool = False, timeout: float | None = None
+    *names: str,
+    strict: bool = False,
+    timeout: float | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Callable[..., None]:
     """The kit as pytest cases, one per check: `test_kit = kit_tests("maze")`.
 
@@ -142,6 +153,7 @@ def kit_tests(
         names: Plugins, or their ids.
         strict: Whether advice fails too.
         timeout: As for `run_kit`.
+        options: As for `run_kit`.
 
     Raises:
         UnknownNameError: No such plugin or id is installed.
@@ -149,7 +161,7 @@ def kit_tests(
     """
     import pytest
 
-    subjects = dict.fromkeys(subject for name in names for subject in subjects_of(name))
+    subjects = dict.fromkeys(subject for name in names for subject in subjects_of(name, options))
 
     @functools.cache
     def results(subject: Subject) -> dict[str, Result]:

@@ -2,8 +2,8 @@
 
 import contextlib
 import copy
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -107,6 +107,7 @@ class Subject:
 
     kind: str
     name: str
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the user's
 
     @property
     def is_vectorized(self) -> bool:
@@ -130,7 +131,7 @@ class Subject:
                 raise CannotRun(setup.skip)
             if setup.seconds:
                 allow_seconds(setup.seconds)
-            yield setup
+            yield replace(setup, options={**setup.options, **self.options})
 
     @contextlib.contextmanager
     def make(self, num_envs: int | None = None, **options: Any) -> Iterator[Any]:
