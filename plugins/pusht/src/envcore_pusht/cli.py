@@ -189,7 +189,7 @@ def _export(args: argparse.Namespace) -> None:
     replayer, _ = faithful_replayer(demos, given, args.force)
     _say_settings(replayer.settings)
     with progress_bar(demos.steps, "frame") as bar:
-        export_lerobot(replayer, args.out, args.size, bar.update)
+        export_lerobot(replayer, args.out, args.size, bar.update, args.corners)
     print(f"Wrote {len(demos)} episodes to {args.out}")
 
 
@@ -284,7 +284,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     export.add_argument("path", help=store)
     export.add_argument("out", help="the new dataset's folder")
     export.add_argument("--format", choices=["lerobot"], default="lerobot")
-    export.add_argument("--size", type=int, help="draw the frames anew, at this size")
+    seen = export.add_mutually_exclusive_group()
+    seen.add_argument("--size", type=int, help="draw the frames anew, at this size")
+    seen.add_argument("--corners", action="store_true", help="the block's, in place of pictures")
     for command in (rerender, export):
         command.add_argument("--force", action="store_true", help="even if our pictures differ")
 

@@ -33,7 +33,7 @@ def check_every_chunk(demos: Demos, progress: Callable[[int], object] = bool) ->
                 rows = demos.read(name, start, start + size)
             except DataError as error:
                 raise DataError(f"The chunk {chunk} is damaged. {error}") from error
-            is_blank = ~rows.reshape(len(rows), -1).any(axis=1)
+            is_blank = np.count_nonzero(rows.reshape(len(rows), -1), axis=1) == 0
             if name == "action" and is_blank[-2:].all():  # a target at the origin, or lost bytes
                 tail = slice(start + int(np.argmax(is_blank)), start + len(rows))
                 is_blank &= tail.stop - tail.start > 2 and not demos.may_be_zeros(name, chunk, tail)

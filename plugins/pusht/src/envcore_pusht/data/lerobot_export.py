@@ -1,5 +1,6 @@
 """Streams a store into a dataset of LeRobot's version 3.0."""
 
+import contextlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -114,8 +115,13 @@ class _Frames:
 
 
 def export_lerobot(
-    replayer: Replayer, path: PathLike, size: int | None, progress: Callable[[int], object]
+    replayer: Replayer,
+    path: PathLike,
+    size: int | None,
+    progress: Callable[[int], object],
+    corners: bool = False,
 ) -> None:
+    """`corners` take the pictures' place: a LeRobot policy asks its env for all that it saw."""
     try:
         import pyarrow as arrow
         from pyarrow import parquet
@@ -137,10 +143,13 @@ def export_lerobot(
     demos, settings = replayer.demos, replayer.settings
     if not len(demos):
         raise DataError(f"{demos.path} holds no episodes yet. Record some first.")
-    frames, statistics = _Frames(replayer, size and require_side("size", size)), _Statistics()
+    frames = None if corners else _Frames(replayer, size and require_side("size", size))
+    statistics = _Statistics()
     is_one_shape = not any(
         one.name == "block_shape" for one in replayer.simulation.options.variations
     )
+    if corners and not is_one_shape:
+        raise DataError(f"The shapes of {demos.path} vary, and so their corners. Export pictures.")
     shape = f"{settings.get('block_shape', 'T')}-shaped " * is_one_shape
     task, episodes = f"Push the {shape}block onto the {shape}target.", []
     starts = demos.episode_ends - demos.lengths
@@ -151,12 +160,13 @@ def export_lerobot(
                 zip(("chunk_index", "file_index"), divmod(number, _FILES_PER_CHUNK), strict=True)
             )
             video, parts = draft / _VIDEO_PATH.format(video_key=IMAGE, **place), []
-            video.parent.mkdir(parents=True, exist_ok=True)
             indexes = np.flatnonzero(files == number).tolist()
-            with video_writer(video, world.CONTROL_RATE, _KEYFRAME_INTERVAL) as add_frame:
+            with contextlib.ExitStack() as stack:
+                if frames:
+                    add_frame = stack.enter_context(_video(video))
                 for index in indexes:
-                    columns, scenes = _columns(replayer, index, is_one_shape)
-                    for frame in frames.of(scenes, int(starts[index])):
+                    columns, scenes = _columns(replayer, index, corners)
+                    for frame in frames.of(scenes, int(starts[index])) if frames else ():
                         add_frame(frame)
                         statistics.add(IMAGE, frame.reshape(-1, 3), 1)
                     for name, values in columns.items():
@@ -173,7 +183,11 @@ def export_lerobot(
                 draft / _DATA_PATH.format(**place),
             )
         write(
-            {name: [row[name] for row in episodes] for name in episodes[0]},
+            {
+                name: [row[name] for row in episodes]
+                for name in episodes[0]
+                if frames or IMAGE not in name
+            },
             draft / "meta/episodes/chunk-000/file-000.parquet",
         )
         # pandas takes the task's text for the table's index.
@@ -190,9 +204,14 @@ def export_lerobot(
             draft / "meta/tasks.parquet",
             {"pandas": json.dumps(as_pandas)},
         )
-        info = _info(columns, frames.shape, len(demos), demos.steps)
+        info = _info(columns, frames.shape if frames else (), len(demos), demos.steps)
         for name, content in {"info": info, "stats": statistics.to_json()}.items():
             (draft / f"meta/{name}.json").write_text(json.dumps(content, indent=2) + "\n")
+
+
+def _video(file: Path) -> contextlib.AbstractContextManager[Callable[[Array], None]]:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    return video_writer(file, world.CONTROL_RATE, _KEYFRAME_INTERVAL)
 
 
 def _pandas_column(name: str, kind: str, numpy_type: str) -> dict[str, Any]:
@@ -236,11 +255,12 @@ def _info(
         }
         for name, values in columns.items()
     }
-    features[IMAGE] = {
-        "dtype": "video",
-        "shape": list(picture_shape),
-        "names": ["height", "width", "channel"],
-    }
+    if picture_shape:
+        features[IMAGE] = {
+            "dtype": "video",
+            "shape": list(picture_shape),
+            "names": ["height", "width", "channel"],
+        }
     return {
         "codebase_version": "v3.0",
         "robot_type": None,
@@ -253,6 +273,6 @@ def _info(
         "data_files_size_in_mb": 100,
         "video_files_size_in_mb": 200,
         "data_path": _DATA_PATH,
-        "video_path": _VIDEO_PATH,
+        "video_path": _VIDEO_PATH if picture_shape else None,
         "features": features,
     }
