@@ -1,10 +1,12 @@
 """The shared batch, on a toy simulator such as an outside plugin would bring."""
 
+import os
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import processes
 import pytest
 import torch
 from hypothesis import given
@@ -147,3 +149,26 @@ def test_bad_tensor_actions_name_the_env():
     with pytest.raises(envcore.ActionError, match="env 7"):
         envs.step(actions)
     assert envs.step(actions.nan_to_num())[0][:, 1].tolist() == [1] * COUNT
+
+
+def test_the_cache_is_mended_bounded_and_can_be_turned_off(tmp_path):
+    def compiled(megabytes=None):
+        code = """
+            import jax, warnings, envcore.jax_batch
+            warnings.simplefilter("error")
+            envcore.jax_batch.prepare_jax()
+            print(jax.jit(lambda x: x * 3)(2))
+        """
+        variables = {"ENVCORE_CACHE": tmp_path, "ENVCORE_JAX_CACHE_MB": megabytes}
+        assert processes.printed_by(code, env=variables) == "6\n"
+        return {file: file.stat().st_size for file in tmp_path.glob("jax/*-cache")}
+
+    assert compiled(0) == {}
+    ((entry, size),) = compiled().items()
+    entry.write_bytes(entry.read_bytes()[: size // 2])
+    assert compiled()[entry] > 0.9 * size
+    old, newer = tmp_path / "jax/old-cache", tmp_path / "jax/newer-cache"
+    for age, file in enumerate((old, newer)):
+        file.write_bytes(bytes(600_000))
+        os.utime(file, (age, age))
+    assert set(compiled(1)) == {entry, newer}

@@ -223,3 +223,17 @@ child.start(), child.join(30)
     no_gl, no_torch, no_cache, forked = printed_by(code, env=bare).splitlines()[-4:]
     assert "libosmesa6" in no_gl and "pip install torch" in no_torch
     assert no_cache == "works" and "spawn" in forked
+
+
+def test_action_repeat_is_upstreams():
+    theirs = brax.envs.create("reacher", action_repeat=3, auto_reset=False, backend="spring")
+    state, step = jax.jit(theirs.reset)(jax.random.PRNGKey(1)), jax.jit(theirs.step)
+    env = envcore.make("brax/Reacher-v0", action_repeat=3, backend="spring")
+    task = BraxTask(BraxConfig("reacher", "spring", action_repeat=3))
+    env.reset(seed=1)
+    action = np.array([0.3, -0.2], np.float32)
+    expected = step(state, action)
+    stepped = task.step(None, task.reset(jax.random.PRNGKey(1))[1], action)
+    for obs, reward in (env.step(action)[:2], stepped[:3:2]):
+        np.testing.assert_allclose([*obs, reward], [*expected.obs, expected.reward], atol=1e-4)
+    assert next(count for count in range(2, 1000) if env.step(action * 0)[3]) == 334

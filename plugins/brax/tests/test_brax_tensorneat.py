@@ -61,7 +61,7 @@ def test_normalisation_and_show(tmp_path, capsys):
     # Half of the observations are at rest, and half are after one push.
     assert state.problem_obs_mean[2] == pytest.approx(state.problem_obs_std[2], rel=0.05)
     frames = problem.show(state, state.randkey, forward, GAINS[0], height=48, width=64)
-    assert frames.shape == (3, 48, 64, 3) and frames.std() > 10
+    assert frames.shape == (3, 48, 64, 3) and frames.max() > 100
     assert capsys.readouterr().out == "Total reward: 2.0\n"
     problem.show(state, state.randkey, forward, GAINS[0], tmp_path / "a.mp4", 48, 64, "mp4")
     with av.open(str(tmp_path / "a.mp4")) as video:
