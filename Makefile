@@ -5,7 +5,7 @@ PLUGINS := $(wildcard plugins/*)
 PROJECTS := pyproject.toml hatch_build.py constraints.txt $(PLUGINS:%=%/pyproject.toml)
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-fast lint dist compat bench
+.PHONY: demo test test-fast lint dist compat clients tasks check-gpu bench
 
 demo: .venv/.demo
 	mkdir -p out
@@ -25,7 +25,7 @@ lint: .venv/.dev
 
 dist: .venv/.tools
 	rm -rf dist
-	for project in . $(PLUGINS); do \
+	for project in . $(PLUGINS) integrations/*; do \
 		ENVCORE_PIN_EXTRAS=1 $(BIN)/python -m build --no-isolation --outdir dist $$project || exit 1; \
 	done
 
@@ -33,7 +33,16 @@ compat: dist .venv/.dev
 	$(if $(SESSIONS),,$(BIN)/pytest --numprocesses 2 tests/installed)
 	$(BIN)/nox $(if $(SESSIONS),--sessions $(SESSIONS))
 
-bench: .venv/.dev
+clients: dist
+	$(BIN)/nox $(if $(SESSIONS),--sessions $(SESSIONS),--tags clients)
+
+tasks: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 tests/tasks
+
+check-gpu: .venv/.dev
+	$(BIN)/python benchmarks/device_check.py
+
+bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py $(SUITES)
 
 .venv/.tools: constraints.txt
@@ -49,4 +58,8 @@ bench: .venv/.dev
 .venv/.dev: .venv/.demo requirements-dev.txt
 	$(PIP) --no-build-isolation --requirement requirements-dev.txt --editable . $(PLUGINS:%=--editable %)
 	$(PIP) --no-deps gym-pusht
+	touch $@
+
+.venv/.bench: .venv/.dev
+	$(PIP) envpool==1.2.5
 	touch $@

@@ -11,12 +11,15 @@ class ExtrasHook(MetadataHookInterface):
     """Points each plugin's extra at its folder, or pins it when wheels are built to travel."""
 
     def update(self, metadata: dict[str, Any]) -> None:
-        def requirement(plugin: str, own_extra: str = "") -> str:
-            name = f"envcore-{plugin.replace('_', '-')}" + f"[{own_extra}]" * bool(own_extra)
-            folder = Path(self.root, "plugins", plugin).resolve()
+        def located(name: str, *place: str) -> str:
+            folder = Path(self.root, *place).resolve()
             if os.environ.get("ENVCORE_PIN_EXTRAS") or not folder.is_dir():
                 return f"{name}=={metadata['version']}"
             return f"{name} @ {folder.as_uri()}"
+
+        def requirement(plugin: str, own_extra: str = "") -> str:
+            name = f"envcore-{plugin.replace('_', '-')}" + f"[{own_extra}]" * bool(own_extra)
+            return located(name, "plugins", plugin)
 
         extras = dict(self.config["extras"])
         for plugin in self.config["plugins"]:
@@ -24,4 +27,8 @@ class ExtrasHook(MetadataHookInterface):
         extras["pusht"] = [requirement("pusht", "full")]
         extras["all"] = sorted({need for needs in extras.values() for need in needs})
         extras["pusht-slim"] = [requirement("pusht")]
+        extras["lerobot"] = [
+            requirement("pusht"),
+            located("lerobot_env_envcore", "integrations", "lerobot"),
+        ]
         metadata["optional-dependencies"] = extras

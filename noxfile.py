@@ -1,8 +1,10 @@
-"""`make compat`: each wheel in dist/, with only the core, in an empty environment of its own."""
+"""`make compat` and `make clients`: the wheels in dist/, in empty environments of their own."""
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import nox
 
@@ -70,3 +72,32 @@ def core_oldest(session: nox.Session) -> None:
 @nox.session(python=interpreter("3.13"), name="core-newest")
 def core_newest(session: nox.Session) -> None:
     install_and_test(session, "video", "tests/core", SIMULATORS)
+
+
+def client_session(name: str) -> Callable[..., Any]:
+    return nox.session(
+        name=name, python="3.12", venv_backend="micromamba", default=False, tags=["clients"]
+    )
+
+
+def install_beside_torch(session: nox.Session, extra: str, *others: str) -> None:
+    """conda-forge has CPU builds of torch and torchvision; the index's take several GB."""
+    session.conda_install("pytorch=*=cpu*", "torchvision=*=cpu*", "ffmpeg", channel="conda-forge")
+    (core,) = Path("dist").glob("envcore-*.whl")
+    options = ["--find-links=dist", "--quiet"]
+    session.install(*options, f"{core}[{extra}]", "pytest", "hypothesis", *others)
+
+
+@client_session("lerobot")
+def lerobot(session: nox.Session) -> None:
+    # gym-pusht is there to compare with, and zarr to export a store.
+    install_beside_torch(session, "lerobot", "lerobot[pusht]==0.7.1", "zarr>=3")
+    session.run("pytest", "tests/clients/test_lerobot.py")
+
+
+@client_session("stable-worldmodel")
+def stable_worldmodel(session: nox.Session) -> None:
+    needs = ["pymunk>=7,<8", "pygame", "shapely", "opencv-python-headless", "imageio[ffmpeg]"]
+    install_beside_torch(session, "pusht-slim", "stable-worldmodel==0.1.1", *needs)
+    session.run("pytest", "tests/clients/test_stable_worldmodel.py")
+    session.run("python", "benchmarks/worldmodel_speed.py")

@@ -39,7 +39,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         self._inner: Any = envs.unwrapped
         self._tally, self._began = Tally(envs.num_envs), time.time()
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
-        self.metadata = {**self.metadata, **envs.metadata}
+        self.metadata = {"render_modes": [], **envs.metadata}
 
     def reset(self) -> Any:
         options = self._options[0]
@@ -99,7 +99,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
             # An error in a worker would end it.
             if not all(self._inner.call("has_wrapper_attr", attr_name)):
                 raise AttributeError(f"The envs have no attribute {attr_name!r}.")
-            values = self._inner.call("get_wrapper_attr", attr_name)
+            values: Any = self._inner.call("get_wrapper_attr", attr_name)
         elif callable(found := getattr(self._inner, attr_name, None)):
             values = [found] * self.num_envs
         elif hasattr(self._inner, "get_attr"):

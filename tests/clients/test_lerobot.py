@@ -1,0 +1,96 @@
+"""LeRobot's own commands: train on an exported store, then evaluate in each kind of batch."""
+
+import json
+
+import numpy as np
+import processes
+import pytest
+from lerobot.datasets.lerobot_dataset import LeRobotDataset
+from processes import command
+
+from envcore_pusht import load_demos
+
+OFFLINE = {"HF_HUB_OFFLINE": 1, **processes.NO_DISPLAY}
+SMALL_ACT = [
+    f"--policy.{setting}"
+    for setting in (
+        *("type=act", "device=cpu", "push_to_hub=false", "pretrained_backbone_weights=null"),
+        *("chunk_size=8", "n_action_steps=8", "dim_model=32", "dim_feedforward=64"),
+        *("n_encoder_layers=1", "use_vae=false"),
+    )
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, pusht = tmp_path_factory.mktemp("lerobot"), command("envcore-pusht")
+    processes.run(pusht, "generate", folder / "demos.zarr", "--episodes=3")
+    processes.run(pusht, "export", folder / "demos.zarr", folder / "data", "--format=lerobot")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def checkpoint(folder):
+    return trained(folder)
+
+
+def trained(folder, *flags):
+    processes.run(
+        command("lerobot-train"),
+        *("--dataset.repo_id=local/pusht", f"--dataset.root={folder / 'data'}", *SMALL_ACT, *flags),
+        *("--env.type=envcore_pusht", "--env.episode_length=10", "--env_eval_freq=4"),
+        *("--eval.n_episodes=2", "--eval.batch_size=2", "--steps=4", "--batch_size=4"),
+        *("--num_workers=0", "--trackio.enable=false", f"--output_dir={folder / 'train'}"),
+        cwd=folder,
+        env=OFFLINE,
+    )
+    return folder / "train/checkpoints/last/pretrained_model"
+
+
+def evaluated(checkpoint, out, *flags):
+    processes.run(
+        command("lerobot-eval"),
+        *(f"--policy.path={checkpoint}", "--env.episode_length=40", f"--output_dir={out}"),
+        *("--eval.n_episodes=8", "--eval.batch_size=4", *flags),
+        cwd=out,
+        env=OFFLINE,
+    )
+    assert list(out.rglob("*.mp4"))
+    return json.loads((out / "eval_info.json").read_text())["per_task"][0]["metrics"]
+
+
+@pytest.fixture(scope="module")
+def gym_pushts(checkpoint, tmp_path_factory):
+    return evaluated(checkpoint, tmp_path_factory.mktemp("theirs"), "--env.type=pusht")
+
+
+def test_the_dataset_holds_the_stores_rows(folder):
+    dataset = LeRobotDataset("local/pusht", root=folder / "data")
+    episodes = list(load_demos(folder / "demos.zarr"))
+    assert len(dataset) == sum(len(episode.action) for episode in episodes)
+    row = dataset[len(episodes[0].action) + 5]
+    assert np.array_equal(row["action"], episodes[1].action[5])
+    assert np.array_equal(row["observation.state"], episodes[1].state[5, :2])
+    assert row["observation.image"].shape == (3, 96, 96)
+
+
+def test_training_evaluates(checkpoint, folder):
+    assert list((folder / "train/eval").rglob("*.mp4"))
+
+
+def test_training_on_corners_evaluates(folder, tmp_path):
+    export = (command("envcore-pusht"), "export", folder / "demos.zarr", tmp_path / "data")
+    processes.run(*export, "--corners")
+    trained(tmp_path, "--env.obs_type=environment_state_agent_pos", "--env.use_native_batch=true")
+    assert list((tmp_path / "train/eval").rglob("*.mp4"))
+
+
+@pytest.mark.parametrize(
+    "batch",
+    ["--eval.use_async_envs=false", "--eval.use_async_envs=true", "--env.use_native_batch=true"],
+)
+def test_returns_equal_gym_pushts(batch, checkpoint, gym_pushts, tmp_path):
+    ours = evaluated(checkpoint, tmp_path, "--env.type=envcore_pusht", batch)
+    assert max(gym_pushts["sum_rewards"]) > 1
+    for name in ("sum_rewards", "max_rewards", "successes"):
+        assert ours[name] == pytest.approx(gym_pushts[name], abs=1e-6)
