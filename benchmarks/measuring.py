@@ -23,7 +23,10 @@ def report_ratio(
 
 
 def rates(
-    contestants: Mapping[str, Callable[[], float]], rounds: int, pooled: bool = False
+    contestants: Mapping[str, Callable[[], float]],
+    rounds: int,
+    pooled: bool = False,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, float]:
     """Work per second. Each function does some and says how much; they take turns, to share noise.
 
@@ -32,8 +35,8 @@ def rates(
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in contestants}
     for _ in range(rounds):
         for name, work in contestants.items():
-            began = time.perf_counter()
-            runs[name].append((work(), time.perf_counter() - began))
+            began = clock()
+            runs[name].append((work(), clock() - began))
     if pooled:
         return {name: sum(w for w, _ in own) / sum(s for _, s in own) for name, own in runs.items()}
     return {name: statistics.median(w / s for w, s in own) for name, own in runs.items()}

@@ -17,11 +17,14 @@ HERE = Path(__file__).parent
 PAGE, CHART = HERE.parent / "docs/benchmarks.md", HERE.parent / "docs/images/benchmarks.png"
 SUITES = {
     "pusht": "pusht_speed.py",
+    "family": "family_speed.py",
+    "adapter": "adapter_speed.py",
     "core": "core_speed.py",
     "compare": "comparison_cost.py",
     "normalize": "normalize_speed.py",
     "brax": "brax_speed.py",
     "playground": "playground_speed.py",
+    "mujoco": "c_engine_speed.py",
     "carla": "carla_speed.py",
     "policies": "policy_scores.py",
 }
