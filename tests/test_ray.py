@@ -77,6 +77,26 @@ sys.exit(subprocess.run(command, timeout=200).returncode)
     assert json.loads(done.stdout)["metrics"] == envcore.evaluate("CartPole-v1").summary["metrics"]
 
 
+def test_joining_a_cluster_from_outside():
+    code = """
+import socket, subprocess, sys, time, ray
+address = ray.init("local", num_cpus=1, include_dashboard=False).address_info["gcs_address"]
+with socket.create_server(("127.0.0.1", 0)) as free:
+    port = free.getsockname()[1]
+flags = ["--host=127.0.0.1", f"--port={port}", f"--address={address}", "--mode=legacy"]
+server = subprocess.Popen([sys.executable, "-m", "ray.util.client.server", *flags], stdout=2)
+try:
+    while server.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
+        time.sleep(0.2)
+    command = ["envcore", "run", "CartPole-v1", "--json", f"--ray=ray://127.0.0.1:{port}"]
+    sys.exit(subprocess.run([sys.executable, "-m", *command], timeout=200).returncode)
+finally:
+    server.kill()
+"""
+    done = python("-c", code, env={"RAY_USAGE_STATS_ENABLED": "0"})
+    assert json.loads(done.stdout)["metrics"] == envcore.evaluate("CartPole-v1").summary["metrics"]
+
+
 def test_a_sweep_on_ray(tmp_path):
     flags = ["--sweep=option.g=5,10", "--max-steps=9", "--ray=local", "--workers=2", "--json"]
     done = python("-m", "envcore", "run", "Pendulum-v1", *flags, "--out=grid", cwd=tmp_path)
