@@ -43,7 +43,7 @@ check-gpu: .venv/.dev
 	$(BIN)/python benchmarks/device_check.py
 
 bench: .venv/.bench
-	$(BIN)/python benchmarks/run.py $(SUITES)
+	REVISION=$(REVISION) $(BIN)/python benchmarks/run.py $(or $(SUITES),$(if $(REVISION),revision))
 
 .venv/.tools: constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,70 @@
+"""Does the work that each line of its input names, with only what every revision offers."""
+
+import functools
+import sys
+from collections.abc import Callable
+
+import gymnasium
+import numpy as np
+from measuring import demos_path
+
+import envcore
+from envcore_pusht import load_demos
+
+STATE, STEPS = "pusht/PushT-v0", 48
+EPISODES = list(load_demos(demos_path()))
+STARTS = np.array([episode.state[0] for episode in EPISODES], float)
+ACTIONS = np.array([episode.action[:STEPS] for episode in EPISODES])
+
+
+def batch(num_envs: str, obs_type: str, size: str) -> Callable[[], float]:
+    envs = gymnasium.make_vec(
+        STATE, int(num_envs), obs_type=obs_type, obs_size=int(size), num_threads=1
+    )
+    episodes = np.arange(envs.num_envs) % len(EPISODES)
+    actions = np.ascontiguousarray(ACTIONS[episodes].swapaxes(0, 1))
+
+    def run() -> float:
+        envs.reset(options={"reset_to_state": STARTS[episodes]})
+        for action in actions:
+            envs.step(action)
+        return envs.num_envs * STEPS
+
+    return run
+
+
+def single(obs_type: str) -> Callable[[], float]:
+    env = gymnasium.make(STATE, obs_type=obs_type, obs_size=96)
+
+    def run() -> float:
+        for start, actions in zip(STARTS, ACTIONS, strict=True):
+            env.reset(options={"reset_to_state": start})
+            for action in actions:
+                env.step(action)
+        return len(STARTS) * STEPS
+
+    return run
+
+
+def resets(num_envs: str) -> Callable[[], float]:
+    envs = gymnasium.make_vec(STATE, int(num_envs), num_threads=1)
+    return lambda: sum(len(envs.reset(seed=10_000 * round_)[0]) for round_ in range(5))
+
+
+def plans(episodes: str) -> Callable[[], float]:
+    """Gives the score."""
+    options = {"legacy": True, "num_threads": 1}
+    return lambda: envcore.evaluate(
+        STATE, "envcore_pusht:planner", episodes=int(episodes), seed=100_000, options=options
+    ).summary["metrics"]["max_reward"]["mean"]
+
+
+@functools.cache
+def prepared(line: str) -> Callable[[], float]:
+    name, *arguments = line.split()
+    return globals()[name](*arguments)
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(prepared(line)(), flush=True)
