@@ -12,7 +12,6 @@ pymunk 6 it falls out of Chipmunk's bounding-box tree. For a few moving shapes, 
 leaf i + 1: the least is the root.
 """
 
-from envcore_pusht.engines.compiled.contacts import collide
 from envcore_pusht.engines.compiled.layout import AGENT, FIRST_WALL, MOVERS, WALL_BOXES
 from envcore_pusht.engines.compiled.vectors import (
     Box,
@@ -119,13 +118,20 @@ def _may_touch(body: Record, shape: int, other: int) -> bool:
 
 
 @inner
-def _meet_afresh(scene: Record, body: Record, work: Record, place: int, count: int) -> None:
+def add_pair(work: Record, part: int, obstacle: int, has_met: bool) -> None:
+    pair = work.pairs[work.pair_count]
+    pair[0], pair[1], pair[2] = part, obstacle, has_met
+    work.pair_count += 1
+
+
+@inner
+def _meet_afresh(body: Record, work: Record, place: int, count: int) -> None:
     shape = widen(body.order[place])
     if shape != AGENT:
         for wall in _WALL_ORDER:
             if overlaps(box_at(body.padded_boxes, shape), box_at(WALL_BOXES, wall)):
                 _remember(body, shape, FIRST_WALL + wall)
-                collide(scene, body, work, shape, FIRST_WALL + wall, 0)
+                add_pair(work, shape, FIRST_WALL + wall, False)
     for other_place in range(count):
         other = widen(body.order[other_place])
         if not _may_touch(body, shape, other):
@@ -135,7 +141,7 @@ def _meet_afresh(scene: Record, body: Record, work: Record, place: int, count: i
         else:
             if not work.moved[other]:
                 _remember(body, shape, other)
-            collide(scene, body, work, min(shape, other), AGENT, 0)
+            add_pair(work, min(shape, other), AGENT, False)
 
 
 @inner
@@ -150,8 +156,8 @@ def start_broadphase(scene: Record, body: Record, work: Record) -> None:
         _insert(body, part, part + 1)
         for place in range(part + 2):
             if body.order[place] == part:
-                work.contact_count = 0
-                _meet_afresh(scene, body, work, place, part + 2)
+                work.pair_count = 0
+                _meet_afresh(body, work, place, part + 2)
 
 
 @inner
@@ -163,24 +169,28 @@ def _reinsert(scene: Record, body: Record, shape: int) -> None:
 
 
 @inlined
-def find_contacts(scene: Record, body: Record, work: Record) -> None:
-    work.contact_count = 0
-    count = scene.part_count + 1
-    for index in range(count):
+def refit(scene: Record, body: Record, work: Record) -> bool:
+    """Move each shape that has left its padded box. Returns whether any has."""
+    has_any = False
+    for index in range(scene.part_count + 1):
         shape = index if index < scene.part_count else AGENT
         moved = not contains(box_at(body.padded_boxes, shape), box_at(body.boxes, shape))
         work.moved[shape] = moved
         if moved:
             _reinsert(scene, body, shape)
+            has_any = True
+    return has_any
+
+
+@inner
+def list_pairs(scene: Record, body: Record, work: Record) -> None:
+    """Those that may touch, after `refit`."""
+    count, work.pair_count = scene.part_count + 1, 0
     for place in range(count):
         shape = widen(body.order[place])
         if work.moved[shape]:
-            _meet_afresh(scene, body, work, place, count)
+            _meet_afresh(body, work, place, count)
             continue
         for index in range(body.partner_count[shape] - 1, -1, -1):
             partner = widen(body.partners[shape, index])
-            part, obstacle = min(shape, partner), max(shape, partner)
-            hint = widen(body.search_hints[part, obstacle - AGENT])
-            body.search_hints[part, obstacle - AGENT] = collide(
-                scene, body, work, part, obstacle, hint
-            )
+            add_pair(work, min(shape, partner), max(shape, partner), True)

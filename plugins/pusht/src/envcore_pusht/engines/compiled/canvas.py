@@ -4,139 +4,160 @@ At 96 px the resize reads 192 of the 512 rows and columns, so only those are eve
 arithmetic is OpenCV's: float32 positions and 11-bit weights.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from envcore_pusht.engines.compiled.vectors import widen
-from envcore_pusht.engines.jit import inner
+from envcore_pusht.engines.compiled.vectors import clamp, lowest_bit, widen
+from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.wide import (
+    WIDTH,
+    Wide,
+    lane_numbers,
+    load,
+    load_pairs,
+    store,
+    store_rgb,
+    where,
+)
 from envcore_pusht.task import world
-from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.array_types import Array, Record
+from envcore_pusht.task.options import LARGEST_PICTURE
 
-Region: TypeAlias = tuple[int, int, int, int]  # arena pixels x0, y0, x1, y1, ends included
+Span: TypeAlias = tuple[Wide, Wide]  # the first and the last arena pixel, in each of some rows
 
+TILE = 2 * WIDTH  # samples of a row that are marked as dirty together
+CLEAR = 1 << 24  # a sample that shows the background, whose colour is each env's own
+ON_TOP = 1 << 25  # marks a wall's sample, which only a contact's tick may cover
 _WEIGHT_ONE = 2048
+_ROOM = world.ARENA + TILE  # a vector may reach past the last item
+
+# How one side of the picture is sampled.
+_AXIS = np.dtype(
+    [
+        ("count", "i8"),
+        ("pixels", "i4", (_ROOM,)),  # the arena pixel of each sample
+        ("samples_before", "u2", (_ROOM,)),  # per arena pixel, and one past the last
+        ("taps", "u2", (2, LARGEST_PICTURE + WIDTH)),  # the two samples of each output pixel
+        ("weights", "i4", (2, LARGEST_PICTURE + WIDTH)),
+        ("readers", "i4", (_ROOM // TILE, 2)),  # per tile: the range of output pixels that read it
+    ],
+    align=True,
+)
+CANVAS = np.dtype(
+    [
+        ("colors", "i4", (world.ARENA, _ROOM)),  # packed RGB of each sample, by row and column
+        ("empty", "i4", (world.ARENA, _ROOM)),  # the same, with nothing on the floor
+        ("dirty", "u4", (world.ARENA,)),  # per row: a bit for each tile in which those two differ
+        ("scratch", "i4", (2, WIDTH)),
+        ("x", _AXIS),
+        ("y", _AXIS),
+        ("background", "i8"),
+        ("truncates_offset", "?"),  # as pygame 2.1 does where a polygon's edge crosses a row
+        ("is_paired", "?"),  # output column x reads samples 2x and 2x + 1, as up to 256 px
+    ],
+    align=True,
+)
 
 
 def pack(color: tuple[int, int, int]) -> int:
     return color[0] | color[1] << 8 | color[2] << 16
 
 
-CLEAR = 1 << 24  # a sample that shows the background, whose colour is each env's own
-
-
-class Axis(NamedTuple):
-    """How one side of the picture is sampled."""
-
-    pixels: Array  # the arena pixel of each sample
-    samples_before: Array  # per arena pixel, and one past the last
-    taps: Array  # per output pixel: two samples and their weights
-    readers: Array  # per sample: the first output pixel that reads it, and one past the last
-
-
-class Canvas(NamedTuple):
-    colors: Array  # packed RGB of each sample, by row and column
-    x: Axis
-    y: Axis
-    truncates_offset: bool  # as pygame 2.1 does where a polygon's edge crosses a row
-
-
-def sample_axis(size: int, horizontal: bool) -> Axis:
+def sample_axis(size: int, horizontal: bool) -> Record:
     position = ((np.arange(size) + 0.5) * (1 / (size / world.ARENA)) - 0.5).astype(np.float32)
     first = np.floor(position).astype(np.int64)
     share = position - first.astype(np.float32)
     if horizontal:  # OpenCV drops the second tap at the sides, but not at the top and bottom
         share[(first < 0) | (first >= world.ARENA - 1)] = 0
-    read = np.clip(np.stack([first, first + 1], axis=1), 0, world.ARENA - 1)
-    pixels = np.unique(read)
-    samples = np.searchsorted(pixels, read)
-    weights = np.rint(np.stack([1 - share, share], axis=1) * _WEIGHT_ONE).astype(np.int64)
-    every = np.arange(len(pixels))
-    readers = [
-        np.searchsorted(samples[:, 1], every),
-        np.searchsorted(samples[:, 0], every, "right"),
-    ]
-    return Axis(
-        pixels,
-        np.searchsorted(pixels, np.arange(world.ARENA + 1)),
-        np.hstack([samples, weights]),
-        np.stack(readers, axis=1),
-    )
+    read = np.clip([first, first + 1], 0, world.ARENA - 1)
+    axis, pixels, tiles = np.zeros(1, _AXIS)[0], np.unique(read), np.arange(0, _ROOM, TILE)
+    axis["count"], axis["pixels"][: len(pixels)] = len(pixels), pixels
+    axis["samples_before"] = np.searchsorted(pixels, np.arange(_ROOM))
+    axis["taps"][:, :size] = taps = np.searchsorted(pixels, read)
+    axis["weights"][:, :size] = np.rint(np.stack([1 - share, share]) * _WEIGHT_ONE)
+    axis["readers"].T[:] = taps[1].searchsorted(tiles), taps[0].searchsorted(tiles + TILE)
+    return axis
 
 
-@inner
-def samples_between(axis: Axis, low: int, high: int) -> tuple[int, int]:
+@inlined
+def samples_between(axis: Record, low: int, high: int) -> tuple[int, int]:
     """The range of samples from arena pixel `low` to `high`; empty if there are none."""
     start = axis.samples_before[min(max(low, 0), world.ARENA)]
     stop = axis.samples_before[min(max(high + 1, 0), world.ARENA)]
-    return start, stop
+    return widen(start), widen(stop)
 
 
 @inner
-def fill_row(canvas: Canvas, row: int, x0: int, x1: int, color: int) -> None:
-    start, stop = samples_between(canvas.x, x0, x1)
-    for column in range(np.uint64(start), np.uint64(stop)):  # unsigned: no check for wrap-around
-        canvas.colors[np.uint64(row), column] = color
+def fill_spans(canvas: Record, first_row: int, stop_row: int, span: Span, color: int) -> None:
+    """In up to `WIDTH` rows."""
+    store(canvas.scratch[0], 0, clamp(span[0], 0, world.ARENA))
+    store(canvas.scratch[1], 0, clamp(span[1] + 1, 0, world.ARENA))
+    for lane in range(min(stop_row - first_row, WIDTH)):
+        row = np.uint64(first_row + lane)
+        start = widen(canvas.x.samples_before[np.uint64(canvas.scratch[0, lane])])
+        stop = widen(canvas.x.samples_before[np.uint64(canvas.scratch[1, lane])])
+        while start < stop:
+            old = load(canvas.colors[row], start)
+            is_covered = (lane_numbers() < stop - start) & (old < ON_TOP)
+            store(canvas.colors[row], start, where(is_covered, color, old))
+            canvas.dirty[row] |= 1 << start // TILE | 1 << (min(start + WIDTH, stop) - 1) // TILE
+            start += WIDTH
 
 
-@inner
-def fill_region(canvas: Canvas, region: Region, color: int) -> None:
-    start, stop = samples_between(canvas.y, region[1], region[3])
-    for row in range(start, stop):
-        fill_row(canvas, row, region[0], region[2], color)
+@inlined
+def wipe(canvas: Record) -> None:
+    for row in range(canvas.y.count):
+        tiles, canvas.dirty[row] = widen(canvas.dirty[row]), 0
+        while tiles:
+            start, tiles = lowest_bit(tiles) * TILE, tiles & tiles - 1
+            store(canvas.colors[row], start, load(canvas.empty[row], start))
+            store(canvas.colors[row], start + WIDTH, load(canvas.empty[row], start + WIDTH))
 
 
-@inner
-def copy_region(canvas: Canvas, region: Region, source: Array, skip_clear: bool) -> None:
-    left, right = samples_between(canvas.x, region[0], region[2])
-    top, bottom = samples_between(canvas.y, region[1], region[3])
-    for row in range(np.uint64(top), np.uint64(bottom)):
-        for column in range(np.uint64(left), np.uint64(right)):
-            if not (skip_clear and source[row, column] == CLEAR):
-                canvas.colors[row, column] = source[row, column]
+@inlined
+def _read_row(canvas: Record, row: int, x: int) -> tuple[Wide, Wide]:
+    """The colours of the two samples that output pixels read, from column `x` on."""
+    if canvas.is_paired:
+        left, right = load_pairs(canvas.colors[row], 2 * x)
+    else:
+        for lane in range(WIDTH):
+            for tap in range(2):
+                canvas.scratch[tap, lane] = canvas.colors[row, canvas.x.taps[tap, x + lane]]
+        left, right = load(canvas.scratch[0], 0), load(canvas.scratch[1], 0)
+    background = canvas.background
+    return where(left == CLEAR, background, left), where(right == CLEAR, background, right)
 
 
-@inner
-def _readers_between(axis: Axis, low: int, high: int) -> tuple[int, int]:
-    start, stop = samples_between(axis, low, high)
-    if start >= stop:
-        return 0, 0
-    return axis.readers[start, 0], axis.readers[stop - 1, 1]
+@inlined
+def _weighed(colors: tuple[Wide, Wide], across: tuple[Wide, Wide], down: int, shift: int) -> Wide:
+    mixed = (colors[0] >> shift & 255) * across[0] + (colors[1] >> shift & 255) * across[1]
+    return (mixed >> 4) * down >> 16
 
 
-@inner
-def resize_region(canvas: Canvas, region: Region, image: Array, background: int) -> None:
-    """Recompute the output pixels that read a region."""
-    left, right = _readers_between(canvas.x, region[0], region[2])
-    top, bottom = _readers_between(canvas.y, region[1], region[3])
-    resize_pixels(canvas, (left, top, right, bottom), image, background)
+@inlined
+def _resized(canvas: Record, x: int, y: int) -> Wide:
+    """Output pixels of row `y`, from column `x` on."""
+    upper, lower = (
+        _read_row(canvas, canvas.y.taps[0, y], x),
+        _read_row(canvas, canvas.y.taps[1, y], x),
+    )
+    across = load(canvas.x.weights[0], x), load(canvas.x.weights[1], x)
+    packed = lane_numbers() * 0
+    for channel in range(3):
+        above = _weighed(upper, across, canvas.y.weights[0, y], 8 * channel)
+        below = _weighed(lower, across, canvas.y.weights[1, y], 8 * channel)
+        packed = packed | above + below + 2 >> 2 << 8 * channel
+    return packed
 
 
-@inner
-def shown(sample: int, background: int) -> int:
-    return background if sample == CLEAR else sample
-
-
-@inner
-def resize_pixels(canvas: Canvas, block: Region, image: Array, background: int) -> None:
-    """Recompute a block of output pixels, which must show the background already."""
-    left, top, right, bottom = block
-    across, down = canvas.x.taps, canvas.y.taps
-    for y in range(np.uint64(top), np.uint64(bottom)):
-        upper, lower = canvas.colors[down[y, 0]], canvas.colors[down[y, 1]]
-        for x in range(np.uint64(left), np.uint64(right)):
-            first, second = np.uint64(across[x, 0]), np.uint64(across[x, 1])
-            a, b = widen(upper[first]), widen(upper[second])
-            c, d = widen(lower[first]), widen(lower[second])
-            if (a == b) & (a == c) & (a == d):
-                if a != CLEAR:
-                    image[y, x, 0], image[y, x, 1], image[y, x, 2] = a & 255, a >> 8 & 255, a >> 16
-                continue
-            a, b = shown(a, background), shown(b, background)
-            c, d = shown(c, background), shown(d, background)
-            for channel in range(3):
-                shift = 8 * channel
-                above = (a >> shift & 255) * across[x, 2] + (b >> shift & 255) * across[x, 3]
-                below = (c >> shift & 255) * across[x, 2] + (d >> shift & 255) * across[x, 3]
-                total = (down[y, 2] * (above >> 4) >> 16) + (down[y, 3] * (below >> 4) >> 16)
-                image[y, x, channel] = (total + 2) >> 2
+@inlined
+def resize_tiles(canvas: Record, y: int, tiles: int, line: Array) -> None:
+    """Recompute the pixels of output row `y` that read some tiles. `line` holds `WIDTH` or more."""
+    while tiles:
+        tile, tiles = lowest_bit(tiles), tiles & tiles - 1
+        x = widen(canvas.x.readers[tile, 0])
+        while x < canvas.x.readers[tile, 1]:
+            start = min(x, len(line) - WIDTH)
+            store_rgb(line, 3 * start, _resized(canvas, start, y))
+            x += WIDTH

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from envcore_pusht.engines.compiled.broadphase import add_pair, list_pairs, refit
 from envcore_pusht.engines.compiled.layout import (
     AGENT,
     FIRST_WALL,
@@ -17,8 +18,10 @@ from envcore_pusht.engines.compiled.vectors import (
     box_at,
     center,
     clamp,
+    contains,
     cross,
     dot,
+    lowest_bit,
     mix,
     neg,
     overlaps,
@@ -31,15 +34,27 @@ from envcore_pusht.engines.compiled.vectors import (
 )
 from envcore_pusht.engines.jit import inlined, inner
 from envcore_pusht.engines.scene import MOST_CONTACTS
+from envcore_pusht.engines.wide import Wide, where
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Record
 
 # The outward normal of the edge that ends at each corner.
 _EDGE_NORMALS = np.array([(-1.0, 0.0), (0.0, -1.0), (1.0, 0.0), (0.0, 1.0)])
+OPEN_FLOOR = (8.0, 8.0, 503.0, 503.0)  # a pixel clear of the walls
 _MARGIN = 1e-3  # pixels; far above any rounding, so that shortcuts change no result
 
 
 @inlined
+def recall(body: Record, part: int, memory: int, feature: int) -> tuple[bool, float]:
+    """Whether a pair touched a physics step ago, and the recent impulse between those features."""
+    age, impulse = body.clock - body.touched_at[part, memory], 0.0
+    for old in range(2):
+        is_same = (age <= world.CONTACT_MEMORY) & (body.features[part, memory, old] == feature)
+        impulse = where(is_same, body.impulses[part, memory, old], impulse)
+    return age == 1, impulse
+
+
+@inner
 def _add_contact(
     scene: Record,
     body: Record,
@@ -52,7 +67,6 @@ def _add_contact(
     on_obstacle: Vec,
     on_block: Vec,
 ) -> None:
-    """A contact between the same features as a recent one inherits its impulse."""
     if work.contact_count == MOST_CONTACTS:
         return
     contact = work.contacts[work.contact_count]
@@ -67,13 +81,7 @@ def _add_contact(
     contact.arm_x, contact.arm_y = sub(on_block, (body.x, body.y))
     contact.obstacle_vx = scene.agent_vx if is_agent else 0.0
     contact.obstacle_vy = scene.agent_vy if is_agent else 0.0
-    age = body.clock - body.touched_at[part, memory]
-    contact.persists = age == 1
-    contact.impulse = 0.0
-    if age <= world.CONTACT_MEMORY:
-        for old in range(2):
-            if body.features[part, memory, old] == feature:
-                contact.impulse = body.impulses[part, memory, old]
+    contact.persists, contact.impulse = recall(body, part, memory, feature)
 
 
 @inlined
@@ -82,28 +90,25 @@ def in_block_frame(scene: Record, body: Record, point: Vec) -> Vec:
 
 
 @inlined
-def _gap(scene: Record, part: int, local: Vec) -> Vec:
-    """From the nearest point of a part to a point in the block's frame."""
-    x0, y0, x1, y1 = box_at(scene.parts, part)
-    return local[0] - clamp(local[0], x0, x1), local[1] - clamp(local[1], y0, y1)
+def is_clear(box: Box, local: Vec, radius: float) -> Wide:
+    """Whether an agent, in the block's frame, plainly does not touch a part."""
+    gap = sub(local, (clamp(local[0], box[0], box[2]), clamp(local[1], box[1], box[3])))
+    return dot(gap, gap) > (radius + _MARGIN) * (radius + _MARGIN)
 
 
 @inlined
-def agent_is_clear(scene: Record, part: int, local: Vec) -> bool:
-    gap = _gap(scene, part, local)
-    reach: float = scene.agent_radius + _MARGIN
-    return dot(gap, gap) > reach * reach
-
-
-@inlined
-def _edge_faced(scene: Record, part: int, local: Vec) -> int:
+def edge_faced(box: Box, local: Vec) -> Wide:
     """The first corner of the edge that a point plainly lies across from, or -1."""
-    (x0, y0, x1, y1), (x, y) = box_at(scene.parts, part), local
-    if x0 + _MARGIN < x < x1 - _MARGIN:
-        return 0 if y < y0 - _MARGIN else 2 if y > y1 + _MARGIN else -1
-    if y0 + _MARGIN < y < y1 - _MARGIN:
-        return 3 if x < x0 - _MARGIN else 1 if x > x1 + _MARGIN else -1
-    return -1
+    (x0, y0, x1, y1), (x, y) = box, local
+    level = where(y < y0 - _MARGIN, 0, where(y > y1 + _MARGIN, 2, -1))
+    upright = where(x < x0 - _MARGIN, 3, where(x > x1 + _MARGIN, 1, -1))
+    upright = where((y0 + _MARGIN < y) & (y < y1 - _MARGIN), upright, -1)
+    return where((x0 + _MARGIN < x) & (x < x1 - _MARGIN), level, upright)
+
+
+@inlined
+def edge_vertices(corner: int) -> tuple[int, int]:
+    return 4 + (corner + 1 & 3), 4 + corner
 
 
 @inner
@@ -159,9 +164,9 @@ def _touch_agent(
 ) -> int:
     agent = (scene.agent_x, scene.agent_y)
     pair = (agent, agent, body.corners[part])
-    corner = _edge_faced(scene, part, local)
+    corner = edge_faced(box_at(scene.parts, part), local)
     if corner >= 0:  # where every search would end
-        first, second = 4 + (corner + 1 & 3), 4 + corner
+        first, second = edge_vertices(corner)
     else:
         first, second = _search(body, work, pair, part, box_at(body.boxes, AGENT), hint)
     distance, normal, middle, on_block = measure(pair, first, second)
@@ -183,13 +188,34 @@ def _touch_wall(scene: Record, body: Record, work: Record, part: int, wall: int,
 
 
 @inlined
-def collide(scene: Record, body: Record, work: Record, part: int, obstacle: int, hint: int) -> int:
-    """Add the pair's contacts to `work`. Returns the hint for the pair's next search."""
-    box = box_at(body.boxes, part)
-    if obstacle == AGENT:
-        local = in_block_frame(scene, body, (scene.agent_x, scene.agent_y))
-        if not agent_is_clear(scene, part, local) and overlaps(box, box_at(body.boxes, AGENT)):
-            return _touch_agent(scene, body, work, part, local, widen(hint))
-    elif overlaps(box, box_at(WALL_BOXES, obstacle - FIRST_WALL)):
-        return _touch_wall(scene, body, work, part, widen(obstacle), widen(hint))
-    return hint
+def extent_of(body: Record) -> Box:
+    return body.extent[0], body.extent[1], body.extent[2], body.extent[3]
+
+
+@inlined
+def is_in_the_open(body: Record) -> bool:
+    return contains(OPEN_FLOOR, extent_of(body))
+
+
+@inlined
+def find_contacts(scene: Record, body: Record, work: Record) -> None:
+    work.contact_count = work.pair_count = 0
+    local = in_block_frame(scene, body, (scene.agent_x, scene.agent_y))
+    near = 0  # a bit for each part that the agent may touch
+    for part in range(scene.part_count):
+        reaches = overlaps(box_at(body.boxes, part), box_at(body.boxes, AGENT))
+        near |= (reaches & ~is_clear(box_at(scene.parts, part), local, scene.agent_radius)) << part
+    if refit(scene, body, work) or near & near - 1 or not is_in_the_open(body):
+        list_pairs(scene, body, work)
+    elif near:  # the usual case, which has no order to find
+        add_pair(work, lowest_bit(near), AGENT, True)
+    for index in range(work.pair_count):
+        part, obstacle = widen(work.pairs[index, 0]), widen(work.pairs[index, 1])
+        hint = widen(body.search_hints[part, obstacle - AGENT])
+        if obstacle == AGENT:
+            if near >> part & 1:
+                hint = _touch_agent(scene, body, work, part, local, hint)
+        elif overlaps(box_at(body.boxes, part), box_at(WALL_BOXES, obstacle - FIRST_WALL)):
+            hint = _touch_wall(scene, body, work, part, obstacle, hint)
+        if work.pairs[index, 2]:
+            body.search_hints[part, obstacle - AGENT] = hint

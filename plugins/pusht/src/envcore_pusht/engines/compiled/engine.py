@@ -1,13 +1,13 @@
 """The compiled kernels behind the engine interface."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 import numpy as np
 
 from envcore import DataError
 from envcore_pusht.engines.columns import from_columns, to_columns
-from envcore_pusht.engines.compiled import physics
+from envcore_pusht.engines.compiled import lanes, physics
 from envcore_pusht.engines.compiled.layout import AGENT, BODY, MOST_PARTNERS, MOVERS, SHAPES, WORK
 from envcore_pusht.engines.compiled.pictures import draw_scenes
 from envcore_pusht.engines.scene import SCENE, copies_of
@@ -16,8 +16,13 @@ from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.options import Options
 
+_LEAST_FOR_LANES = 12
 _LEAST_STEPS_PER_THREAD = 192
-_NO_TRACE = np.empty((0, 0), SCENE)
+_NO_TRACE, _NO_ACTIONS = np.empty((0, 0), SCENE), np.empty((0, 0, 2))
+
+
+def _stepper(rows: Array) -> Callable[..., None]:
+    return physics.advance if len(rows) < _LEAST_FOR_LANES else lanes.advance
 
 
 class CompiledEngine:
@@ -28,6 +33,7 @@ class CompiledEngine:
         self._bodies = np.zeros(len(scenes), BODY)
         self._threads = options.threads
         self._work = work = np.zeros(1, WORK)
+        work["goal_turn"] = np.nan
         work["velocity_kept"] = (options.damping or 0.0) ** world.DT
         work["relative_actions"], work["solid_walls"] = (
             options.relative_actions,
@@ -37,13 +43,14 @@ class CompiledEngine:
     def place(self, rows: Array, starts: Array, afresh: bool = True) -> None:
         """Unless `afresh`, the world runs on, with its overlaps and cached impulses."""
         physics.place(self._scenes, self._bodies, rows, starts, self._work, afresh)
+        physics.advance(self._scenes, self._bodies, rows, _NO_ACTIONS, self._work, _NO_TRACE)
 
     def score(self, rows: Array) -> None:
-        physics.score(self._scenes, self._bodies, rows)
+        physics.score(self._scenes, self._bodies, rows, self._work)
 
     def advance(self, rows: Array, actions: Array) -> None:
         if len(rows) < _LEAST_STEPS_PER_THREAD or self._threads == 1:
-            physics.advance(self._scenes, self._bodies, rows, actions[None], self._work, _NO_TRACE)
+            _stepper(rows)(self._scenes, self._bodies, rows, actions[None], self._work, _NO_TRACE)
         else:
             self._advance_shared(self._scenes, self._bodies, rows, actions[None], _NO_TRACE)
 
@@ -67,7 +74,7 @@ class CompiledEngine:
             work = self._work.view(np.uint8).copy().view(WORK)  # far faster than by field
             if absolute:
                 work["relative_actions"] = False
-            physics.advance(scenes, bodies, rows[part], actions, work, trace)
+            _stepper(rows)(scenes, bodies, rows[part], actions, work, trace)
 
         least = max(_LEAST_STEPS_PER_THREAD // max(len(actions), 1), 32)
         share(advance_part, len(rows), self._threads, least)

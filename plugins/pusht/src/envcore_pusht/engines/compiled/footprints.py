@@ -6,20 +6,22 @@ from typing import TypeAlias
 import numpy as np
 
 from envcore_pusht.engines.compiled.canvas import (
-    Canvas,
-    fill_region,
-    fill_row,
+    CLEAR,
+    TILE,
+    Span,
+    fill_spans,
     samples_between,
-    shown,
 )
-from envcore_pusht.engines.compiled.vectors import Vec, clamp, widen
-from envcore_pusht.engines.jit import inner
+from envcore_pusht.engines.compiled.vectors import Vec, clamp, greatest, least, widen
+from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.wide import WIDTH, Wide, load, truncated, where
 from envcore_pusht.task import world
-from envcore_pusht.task.array_types import Array
+from envcore_pusht.task.array_types import Array, Record
 
 Pixel: TypeAlias = tuple[int, int]
 Quad: TypeAlias = tuple[Pixel, Pixel, Pixel, Pixel]
 
+_BEFORE, _AFTER = world.STROKE_RADIUS - 1, world.STROKE_RADIUS  # a wide line, across its middle
 _FAR_OUTSIDE = 1e8  # keeps pixel arithmetic inside its integers
 
 
@@ -39,7 +41,10 @@ def disc_half_widths(radius: int) -> Array:
     return half_widths[1:].copy()
 
 
-_CAP = disc_half_widths(world.STROKE_RADIUS)
+_RADII = range(world.LARGEST_AGENT_RADIUS + 1)
+DISCS = np.array(
+    [np.resize(disc_half_widths(max(one, 1)), len(_RADII)) for one in _RADII], np.int32
+)
 
 
 @inner
@@ -52,41 +57,47 @@ def to_pixel(point: Vec) -> Pixel:
 
 
 @inner
-def fill_disc(canvas: Canvas, middle: Pixel, half_widths: Array, color: int) -> None:
+def fill_disc(canvas: Record, middle: Pixel, radius: int, color: int) -> None:
     """The disc is centred on the top left corner of its middle pixel."""
     x, y = middle
-    start, stop = samples_between(canvas.y, y - len(half_widths), y + len(half_widths) - 1)
-    for row in range(start, stop):
-        offset = canvas.y.pixels[row] - y
-        half = half_widths[offset if offset >= 0 else -offset - 1]
-        fill_row(canvas, row, x - half, x + half - 1, color)
+    start, stop = samples_between(canvas.y, y - radius, y + radius - 1)
+    while start < stop:
+        for lane in range(min(stop - start, WIDTH)):
+            offset = canvas.y.pixels[start + lane] - y
+            canvas.scratch[0, lane] = DISCS[radius, max(offset, -offset - 1)]
+        half = load(canvas.scratch[0], 0)
+        fill_spans(canvas, start, stop, (x - half, x + half - 1), color)
+        start += WIDTH
 
 
-@inner
-def _widen(canvas: Canvas, span: Pixel, a: Pixel, b: Pixel, y: int) -> Pixel:
-    """Widen a span of row `y` to where the edge from `a` to `b` crosses it."""
+@inlined
+def _widened(canvas: Record, span: Span, a: Pixel, b: Pixel, y: Wide) -> Span:
+    """Widen the spans of the rows `y` to where the edge from `a` to `b` crosses them."""
     top, bottom = (a, b) if a[1] < b[1] else (b, a)
-    if y < top[1] or y > bottom[1]:
-        return span
-    if top[1] == bottom[1]:
-        return min(span[0], a[0], b[0]), max(span[1], a[0], b[0])
-    offset = (y - top[1]) * (bottom[0] - top[0]) / (bottom[1] - top[1])
-    x = top[0] + int(offset) if canvas.truncates_offset else int(offset + top[0])
-    return min(span[0], x), max(span[1], x)
+    offset = (y - top[1]) * float(bottom[0] - top[0]) / max(bottom[1] - top[1], 1)
+    x = top[0] + truncated(offset) if canvas.truncates_offset else truncated(offset + top[0])
+    other_x = where(top[1] == bottom[1], bottom[0], x)  # a level edge counts with both ends
+    crosses = (y >= top[1]) & (y <= bottom[1])
+    return (
+        where(crosses, least(span[0], least(x, other_x)), span[0]),
+        where(crosses, greatest(span[1], greatest(x, other_x)), span[1]),
+    )
 
 
 @inner
-def fill_quad(canvas: Canvas, quad: Quad, color: int) -> None:
+def fill_quad(canvas: Record, quad: Quad, color: int) -> None:
     """For convex quadrilaterals."""
     a, b, c, d = quad
     start, stop = samples_between(
         canvas.y, min(a[1], b[1], c[1], d[1]), max(a[1], b[1], c[1], d[1])
     )
-    for row in range(start, stop):
-        y = canvas.y.pixels[row]
-        span = _widen(canvas, _widen(canvas, (world.ARENA, -1), a, b, y), b, c, y)
-        span = _widen(canvas, _widen(canvas, span, c, d, y), d, a, y)
-        fill_row(canvas, row, span[0], span[1], color)
+    while start < stop:
+        y = load(canvas.y.pixels, start)
+        span = y * 0 + world.ARENA, y * 0 - 1
+        span = _widened(canvas, _widened(canvas, span, a, b, y), b, c, y)
+        span = _widened(canvas, _widened(canvas, span, c, d, y), d, a, y)
+        fill_spans(canvas, start, stop, span, color)
+        start += WIDTH
 
 
 @inner
@@ -109,33 +120,70 @@ def _on_canvas(x: int, y: int) -> bool:
     return 0 <= x < world.ARENA and 0 <= y < world.ARENA
 
 
+@inlined
+def _drift(steps: Wide, major: int, minor: int) -> Wide:
+    """How far Bresenham's line moves along its minor axis in some steps, before rounding down."""
+    return (steps * minor + (major - 1) // 2) / major
+
+
+@inlined
+def _steps_to_drift(drift: Wide, major: int, minor: int, most: int) -> Wide:
+    """The inverse: the first step at which it has moved that far, or `most`."""
+    steps = (drift * major - (major - 1) // 2 + minor - 1) / minor
+    return truncated(where(drift > 0, least(steps, most), 0))
+
+
 @inner
-def _wide_line(canvas: Canvas, a: Pixel, b: Pixel, color: int) -> None:
-    """Bresenham's line, with a bar across it at each pixel, started where it enters the canvas."""
+def _clipped(a: Pixel, b: Pixel) -> tuple[Pixel, int]:
+    """Where pygame starts a wide line, and how many pixels it goes on for."""
+    dx, dy = abs(b[0] - a[0]), abs(b[1] - a[1])
+    if _on_canvas(a[0], a[1]) & _on_canvas(b[0], b[1]):
+        return a, max(dx, dy) + 1
     across, down = _share_inside(a[0], b[0] - a[0]), _share_inside(a[1], b[1] - a[1])
     enters, leaves = max(across[0], down[0]), min(across[1], down[1])
     if enters > leaves:
-        return
-    (x, y), (exit_x, exit_y) = _along(a, b, enters), _along(a, b, leaves)
-    dx, dy = abs(b[0] - a[0]), abs(b[1] - a[1])
+        return a, 0
+    start, (exit_x, exit_y) = _along(a, b, enters), _along(a, b, leaves)
     step_x, step_y = (1 if a[0] < b[0] else -1), (1 if a[1] < b[1] else -1)
-    steep = dx <= dy
-    error = -(dy // 2) if steep else dx // 2
-    before, after = world.STROKE_RADIUS - 1, world.STROKE_RADIUS
-    for _ in range(2 * (dx + dy) + 1):
-        bar = (x - before, y, x + after, y) if steep else (x, y - before, x, y + after)
-        fill_region(canvas, bar, color)
-        if (x - exit_x) * step_x >= 0 and (y - exit_y) * step_y >= 0:
-            at_end = y == b[1] if steep else x == b[0]
-            if at_end or not (_on_canvas(bar[0], bar[1]) or _on_canvas(bar[2], bar[3])):
-                return
-        moves_x, moves_y = error > -dx, error < dy
-        error += dx * moves_y - dy * moves_x
-        x, y = x + step_x * moves_x, y + step_y * moves_y
+    for steps in range(2 * (dx + dy) + 1):
+        drift = int(_drift(steps, max(dx, dy), min(dx, dy)))
+        if dx <= dy:
+            x, y = start[0] + step_x * drift, start[1] + step_y * steps
+            goes_on = (y != b[1]) & (_on_canvas(x - _BEFORE, y) | _on_canvas(x + _AFTER, y))
+        else:
+            x, y = start[0] + step_x * steps, start[1] + step_y * drift
+            goes_on = (x != b[0]) & (_on_canvas(x, y - _BEFORE) | _on_canvas(x, y + _AFTER))
+        if ((x - exit_x) * step_x >= 0) & ((y - exit_y) * step_y >= 0) & ~goes_on:
+            break
+    return start, steps + 1
 
 
 @inner
-def stroke(canvas: Canvas, a: Pixel, b: Pixel, color: int) -> None:
+def _wide_line(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
+    """Bresenham's line, with a bar across it at each pixel. It is worked out for each row."""
+    (x, y), length = _clipped(a, b)
+    dx, dy = abs(b[0] - a[0]), abs(b[1] - a[1])
+    step_x, step_y = (1 if a[0] < b[0] else -1), (1 if a[1] < b[1] else -1)
+    end_y = y + step_y * (length - 1 if dx <= dy else int(_drift(length - 1, dx, dy)))
+    start, stop = samples_between(canvas.y, min(y, end_y) - _BEFORE, max(y, end_y) + _AFTER)
+    while start < stop:
+        below = load(canvas.y.pixels, start) - y
+        if dx <= dy:
+            first = last = below * step_y
+            middle = x + step_x * truncated(_drift(first, dy, dx))
+            span = middle - _BEFORE, middle + _AFTER
+        else:
+            nearest = least((below - _AFTER) * step_y, (below + _BEFORE) * step_y)
+            first = _steps_to_drift(nearest, dx, dy, length)
+            last = _steps_to_drift(nearest + _BEFORE + _AFTER + 1, dx, dy, length) - 1
+            span = (x + first, x + last) if step_x > 0 else (x - last, x - first)
+        is_drawn = (first >= 0) & (first <= last) & (last < length)
+        fill_spans(canvas, start, stop, (span[0], where(is_drawn, span[1], -1)), color)
+        start += WIDTH
+
+
+@inner
+def stroke(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
     """A thick segment of pymunk's debug draw: a line, a quadrilateral and two caps."""
     dx, dy = abs(b[0] - a[0]), abs(b[1] - a[1])
     if dx == 0 and dy == 0:
@@ -145,27 +193,28 @@ def stroke(canvas: Canvas, a: Pixel, b: Pixel, color: int) -> None:
     x, y = to_pixel((dy * stretch, dx * stretch))
     quad = ((a[0] - x, a[1] - y), (a[0] + x, a[1] + y), (b[0] + x, b[1] + y), (b[0] - x, b[1] - y))
     fill_quad(canvas, quad, color)
-    fill_disc(canvas, a, _CAP, color)
-    fill_disc(canvas, b, _CAP, color)
+    fill_disc(canvas, a, world.STROKE_RADIUS, color)
+    fill_disc(canvas, b, world.STROKE_RADIUS, color)
 
 
 @inner
-def _blend(canvas: Canvas, pixel: Pixel, colors: tuple[int, int], opacity: np.float32) -> None:
+def _blend(canvas: Record, pixel: Pixel, color: int, opacity: np.float32) -> None:
     column, next_column = samples_between(canvas.x, pixel[0], pixel[0])
     row, next_row = samples_between(canvas.y, pixel[1], pixel[1])
     if column == next_column or row == next_row:
         return
-    color, background = colors
-    under, blended = shown(widen(canvas.colors[row, column]), background), 0
+    under, blended = widen(canvas.colors[row, column]), 0
+    under = canvas.background if under == CLEAR else under
     for shift in (0, 8, 16):
         new, old = np.float32(color >> shift & 255), np.float32(under >> shift & 255)
         blended |= int(opacity * new + (np.float32(1) - opacity) * old) << shift
     canvas.colors[row, column] = blended
+    canvas.dirty[row] |= 1 << column // TILE
 
 
 @inner
-def smooth_line(canvas: Canvas, a: Pixel, b: Pixel, color: tuple[int, int]) -> None:
-    """Wu's antialiased line, in float32. `color` is its own, and the background's."""
+def smooth_line(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
+    """Wu's antialiased line, in float32."""
     steep = abs(b[0] - a[0]) < abs(b[1] - a[1])
     if steep:
         a, b = (a[1], a[0]), (b[1], b[0])

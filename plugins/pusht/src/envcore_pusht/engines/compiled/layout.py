@@ -3,6 +3,7 @@
 import numpy as np
 
 from envcore_pusht.engines.scene import MOST_CONTACTS
+from envcore_pusht.engines.wide import WIDTH
 from envcore_pusht.task import shapes, world
 
 # The block's parts come first, then the agent, so that moving shapes can index the tables below.
@@ -63,10 +64,28 @@ CONTACT = np.dtype(
         *((name, "f8") for name in ("obstacle_arm_x", "obstacle_arm_y")),
         *((name, "f8") for name in ("origin_x", "origin_y")),  # of the obstacle's body
         *((name, "f8") for name in ("obstacle_vx", "obstacle_vy")),
-        *(
-            (name, "f8")
-            for name in ("inverse_moment", "mass", "bias_speed", "impulse", "bias_impulse")
-        ),
+        *((name, "f8") for name in ("mass", "bias_speed", "impulse", "bias_impulse")),
+    ],
+    align=True,
+)
+
+# The envs that `lanes` steps side by side. The last axis has a place for each.
+_LANES = np.dtype(
+    [
+        ("agent", "f8", (4, WIDTH)),  # position and velocity
+        ("controller", "f8", (4, WIDTH)),  # the target, k_p and k_v
+        ("pose", "f8", (5, WIDTH)),  # the centre of gravity, cos, sin and the angle
+        ("motion", "f8", (3, WIDTH)),
+        ("bias", "f8", (3, WIDTH)),
+        ("traits", "f8", (4, WIDTH)),  # the block's cog and inverse moment, and the agent's radius
+        ("parts", "f8", (PARTS, 4, WIDTH)),
+        ("boxes", "f8", (MOVERS, 4, WIDTH)),
+        ("padded_boxes", "f8", (MOVERS, 4, WIDTH)),
+        ("tick", "f8", (4, WIDTH)),
+        ("impulse", "f8", (WIDTH,)),
+        *((name, "i4", (WIDTH,)) for name in ("part_count", "part", "corner", "persists")),
+        ("rows", "u8", (WIDTH,)),
+        ("clock", "i8", (WIDTH,)),  # at the start of the step
     ],
     align=True,
 )
@@ -74,12 +93,17 @@ CONTACT = np.dtype(
 # Settings, and one thread's scratch space.
 WORK = np.dtype(
     [
+        ("lanes", _LANES),
         ("velocity_kept", "f8"),  # per physics step
         ("relative_actions", "?"),
         ("solid_walls", "?"),
         ("moved", "u1", (MOVERS,)),
+        ("pair_count", "i8"),
+        ("pairs", "u1", (PARTS * MOST_PARTNERS, 3)),  # part, obstacle, and whether they met before
         ("contact_count", "i8"),
         ("contacts", CONTACT, (MOST_CONTACTS,)),
+        ("goal_turn", "f8", (3,)),  # the latest goal's angle, cos and sin
+        ("areas", "f8", (PARTS, WIDTH)),
         ("hulls", "i1", (2, MOST_SEARCH_STEPS + 4)),
     ],
     align=True,

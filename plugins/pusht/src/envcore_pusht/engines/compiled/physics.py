@@ -1,9 +1,15 @@
-"""Placing and stepping envs, in Chipmunk's order of operations."""
+"""Placing and stepping one env at a time, in Chipmunk's order of operations."""
 
 import math
 
-from envcore_pusht.engines.compiled.broadphase import find_contacts, start_broadphase
-from envcore_pusht.engines.compiled.contacts import agent_is_clear, in_block_frame
+from envcore_pusht.engines.compiled.broadphase import start_broadphase
+from envcore_pusht.engines.compiled.contacts import (
+    extent_of,
+    find_contacts,
+    in_block_frame,
+    is_clear,
+    is_in_the_open,
+)
 from envcore_pusht.engines.compiled.coverage import coverage
 from envcore_pusht.engines.compiled.footprints import to_pixel
 from envcore_pusht.engines.compiled.layout import AGENT, MOST_PARTNERS, PARTS
@@ -29,20 +35,18 @@ from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array, Record
 from envcore_pusht.task.shapes import COGS
 
-_OPEN_FLOOR = (8.0, 8.0, 503.0, 503.0)  # a pixel clear of the walls
 _NO_BOX = (math.inf, math.inf, -math.inf, -math.inf)
 
 
 @inlined
-def _agent_box(scene: Record, position: Vec) -> Box:
-    (x, y), radius = position, scene.agent_radius
-    return x - radius, y - radius, x + radius, y + radius
+def box_round(position: Vec, radius: float) -> Box:
+    return position[0] - radius, position[1] - radius, position[0] + radius, position[1] + radius
 
 
 @inlined
-def _put_agent(scene: Record, body: Record, position: Vec) -> None:
+def put_agent(scene: Record, body: Record, position: Vec) -> None:
     scene.agent_x, scene.agent_y = position
-    set_box(body.boxes, AGENT, _agent_box(scene, position))
+    set_box(body.boxes, AGENT, box_round(position, scene.agent_radius))
 
 
 @inlined
@@ -51,22 +55,17 @@ def _turn_block(scene: Record, body: Record, angle: float) -> None:
 
 
 @inlined
-def _cog(scene: Record) -> Vec:
+def cog_of(scene: Record) -> Vec:
     return scene.cog[0], scene.cog[1]
-
-
-@inlined
-def _extent(body: Record) -> Box:
-    return body.extent[0], body.extent[1], body.extent[2], body.extent[3]
 
 
 @inner
 def _set_block_origin(scene: Record, body: Record, origin: Vec) -> None:
-    body.x, body.y = add(rotate(_cog(scene), body.cos, body.sin), origin)
+    body.x, body.y = add(rotate(cog_of(scene), body.cos, body.sin), origin)
 
 
 @inner
-def _update_outline(scene: Record, body: Record, cog: Vec) -> None:
+def update_outline(scene: Record, body: Record, cog: Vec) -> None:
     cos, sin = body.cos, body.sin
     origin, extent = sub((body.x, body.y), rotate(cog, cos, sin)), _NO_BOX
     scene.block_x, scene.block_y = origin
@@ -83,17 +82,20 @@ def _update_outline(scene: Record, body: Record, cog: Vec) -> None:
 
 @inner
 def _hold_inside(scene: Record, body: Record) -> None:
-    x0, y0, x1, y1 = _extent(body)
+    x0, y0, x1, y1 = extent_of(body)
     low, high = world.SOLID_RANGE
     shift = (max(low - x0, 0.0) + min(high - x1, 0.0), max(low - y0, 0.0) + min(high - y1, 0.0))
     if shift[0] != 0.0 or shift[1] != 0.0:
         _set_block_origin(scene, body, add((scene.block_x, scene.block_y), shift))
-        _update_outline(scene, body, _cog(scene))
+        update_outline(scene, body, cog_of(scene))
 
 
 @inlined
-def _move_block(scene: Record, body: Record, work: Record) -> bool:
-    """Returns whether it moved. Most of the time it rests, and nothing need be recomputed."""
+def _move(scene: Record, body: Record) -> bool:
+    """Returns whether the block moved. Most of the time it rests, and its outline holds."""
+    body.clock += 1
+    travel = scale((scene.agent_vx, scene.agent_vy), world.DT)
+    put_agent(scene, body, add((scene.agent_x, scene.agent_y), travel))
     x = body.x + (body.vx + body.bias_vx) * world.DT
     y = body.y + (body.vy + body.bias_vy) * world.DT
     angle = scene.angle + (body.spin + body.bias_spin) * world.DT
@@ -102,20 +104,15 @@ def _move_block(scene: Record, body: Record, work: Record) -> bool:
     if moved:
         body.x, body.y = x, y
         _turn_block(scene, body, angle)
-        _update_outline(scene, body, _cog(scene))
-    if work.solid_walls:
-        _hold_inside(scene, body)
-        return True
+        update_outline(scene, body, cog_of(scene))
     return moved
 
 
 @inner
-def _physics_step(scene: Record, body: Record, work: Record) -> bool:
-    """Returns whether the block may have moved."""
-    body.clock += 1
-    travel = scale((scene.agent_vx, scene.agent_vy), world.DT)
-    _put_agent(scene, body, add((scene.agent_x, scene.agent_y), travel))
-    moved = _move_block(scene, body, work)
+def collide(scene: Record, body: Record, work: Record) -> None:
+    """The rest of a physics step, once the bodies have moved."""
+    if work.solid_walls:
+        _hold_inside(scene, body)
     find_contacts(scene, body, work)
     body.vx *= work.velocity_kept
     body.vy *= work.velocity_kept
@@ -123,19 +120,28 @@ def _physics_step(scene: Record, body: Record, work: Record) -> bool:
     if work.contact_count:
         solve(scene, body, work)
         scene.contact_points += work.contact_count
-    return moved
+
+
+@inlined
+def tick_ends(normal: Vec, on_obstacle: Vec, on_block: Vec) -> Box:
+    overhang = scale(normal, world.TICK_OVERHANG)
+    return sub(on_obstacle, overhang) + add(on_block, overhang)
+
+
+@inlined
+def add_tick(scene: Record, ends: Box) -> None:
+    set_box(scene.ticks, scene.tick_count, to_pixel(ends[:2]) + to_pixel(ends[2:]))
+    scene.tick_count += 1
 
 
 @inner
-def _keep_ticks(scene: Record, body: Record, work: Record) -> None:
-    scene.tick_count = work.contact_count
+def keep_ticks(scene: Record, body: Record, work: Record) -> None:
+    scene.tick_count = 0
     for index in range(work.contact_count):
-        contact = work.contacts[index]
-        overhang = scale((contact.normal_x, contact.normal_y), world.TICK_OVERHANG)
-        origin = (contact.origin_x, contact.origin_y)
-        start = sub(add(origin, (contact.obstacle_arm_x, contact.obstacle_arm_y)), overhang)
-        end = add(add((body.x, body.y), (contact.arm_x, contact.arm_y)), overhang)
-        set_box(scene.ticks, index, to_pixel(start) + to_pixel(end))
+        one = work.contacts[index]
+        on_obstacle = add((one.origin_x, one.origin_y), (one.obstacle_arm_x, one.obstacle_arm_y))
+        on_block = add((body.x, body.y), (one.arm_x, one.arm_y))
+        add_tick(scene, tick_ends((one.normal_x, one.normal_y), on_obstacle, on_block))
 
 
 @inner
@@ -146,11 +152,11 @@ def _build_at_home(scene: Record, body: Record, work: Record) -> None:
     for part in range(PARTS):
         for obstacle in range(MOST_PARTNERS):
             body.touched_at[part, obstacle] = 0
-    _put_agent(scene, body, world.AGENT_HOME)
+    put_agent(scene, body, world.AGENT_HOME)
     _turn_block(scene, body, 0.0)
     cog = scale(vec_at(COGS, scene.block_shape), scene.block_scale)
     body.x, body.y = add(world.BLOCK_HOME, cog)
-    _update_outline(scene, body, cog)
+    update_outline(scene, body, cog)
     start_broadphase(scene, body, work)
     scene.contact_points = 0
 
@@ -159,32 +165,30 @@ def _build_at_home(scene: Record, body: Record, work: Record) -> None:
 def place(
     scenes: Array, bodies: Array, rows: Array, starts: Array, works: Array, afresh: bool
 ) -> None:
-    work = works[0]
+    """The first physics step is left to `advance`, so that the solver is compiled once."""
     for index in range(len(rows)):
         scene, body, start = scenes[rows[index]], bodies[rows[index]], starts[index]
         if afresh:
-            _build_at_home(scene, body, work)
-        _put_agent(scene, body, (start[0], start[1]))
+            _build_at_home(scene, body, works[0])
+        put_agent(scene, body, (start[0], start[1]))
         scene.agent_vx, scene.agent_vy = start[5], start[6]
         if scene.legacy:
             _set_block_origin(scene, body, (start[2], start[3]))
         _turn_block(scene, body, start[4])
         if not scene.legacy:
             _set_block_origin(scene, body, (start[2], start[3]))
-        _update_outline(scene, body, _cog(scene))
-        _physics_step(scene, body, work)
-        _keep_ticks(scene, body, work)
+        update_outline(scene, body, cog_of(scene))
 
 
 @kernel
-def score(scenes: Array, bodies: Array, rows: Array) -> None:
+def score(scenes: Array, bodies: Array, rows: Array, works: Array) -> None:
     for row in rows:
-        scenes[row].coverage = coverage(scenes[row], bodies[row])
+        scenes[row].coverage = coverage(scenes[row], bodies[row], works[0])
 
 
 @inlined
-def _steer(scene: Record, position: Vec, velocity: Vec, target: Vec) -> Vec:
-    pull, drag = scale(sub(target, position), scene.k_p), scale(velocity, scene.k_v)
+def steered(position: Vec, velocity: Vec, target: Vec, gains: Vec) -> Vec:
+    pull, drag = scale(sub(target, position), gains[0]), scale(velocity, gains[1])
     return add(velocity, scale(sub(pull, drag), world.DT))
 
 
@@ -192,60 +196,80 @@ def _steer(scene: Record, position: Vec, velocity: Vec, target: Vec) -> Vec:
 def _block_rests_in_the_open(body: Record) -> bool:
     motion = abs(body.vx) + abs(body.vy) + abs(body.spin)
     motion += abs(body.bias_vx) + abs(body.bias_vy) + abs(body.bias_spin)
-    return motion == 0.0 and contains(_OPEN_FLOOR, _extent(body))
+    return motion == 0.0 and is_in_the_open(body)
 
 
 @inlined
 def _coast(scene: Record, body: Record, target: Vec, most: int) -> int:
     """Take physics steps in which nothing but the agent's motion can change, and count them."""
     position, velocity = (scene.agent_x, scene.agent_y), (scene.agent_vx, scene.agent_vy)
-    taken = 0
+    taken, radius = 0, scene.agent_radius
     while taken < most:
-        next_velocity = _steer(scene, position, velocity, target)
+        next_velocity = steered(position, velocity, target, (scene.k_p, scene.k_v))
         next_position = add(position, scale(next_velocity, world.DT))
         local = in_block_frame(scene, body, next_position)
-        is_free = contains(box_at(body.padded_boxes, AGENT), _agent_box(scene, next_position))
+        is_free = contains(box_at(body.padded_boxes, AGENT), box_round(next_position, radius))
         for part in range(scene.part_count):
-            is_free &= agent_is_clear(scene, part, local)
+            is_free &= is_clear(box_at(scene.parts, part), local, radius)
         if not is_free:
             break
         position, velocity, taken = next_position, next_velocity, taken + 1
-    _put_agent(scene, body, position)
+    put_agent(scene, body, position)
     scene.agent_vx, scene.agent_vy = velocity
     body.clock += taken
     return taken
 
 
 @inlined
-def _step(scene: Record, body: Record, work: Record, action: Vec) -> None:
+def begin_step(scene: Record, work: Record, action: Vec) -> Vec:
+    """Returns the agent's target."""
     if work.relative_actions:
         action = add((scene.agent_x, scene.agent_y), scale(action, world.RELATIVE_REACH))
-    target = clip_target(action[0]), clip_target(action[1])
-    scene.target[0], scene.target[1] = target
-    scene.contact_points = work.contact_count = 0
-    moved, left = False, world.SUBSTEPS
+    scene.target[0], scene.target[1] = target = clip_target(action[0]), clip_target(action[1])
+    scene.contact_points = scene.tick_count = 0
+    return target
+
+
+@inlined
+def end_step(scene: Record, body: Record, work: Record, has_moved: bool) -> None:
+    if has_moved or work.solid_walls:
+        scene.coverage = coverage(scene, body, work)
+    count_step(scene)
+
+
+@inlined
+def _step(scene: Record, body: Record, work: Record, action: Vec) -> None:
+    target, has_moved, left = begin_step(scene, work, action), False, world.SUBSTEPS
+    work.contact_count = 0
     while left:
         if work.contact_count == 0 and _block_rests_in_the_open(body):
             left -= _coast(scene, body, target, left)
             if not left:
                 break
         position, velocity = (scene.agent_x, scene.agent_y), (scene.agent_vx, scene.agent_vy)
-        scene.agent_vx, scene.agent_vy = _steer(scene, position, velocity, target)
-        moved |= _physics_step(scene, body, work)
+        scene.agent_vx, scene.agent_vy = steered(position, velocity, target, (scene.k_p, scene.k_v))
+        has_moved |= _move(scene, body)
+        collide(scene, body, work)
         left -= 1
-    _keep_ticks(scene, body, work)
-    if moved:
-        scene.coverage = coverage(scene, body)
-    count_step(scene)
+    end_step(scene, body, work, has_moved)
 
 
 @kernel
 def advance(
     scenes: Array, bodies: Array, rows: Array, actions: Array, works: Array, trace: Array
 ) -> None:
-    """`actions` are by step and env. So is `trace`, which gets the scenes unless it is empty."""
+    """`actions` are by step and env. So is `trace`, which gets the scenes unless it is empty.
+
+    With no actions, it takes the one physics step that follows `place`.
+    """
     for row in rows:
-        for step in range(len(actions)):
-            _step(scenes[row], bodies[row], works[0], vec_at(actions[step], row))
+        scene, body, work = scenes[row], bodies[row], works[0]
+        for step in range(max(len(actions), 1)):
+            if len(actions):
+                _step(scene, body, work, vec_at(actions[step], row))
+            else:
+                _move(scene, body)
+                collide(scene, body, work)
+            keep_ticks(scene, body, work)
             if len(trace):
-                trace[step, row] = scenes[row]
+                trace[step, row] = scene

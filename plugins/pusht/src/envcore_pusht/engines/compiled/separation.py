@@ -25,6 +25,7 @@ from envcore_pusht.engines.compiled.vectors import (
     widen,
 )
 from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.wide import Wide, sqrt, where
 from envcore_pusht.task.array_types import Array
 
 Pair: TypeAlias = tuple[Vec, Vec, Array]  # the segment's ends, and the part's corners
@@ -65,23 +66,22 @@ def _is_beyond(a: Vec, b: Vec, point: Vec) -> bool:
 
 
 @inlined
-def _nearest_place(a: Vec, b: Vec) -> float:
+def _nearest_place(a: Vec, b: Vec) -> Wide:
     """Where an edge is nearest to the origin, from -1 at `a` to 1 at `b`."""
     along = sub(b, a)
     length_squared = dot(along, along)
-    if length_squared == 0.0:
-        return 0.0
-    return -clamp(dot(along, (a[0] + b[0], a[1] + b[1])) / length_squared, -1.0, 1.0)
+    place = -clamp(dot(along, (a[0] + b[0], a[1] + b[1])) / length_squared, -1.0, 1.0)
+    return where(length_squared == 0.0, 0.0, place)
 
 
 @inlined
-def _at_place(a: Vec, b: Vec, place: float) -> Vec:
+def at_place(a: Vec, b: Vec, place: float) -> Vec:
     return mix(a, 0.5 - 0.5 * place, b, 0.5 + 0.5 * place)
 
 
 @inner
 def _distance_squared(a: Vec, b: Vec) -> float:
-    nearest = _at_place(a, b, _nearest_place(a, b))
+    nearest = at_place(a, b, _nearest_place(a, b))
     return dot(nearest, nearest)
 
 
@@ -125,7 +125,7 @@ def nearest_edge(pair: Pair, hint: int, axis: Vec, hulls: Array) -> tuple[int, i
         if _is_beyond(b, a, ORIGIN):
             first, second, a, b = second, first, b, a
         place = _nearest_place(a, b)
-        direction = perp(sub(b, a)) if -1.0 < place < 1.0 else neg(_at_place(a, b, place))
+        direction = perp(sub(b, a)) if -1.0 < place < 1.0 else neg(at_place(a, b, place))
         new = _farthest_vertex(pair, direction)
         point = _point(pair, new)
         if _is_beyond(point, a, ORIGIN) and _is_beyond(b, point, ORIGIN):
@@ -141,17 +141,21 @@ def nearest_edge(pair: Pair, hint: int, axis: Vec, hulls: Array) -> tuple[int, i
 
 
 @inlined
+def across_edge(a: Vec, b: Vec) -> tuple[float, Vec, Vec]:
+    """An edge's nearest place to the origin, the point there, and the edge's normal."""
+    place, normal = _nearest_place(a, b), neg(perp(sub(b, a)))
+    return place, at_place(a, b, place), scale(normal, 1.0 / (sqrt(dot(normal, normal)) + TINY))
+
+
+@inlined
 def measure(pair: Pair, first: int, second: int) -> tuple[float, Vec, Vec, Vec]:
     """The signed distance, the normal, and the nearest points of the segment and of the part."""
     a, b = _point(pair, first), _point(pair, second)
-    place = _nearest_place(a, b)
-    gap = _at_place(a, b, place)
-    normal = neg(perp(sub(b, a)))
-    normal = scale(normal, 1.0 / (math.sqrt(dot(normal, normal)) + TINY))
+    place, gap, normal = across_edge(a, b)
     distance = dot(normal, gap)
     if distance > 0.0 and not -1.0 < place < 1.0:  # nearest at a corner
         distance = math.sqrt(dot(gap, gap))
         normal = scale(gap, 1.0 / (distance + TINY))
-    on_segment = _at_place(_end(pair, first), _end(pair, second), place)
-    on_part = _at_place(vec_at(pair[2], first & 3), vec_at(pair[2], second & 3), place)
+    on_segment = at_place(_end(pair, first), _end(pair, second), place)
+    on_part = at_place(vec_at(pair[2], first & 3), vec_at(pair[2], second & 3), place)
     return distance, normal, on_segment, on_part

@@ -2,105 +2,119 @@
 
 from typing import TypeAlias
 
-from envcore_pusht.engines.compiled.vectors import add, cross, dot, perp, scale, sub
+from envcore_pusht.engines.compiled.vectors import (
+    Vec,
+    add,
+    cross,
+    dot,
+    greatest,
+    least,
+    perp,
+    scale,
+    sub,
+)
 from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.wide import Wide
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Record
 
 _INVERSE_MASS = 1.0 / world.BLOCK_MASS
 _OVERLAP_UNDONE = 1.0 - world.COLLISION_BIAS**world.DT  # per physics step
 
-
 Motion: TypeAlias = tuple[float, float, float]  # velocity x, y and spin
-_STILL = (0.0, 0.0, 0.0)
+Lever: TypeAlias = tuple[Vec, Vec, float]  # a contact's normal and arm, and the inverse moment
+Effort: TypeAlias = tuple[Motion, float]  # and the impulse that a contact has given so far
 
 
 @inlined
-def _push(motion: Motion, contact: Record, impulse: float) -> Motion:
-    push = scale((contact.normal_x, contact.normal_y), impulse)
-    turn = contact.inverse_moment * cross((contact.arm_x, contact.arm_y), push)
+def pushed(motion: Motion, lever: Lever, impulse: float) -> Motion:
+    normal, arm, inverse_moment = lever
+    push = scale(normal, impulse)
     vx, vy = add((motion[0], motion[1]), scale(push, _INVERSE_MASS))
-    return vx, vy, motion[2] + turn
+    return vx, vy, motion[2] + inverse_moment * cross(arm, push)
 
 
 @inlined
-def _prepare(body: Record, contact: Record) -> None:
-    arm, normal = (contact.arm_x, contact.arm_y), (contact.normal_x, contact.normal_y)
-    leverage = cross(arm, normal)
-    contact.mass = 1.0 / (_INVERSE_MASS + contact.inverse_moment * leverage * leverage)
-    arms = sub(arm, (contact.obstacle_arm_x, contact.obstacle_arm_y))
-    distance = dot(add(arms, (body.x - contact.origin_x, body.y - contact.origin_y)), normal)
-    contact.bias_speed = -_OVERLAP_UNDONE * min(0.0, distance + world.COLLISION_SLOP) / world.DT
-    contact.bias_impulse = 0.0
+def _velocity_at(arm: Vec, motion: Motion) -> Vec:
+    return add((motion[0], motion[1]), scale(perp(arm), motion[2]))
 
 
 @inlined
-def _remember_impulses(body: Record, work: Record) -> None:
-    for index in range(work.contact_count):
-        contact = work.contacts[index]
-        part, obstacle = contact.part, contact.obstacle
-        if body.touched_at[part, obstacle] != body.clock:
-            body.touched_at[part, obstacle] = body.clock
-            body.features[part, obstacle, 0] = body.features[part, obstacle, 1] = -1
-        body.features[part, obstacle, contact.slot] = contact.feature
-        body.impulses[part, obstacle, contact.slot] = contact.impulse
+def _correct(effort: Effort, lever: Lever, wanted: float) -> Effort:
+    """A contact can push, but never pull."""
+    new = greatest(wanted, 0.0)
+    return pushed(effort[0], lever, new - effort[1]), new
 
 
 @inlined
-def _relax(contact: Record, motion: Motion, impulse: float, is_bias: bool) -> tuple[Motion, float]:
-    """One correction of a contact's accumulated impulse, or of its bias impulse."""
-    normal, tangent = (contact.normal_x, contact.normal_y), perp((contact.arm_x, contact.arm_y))
-    point_velocity = add((motion[0], motion[1]), scale(tangent, motion[2]))
-    if is_bias:
-        wanted = impulse + (contact.bias_speed - dot(point_velocity, normal)) * contact.mass
-    else:
-        approach = sub(point_velocity, (contact.obstacle_vx, contact.obstacle_vy))
-        wanted = impulse - dot(approach, normal) * contact.mass
-    new = wanted if wanted > 0.0 else 0.0
-    return _push(motion, contact, new - impulse), new
+def relax(effort: Effort, lever: Lever, mass: float, obstacle_velocity: Vec) -> Effort:
+    approach = sub(_velocity_at(lever[1], effort[0]), obstacle_velocity)
+    return _correct(effort, lever, effort[1] - dot(approach, lever[0]) * mass)
 
 
 @inlined
-def _iterate_one(contact: Record, motion: Motion) -> tuple[Motion, Motion]:
-    """The usual case. One contact settles at once, but for a last bit that may flip for ever."""
-    bias, impulse, bias_impulse = _STILL, contact.impulse, 0.0
-    for _ in range(world.SOLVER_ITERATIONS // 2):
-        before = (*motion, *bias, impulse, bias_impulse)
-        bias, half_bias = _relax(contact, bias, bias_impulse, True)
-        motion, half = _relax(contact, motion, impulse, False)
-        bias, bias_impulse = _relax(contact, bias, half_bias, True)
-        motion, impulse = _relax(contact, motion, half, False)
-        settled = (impulse == half) & (bias_impulse == half_bias)
-        if settled or before == (*motion, *bias, impulse, bias_impulse):
-            break
-    contact.impulse = impulse
-    return motion, bias
+def relax_bias(effort: Effort, lever: Lever, mass: float, speed: float) -> Effort:
+    lacking = speed - dot(_velocity_at(lever[1], effort[0]), lever[0])
+    return _correct(effort, lever, effort[1] + lacking * mass)
 
 
-@inner
-def _iterate_many(work: Record, motion: Motion) -> tuple[Motion, Motion]:
-    bias = _STILL
-    for _ in range(world.SOLVER_ITERATIONS):
-        for index in range(work.contact_count):
-            contact = work.contacts[index]
-            bias, contact.bias_impulse = _relax(contact, bias, contact.bias_impulse, True)
-            motion, contact.impulse = _relax(contact, motion, contact.impulse, False)
-    return motion, bias
+@inlined
+def _lever(contact: Record, inverse_moment: float) -> Lever:
+    return (contact.normal_x, contact.normal_y), (contact.arm_x, contact.arm_y), inverse_moment
+
+
+@inlined
+def effective_mass(lever: Lever) -> float:
+    leverage = cross(lever[1], lever[0])
+    return 1.0 / (_INVERSE_MASS + lever[2] * leverage * leverage)
+
+
+@inlined
+def bias_speed(lever: Lever, position: Vec, obstacle_arm: Vec, obstacle_position: Vec) -> Wide:
+    """The speed at which an overlap is to be undone."""
+    apart = add(sub(lever[1], obstacle_arm), sub(position, obstacle_position))
+    return -_OVERLAP_UNDONE * least(dot(apart, lever[0]) + world.COLLISION_SLOP, 0.0) / world.DT
+
+
+@inlined
+def remember(body: Record, part: int, memory: int, slot: int, feature: int, impulse: float) -> None:
+    if body.touched_at[part, memory] != body.clock:
+        body.touched_at[part, memory] = body.clock
+        body.features[part, memory, 0] = body.features[part, memory, 1] = -1
+    body.features[part, memory, slot], body.impulses[part, memory, slot] = feature, impulse
 
 
 @inner
 def solve(scene: Record, body: Record, work: Record) -> None:
-    motion = (body.vx, body.vy, body.spin)
+    motion, bias, inverse_moment = (
+        (body.vx, body.vy, body.spin),
+        (0.0, 0.0, 0.0),
+        1.0 / scene.moment,
+    )
     for index in range(work.contact_count):
-        contact = work.contacts[index]
-        contact.inverse_moment = 1.0 / scene.moment
-        _prepare(body, contact)
-        if contact.persists:
-            motion = _push(motion, contact, contact.impulse)
-    if work.contact_count == 1:
-        motion, bias = _iterate_one(work.contacts[0], motion)
-    else:
-        motion, bias = _iterate_many(work, motion)
+        one = work.contacts[index]
+        lever, obstacle_arm = _lever(one, inverse_moment), (one.obstacle_arm_x, one.obstacle_arm_y)
+        one.mass, one.bias_impulse = effective_mass(lever), 0.0
+        one.bias_speed = bias_speed(
+            lever, (body.x, body.y), obstacle_arm, (one.origin_x, one.origin_y)
+        )
+        if one.persists:
+            motion = pushed(motion, lever, one.impulse)
+    for _ in range(world.SOLVER_ITERATIONS):
+        has_settled = True
+        for index in range(work.contact_count):
+            one = work.contacts[index]
+            lever, velocity = _lever(one, inverse_moment), (one.obstacle_vx, one.obstacle_vy)
+            bias, bias_impulse = relax_bias(
+                (bias, one.bias_impulse), lever, one.mass, one.bias_speed
+            )
+            motion, impulse = relax((motion, one.impulse), lever, one.mass, velocity)
+            has_settled &= (impulse == one.impulse) & (bias_impulse == one.bias_impulse)
+            one.impulse, one.bias_impulse = impulse, bias_impulse
+        if has_settled:
+            break
     body.vx, body.vy, body.spin = motion
     body.bias_vx, body.bias_vy, body.bias_spin = bias
-    _remember_impulses(body, work)
+    for index in range(work.contact_count):
+        one = work.contacts[index]
+        remember(body, one.part, one.obstacle, one.slot, one.feature, one.impulse)

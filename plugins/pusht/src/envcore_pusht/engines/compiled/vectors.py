@@ -1,10 +1,12 @@
-"""Points and boxes as tuples, which Numba keeps in registers."""
+"""Points and boxes as tuples, which Numba keeps in registers. Their numbers may be `Wide`."""
 
 from typing import TypeAlias
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from envcore_pusht.engines.jit import inner
+from envcore_pusht.engines.wide import WIDTH, Wide, load, where
 from envcore_pusht.task.array_types import Array
 
 Vec: TypeAlias = tuple[float, float]
@@ -59,9 +61,18 @@ def mix(a: Vec, weight_a: float, b: Vec, weight_b: float) -> Vec:
 
 
 @inner
-def clamp(value: float, low: float, high: float) -> float:
-    value = value if value > low else low
-    return value if value < high else high
+def least(a: Wide, b: Wide) -> Wide:
+    return where(a < b, a, b)
+
+
+@inner
+def greatest(a: Wide, b: Wide) -> Wide:
+    return where(a > b, a, b)
+
+
+@inner
+def clamp(value: Wide, low: Wide, high: Wide) -> Wide:
+    return least(greatest(value, low), high)
 
 
 @inner
@@ -96,7 +107,7 @@ def contains(outer: Box, box: Box) -> bool:
 
 @inner
 def merge(a: Box, b: Box) -> Box:
-    return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
+    return least(b[0], a[0]), least(b[1], a[1]), greatest(b[2], a[2]), greatest(b[3], a[3])
 
 
 @inner
@@ -118,4 +129,17 @@ def widen(small: int) -> int:
 @inner
 def corner_of(box: Box, corner: int) -> Vec:
     """In the order that Chipmunk keeps a box's corners."""
-    return (box[2] if (corner + 1) & 2 else box[0]), (box[3] if corner & 2 else box[1])
+    return where(corner + 1 & 2 != 0, box[2], box[0]), where(corner & 2 != 0, box[3], box[1])
+
+
+@inner
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest bit that is set."""
+    place: int = trailing_zeros(bits)
+    return place
+
+
+@inner
+def wide_vec(table: Array, row: int) -> tuple[Wide, Wide]:
+    """From a table with a row for each coordinate, and a column for each lane."""
+    return load(table, row * WIDTH), load(table, (row + 1) * WIDTH)

@@ -1,0 +1,77 @@
+"""Copies envs between their own records and the tables of `lanes`, which have a column for each."""
+
+from envcore_pusht.engines.compiled.layout import AGENT
+from envcore_pusht.engines.compiled.physics import put_agent
+from envcore_pusht.engines.compiled.vectors import Box, box_at, wide_vec
+from envcore_pusht.engines.jit import inlined
+from envcore_pusht.engines.wide import WIDTH, Wide, load, store
+from envcore_pusht.task.array_types import Array, Record
+
+
+@inlined
+def wide_triple(table: Array) -> tuple[Wide, Wide, Wide]:
+    return load(table, 0), load(table, WIDTH), load(table, 2 * WIDTH)
+
+
+@inlined
+def wide_box(table: Array) -> Box:
+    return wide_vec(table, 0) + wide_vec(table, 2)
+
+
+@inlined
+def set_rows(table: Array, rows: tuple[Wide, ...]) -> None:
+    for row in range(len(rows)):
+        store(table, row * WIDTH, rows[row])
+
+
+@inlined
+def column(table: Array, lane: int) -> Box:
+    return table[0, lane], table[1, lane], table[2, lane], table[3, lane]
+
+
+@inlined
+def set_column(table: Array, lane: int, values: tuple[float, ...]) -> None:
+    for row in range(len(values)):
+        table[row, lane] = values[row]
+
+
+@inlined
+def enter(scene: Record, lanes: Record, lane: int) -> None:
+    """What no physics step changes, and the agent, which only `lanes` moves."""
+    traits = scene.cog[0], scene.cog[1], 1.0 / scene.moment, scene.agent_radius
+    set_column(lanes.traits, lane, traits)
+    set_column(lanes.agent, lane, (scene.agent_x, scene.agent_y, scene.agent_vx, scene.agent_vy))
+    lanes.part_count[lane] = scene.part_count
+    for part in range(scene.part_count):
+        set_column(lanes.parts[part], lane, box_at(scene.parts, part))
+
+
+@inlined
+def read_padded_boxes(scene: Record, body: Record, lanes: Record, lane: int) -> None:
+    for part in range(scene.part_count):
+        set_column(lanes.padded_boxes[part], lane, box_at(body.padded_boxes, part))
+    set_column(lanes.padded_boxes[AGENT], lane, box_at(body.padded_boxes, AGENT))
+
+
+@inlined
+def read_block(scene: Record, body: Record, lanes: Record, lane: int) -> None:
+    set_column(lanes.pose, lane, (body.x, body.y, body.cos, body.sin, scene.angle))
+    set_column(lanes.motion, lane, (body.vx, body.vy, body.spin))
+    set_column(lanes.bias, lane, (body.bias_vx, body.bias_vy, body.bias_spin))
+    read_padded_boxes(scene, body, lanes, lane)
+
+
+@inlined
+def write_agent(scene: Record, body: Record, lanes: Record, lane: int) -> None:
+    x, y, scene.agent_vx, scene.agent_vy = column(lanes.agent, lane)
+    put_agent(scene, body, (x, y))
+
+
+@inlined
+def write_block(scene: Record, body: Record, lanes: Record, lane: int) -> None:
+    """All but its outline."""
+    motion, bias = lanes.motion, lanes.bias
+    body.x, body.y, body.cos, body.sin = column(lanes.pose, lane)
+    scene.angle = lanes.pose[4, lane]
+    body.vx, body.vy, body.spin = motion[0, lane], motion[1, lane], motion[2, lane]
+    body.bias_vx, body.bias_vy, body.bias_spin = bias[0, lane], bias[1, lane], bias[2, lane]

@@ -1,0 +1,89 @@
+"""Compiles a kernel and all that it calls as one program.
+
+Numba optimises each function, and makes machine code for it, and then does both again in each of
+its callers. Here a callee is only translated, and LLVM sees it once, inside the kernel.
+This uses Numba's insides, which is why its version is bounded.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding as llvm
+from numba.core import compiler, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+
+class _Part(JITCodeLibrary):  # type: ignore[misc]
+    """A function's code, as it was translated."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+class _Whole(_Part):
+    def finalize(self) -> None:
+        module, libraries = self._final_module, list(dict.fromkeys(self._linking_libraries))
+        own = {symbol.name for symbol in _defined_in(module)}
+        for library in libraries:
+            if isinstance(library, _Part):
+                module.link_in(library._final_module, preserve=True)
+                libraries += dict.fromkeys(
+                    one for one in library._linking_libraries if one not in libraries
+                )
+        for library in libraries:
+            if not isinstance(library, _Part):  # Numba's own, of which only what is used is linked
+                module.link_in(library._get_module_for_linking(), preserve=True)
+        for symbol in _defined_in(module):
+            if symbol.name not in own:
+                symbol.linkage = llvm.Linkage.internal
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(module, builder)
+        self._finalize_final_module()
+
+
+def _defined_in(module: Any) -> list[Any]:
+    return [one for one in (*module.functions, *module.global_variables) if not one.is_declaration]
+
+
+class WholeProgram(compiler.Compiler):  # type: ignore[misc]
+    """A kernel's `pipeline_class`."""
+
+    def define_pipelines(self) -> Any:
+        self.state.library = _Whole(self.state.targetctx.codegen(), self.state.func_id.func_name)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
+def register_part(function: Callable[..., Any], options: dict[str, Any]) -> None:
+    """Let kernels call a function, which must raise nothing. `options` are as for `njit`."""
+
+    @functools.cache
+    def translated(*arguments: Any) -> Any:
+        flags, context = compiler.Flags(), cpu_target.target_context
+        cpu_target.options.parse_as_flags(flags, options)
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        library = _Part(context.codegen(), function.__name__)
+        return compiler.compile_extra(
+            cpu_target.typing_context, context, function, arguments, None, flags, {}, library
+        )
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return translated(*map(types.unliteral, arguments)).signature
+
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        part = translated(*signature.args)
+        context.add_linking_libs([part.library])
+        return context.call_internal_no_propagate(builder, part.fndesc, signature, arguments)[1]
+
+    infer_global(function, types.Function(Typing))
+    lower_builtin(function, types.VarArg(types.Any))(call)

@@ -1,0 +1,237 @@
+"""Sixteen numbers that kernels treat as one: LLVM's vectors, as a type of Numba's.
+
+Operators work on each lane, and a plain number counts for all of them. Integers have 32 bits.
+Floats have 64, and round as plain ones do. LLVM splits a vector to suit the processor.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing.templates import AbstractTemplate, ConcreteTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+WIDTH = 16
+Wide: TypeAlias = Any
+
+_LANE_TYPES = {
+    types.boolean: ir.IntType(1),
+    types.int32: ir.IntType(32),
+    types.float64: ir.DoubleType(),
+}
+# LLVM's instruction for integers, and for floats.
+_ARITHMETIC = {
+    operator.add: ("add", "fadd"),
+    operator.sub: ("sub", "fsub"),
+    operator.mul: ("mul", "fmul"),
+    operator.truediv: ("", "fdiv"),
+    operator.and_: ("and_", ""),
+    operator.or_: ("or_", ""),
+    operator.lshift: ("shl", ""),
+    operator.rshift: ("ashr", ""),
+}
+_COMPARISONS = {
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.eq: "==",
+    operator.ne: "!=",
+    operator.ge: ">=",
+    operator.gt: ">",
+}
+
+
+class _Wide(types.Type):  # type: ignore[misc]
+    def __init__(self, lane: Any) -> None:
+        self.lane, self.vector = lane, ir.VectorType(_LANE_TYPES[lane], WIDTH)
+        super().__init__(f"wide({lane})")
+
+    def __reduce__(self) -> Any:
+        return _Wide, (self.lane,)
+
+
+_MASK, _INTS, _FLOATS = map(_Wide, _LANE_TYPES)
+register_model(_Wide)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
+
+
+def _common(*kinds: Any) -> _Wide:
+    lanes = [kind.lane if isinstance(kind, _Wide) else kind for kind in kinds]
+    if any(isinstance(lane, types.Float) for lane in lanes):
+        return _FLOATS
+    return _INTS if any(isinstance(lane, types.Integer) for lane in lanes) else _MASK
+
+
+def _picked(builder: Any, vector: Any, places: Any) -> Any:
+    order = ir.Constant(ir.VectorType(ir.IntType(32), len(places)), list(places))
+    return builder.shuffle_vector(vector, vector, order)
+
+
+def _as(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+    if not isinstance(wanted, _Wide):
+        return context.cast(builder, value, given, wanted)
+    if isinstance(given, _Wide):
+        return value if given == wanted else builder.sitofp(value, wanted.vector)
+    lane = context.cast(builder, value, given, wanted.lane)
+    first = builder.insert_element(wanted.vector(ir.Undefined), lane, ir.IntType(32)(0))
+    return _picked(builder, first, [0] * WIDTH)
+
+
+def _define(function: Callable[[Any, Any], Any]) -> None:
+    def operands(*kinds: Any) -> _Wide:
+        return _FLOATS if function is operator.truediv else _common(*kinds)
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, kinds: Any, keywords: Any) -> Any:
+            if not any(isinstance(kind, _Wide) for kind in kinds):
+                return None
+            return (_MASK if function in _COMPARISONS else operands(*kinds))(*kinds)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = operands(*signature.args)
+        a, b = (
+            _as(context, builder, *one, kind) for one in zip(values, signature.args, strict=True)
+        )
+        if function in _ARITHMETIC:
+            return getattr(builder, _ARITHMETIC[function][kind == _FLOATS])(a, b)
+        compare = builder.fcmp_ordered if kind == _FLOATS else builder.icmp_signed
+        return compare(_COMPARISONS[function], a, b)
+
+    infer_global(function, types.Function(Typing))
+    for kinds in ((_Wide, _Wide), (_Wide, types.Any), (types.Any, _Wide)):
+        lower_builtin(function, *kinds)(generate)
+
+
+def _define_unary(function: Callable[[Any], Any], kind: _Wide, instruction: str) -> None:
+    class Typing(ConcreteTemplate):  # type: ignore[misc]
+        key, cases = function, (kind(kind),)
+
+    infer_global(function, types.Function(Typing))
+    lower_builtin(function, kind)(lambda _, builder, __, of: getattr(builder, instruction)(*of))
+
+
+for _function in (*_ARITHMETIC, *_COMPARISONS):
+    _define(_function)
+_define_unary(operator.neg, _FLOATS, "fneg")
+_define_unary(operator.invert, _MASK, "not_")
+
+
+def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Its first argument is Numba's own, and a kernel passes the rest."""
+    wrapped: Callable[..., Any] = intrinsic(definition)
+    return wrapped
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.bitcast(builder.gep(array.data, [values[1]]), vector.as_pointer())
+
+
+@_primitive
+def where(typing: Any, condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b`, in each lane. Like `sqrt`, it takes plain numbers too."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds = zip(values, signature.args, (mask, kind, kind), strict=True)
+        return builder.select(*(_as(context, builder, *one) for one in kinds))
+
+    if any(isinstance(one, _Wide) for one in (condition, a, b)):
+        mask, kind = _MASK, _common(a, b)
+    else:
+        mask, kind = types.boolean, typing.unify_types(a, b)
+    return kind(condition, a, b), generate
+
+
+@_primitive
+def sqrt(_: Any, floats: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name, kind = f"llvm.sqrt.{f'v{WIDTH}' * (floats == _FLOATS)}f64", values[0].type
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name),
+            values,
+        )
+
+    return floats(floats), generate
+
+
+@_primitive
+def bits(_: Any, mask: Any) -> Any:
+    """An integer with a bit for each lane that is true."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(mask), generate
+
+
+@_primitive
+def truncated(_: Any, floats: Any) -> Any:
+    """`int`, in each lane. Past 32 bits, the result is arbitrary."""
+    return _INTS(floats), lambda _, builder, __, values: builder.fptosi(values[0], _INTS.vector)
+
+
+@_primitive
+def lane_numbers(_: Any) -> Any:
+    return _INTS(), lambda *_: _INTS.vector(list(range(WIDTH)))
+
+
+@_primitive
+def load(_: Any, array: Any, start: Any) -> Any:
+    """`array[start : start + WIDTH]`, which must lie inside a contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, kind.vector), align=1)
+
+    kind = _Wide(array.dtype)
+    return kind(array, types.intp), generate
+
+
+@_primitive
+def store(_: Any, array: Any, start: Any, wide: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        value = _as(context, builder, values[2], wide, kind)
+        builder.store(value, _address(context, builder, signature, values, kind.vector), align=1)
+
+    kind = _Wide(array.dtype)
+    return types.void(array, types.intp, wide), generate
+
+
+@_primitive
+def load_pairs(_: Any, array: Any, start: Any) -> Any:
+    """Twice as many integers, as those at even places and those at odd ones."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(32), 2 * WIDTH)
+        both = builder.load(_address(context, builder, signature, values, vector), align=1)
+        halves = [_picked(builder, both, range(first, 2 * WIDTH, 2)) for first in range(2)]
+        return cgutils.pack_array(builder, halves)
+
+    return types.UniTuple(_INTS, 2)(array, types.intp), generate
+
+
+@_primitive
+def store_rgb(_: Any, array: Any, start: Any, colors: Any) -> Any:
+    """The three low bytes of each lane, from the byte `start` of a contiguous array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        every = builder.bitcast(values[2], ir.VectorType(ir.IntType(8), 4 * WIDTH))
+        kept = _picked(builder, every, [place for place in range(4 * WIDTH) if place % 4 < 3])
+        builder.store(kept, _address(context, builder, signature, values, kept.type), align=1)
+
+    return types.void(array, types.intp, colors), generate
+
+
+@_primitive
+def copy_array(_: Any, source: Any, target: Any) -> Any:
+    """`target[:] = source`, where both are contiguous and alike, with no temporary."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        given, filled = (
+            context.make_array(kind)(context, builder, one)
+            for kind, one in zip(signature.args, values, strict=True)
+        )
+        cgutils.raw_memcpy(builder, filled.data, given.data, given.nitems, given.itemsize)
+
+    return types.void(source, target), generate
