@@ -260,6 +260,13 @@ def _generate(args: argparse.Namespace) -> None:
         print(f"Stored without success, from seeds: {', '.join(map(str, unsolved))}")
 
 
+def _warm_up(args: argparse.Namespace) -> None:
+    """Compile every kernel into the cache, as when building an image."""
+    from envcore_pusht.warming import warm_up
+
+    print(f"The kernels are ready, in {' and '.join(map(str, warm_up()))}")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="envcore-pusht", description="Push-T demonstrations.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -307,4 +314,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         add = command.add_argument
         add("--option", action="append", default=[], metavar="KEY=VALUE", help="for the env")
         add("--goal-pose", type=float, nargs=3, metavar=("X", "Y", "ANGLE"))
+    add_command(commands, "warm-up", _warm_up)
     return dispatch(parser, argv)

@@ -16,6 +16,8 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+from envcore.toolkit.lazy import collector_paused
+
 
 class _Part(JITCodeLibrary):  # type: ignore[misc]
     """A function's code, as it was translated."""
@@ -59,6 +61,10 @@ class WholeProgram(compiler.Compiler):  # type: ignore[misc]
         self.state.library = _Whole(self.state.targetctx.codegen(), self.state.func_id.func_name)
         self.state.library.enable_object_caching()
         return super().define_pipelines()
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        with collector_paused():
+            return super().compile_extra(function)
 
 
 def register_part(function: Callable[..., Any], options: dict[str, Any]) -> None:

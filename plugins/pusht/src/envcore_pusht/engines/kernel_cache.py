@@ -1,0 +1,81 @@
+"""Keeps compiled kernels on disk, under names that do not depend on where the package lies."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import IndexDataCacheFile, NullCache
+from numba.core.compiler import CompileResult
+
+from envcore.toolkit.cache import cache_folder
+
+_PACKAGE = Path(__file__).parents[1]
+# Numba notices a change to a kernel's own file only, not to what it calls or reads.
+_SOURCES = sorted(
+    path
+    for layer in ("task", "engines", "simulation")
+    for path in _PACKAGE.glob(f"{layer}/**/*.py")
+)
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
+
+
+folders_used: set[Path | None] = set()  # by this process; `None` for a kernel that none would take
+
+
+def cache_folders() -> list[Path]:
+    """Each is read, even if it is read-only. A kernel is saved in the first that takes it."""
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR, "envcore_pusht")]
+    return [_PACKAGE / "__pycache__", cache_folder() / "pusht"]
+
+
+@functools.cache
+def _say_compiling() -> None:
+    print(
+        "Compiling Push-T's kernels, which takes some seconds. They are cached for later runs; "
+        "`envcore-pusht warm-up` does this ahead of time.",
+        file=sys.stderr,
+        flush=True,
+    )
+
+
+class KernelCache(NullCache):  # type: ignore[misc]
+    """A cache that cannot be read or written costs a compilation, and no more."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._module, self._name = function.__module__, function.__name__
+
+    def _entry(self, folder: Path, signature: Any, codegen: Any) -> Any:
+        """An index of its own, since processes that add to a shared one can swap their files."""
+        versions = _DIGEST, numba.__version__, sys.implementation.cache_tag
+        key = repr((self._module, signature, codegen.magic_tuple(), versions))
+        name = f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:20]}"
+        return IndexDataCacheFile(str(folder), name, _DIGEST)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        for folder in cache_folders():
+            with contextlib.suppress(Exception):  # a cut or empty file raises any of a dozen types
+                if stored := self._entry(folder, signature, context.codegen()).load(None):
+                    compiled = CompileResult._rebuild(context, *stored)
+                    folders_used.add(folder)
+                    return compiled
+        _say_compiling()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        assert not compiled.library.has_dynamic_globals, "it holds addresses in this process"
+        for folder in cache_folders():
+            with contextlib.suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                entry = self._entry(folder, signature, compiled.codegen)
+                entry.flush()
+                entry.save(None, compiled._reduce())
+                folders_used.add(folder)
+                return
+        folders_used.add(None)
