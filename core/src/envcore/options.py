@@ -133,14 +133,17 @@ def require_array(
     Raises:
         OptionError: The shape or a number is not allowed.
     """
-    wanted = f"{name} must be numbers of shape {' or '.join(map(str, shapes))}"
+
+    def wanted() -> str:
+        return f"{name} must be numbers of shape {' or '.join(map(str, shapes))}"
+
     try:
         array = np.array(value, np.float64, order="C")
     except (TypeError, ValueError) as error:
-        raise OptionError(f"{wanted}, not {value!r}.") from error
+        raise OptionError(f"{wanted()}, not {value!r}.") from error
     if array.shape not in shapes:
-        raise OptionError(f"{wanted}, not of shape {array.shape}.")
-    if not np.isfinite(array).all() or (np.abs(array) > limit).any():
+        raise OptionError(f"{wanted()}, not of shape {array.shape}.")
+    if not (math.isfinite(largest := np.abs(array).max(initial=0)) and largest <= limit):
         within = f" and within ±{limit:g}" if limit < math.inf else ""
         raise OptionError(f"{name} must be finite{within}, not {array}.")
     return array

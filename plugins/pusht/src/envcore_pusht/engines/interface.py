@@ -27,6 +27,9 @@ class Engine(Protocol):
     def advance(self, rows: Array, actions: Array) -> None:
         """Take and score one step. `actions` has a row for every env of the batch."""
 
+    def advance_alone(self, x: float, y: float) -> None:
+        """The same for a lone env."""
+
     def look_ahead(self, sources: Array, actions: Array) -> Array:
         """The scenes after each step, if copy i of env `sources[i]` took `actions[:, i]`."""
 

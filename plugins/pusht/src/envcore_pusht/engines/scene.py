@@ -84,6 +84,16 @@ def clip_target(coordinate: float) -> float:
     return min(max(coordinate, -world.COORDINATE_LIMIT), world.COORDINATE_LIMIT)
 
 
+@kernel
+def begin_episodes(scenes: Array, rows: Array, legacy: bool) -> None:
+    for row in rows:
+        scene = scenes[row]
+        scene.legacy, scene.steps, scene.awaits_reset = legacy, 0, False
+        scene.target[0] = scene.target[1] = math.nan
+        for axis in range(3):
+            scene.goal[axis] = scene.goal_pose[axis]
+
+
 @inner
 def count_step(scene: Record) -> None:
     """The start's own coverage is no achievement, so the first step replaces it as the best."""
@@ -106,7 +116,9 @@ def _read(
     state[1] = agent[1] = scene.agent_y
     state[2] = block[0] = scene.block_x
     state[3] = block[1] = scene.block_y
-    state[4], block[2] = scene.angle % math.tau, scene.angle
+    state[4] = block[2] = scene.angle
+    if not 0.0 < scene.angle < math.tau:  # the remainder is slow
+        state[4] %= math.tau
     velocity[0], velocity[1] = scene.agent_vx, scene.agent_vy
     for axis in range(3):
         goal[axis] = scene.goal[axis]
@@ -137,12 +149,14 @@ def read_scenes(
     reward: Array,
     n_contacts: Array,
     is_success: Array,
+    steps: Array,
 ) -> None:
     """Fill the state observation, the reward and the info."""
     for out in range(len(rows)):
         coverage[out], best[out], reward[out], n_contacts[out], is_success[out] = _read(
             scenes[rows[out]], state[out], agent[out], velocity[out], block[out], goal[out]
         )
+        steps[out] = scenes[rows[out]].steps
 
 
 @inlined

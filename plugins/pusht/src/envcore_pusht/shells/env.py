@@ -1,8 +1,10 @@
 """The single env."""
 
+import math
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from envcore.actions import checked_action
 from envcore.options import require_seed
@@ -60,11 +62,15 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         simulation = self.simulation
-        self._require_episode()
+        if not simulation.started:
+            self._require_episode()
         if action is None:
             simulation.idle()
         else:
-            simulation.step(simulation.everyone, checked_action(action, (2,))[None])
+            x, y = _checked_pair(action)
+            simulation.engine.advance_alone(x, y)
+            if simulation.observer.hides_points:
+                simulation.observer.draw_visibility(simulation.everyone)
         obs, reward, info = self._report()
         return (
             obs,
@@ -89,3 +95,12 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
 
     def close(self) -> None:
         self._close_window()
+
+
+def _checked_pair(action: Any) -> Any:
+    """The usual action needs no copy, which would take as long as the physics."""
+    if type(action) is np.ndarray and action.shape == (2,) and action.dtype.char in "fd":
+        x, y = action.tolist()
+        if math.isfinite(x + y):
+            return x, y
+    return checked_action(action, (2,)).tolist()

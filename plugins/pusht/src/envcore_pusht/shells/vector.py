@@ -14,12 +14,15 @@ from envcore_pusht.task import spaces
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.options import options_for
 
+_NEVER = np.iinfo(np.int64).max
+
 
 class PushTVectorEnv(PushTShell, NativeBatch):
     """`PushTEnv` many times over. Env i, reset with seed s, equals a single env with seed s + i."""
 
     metadata = METADATA
     per_env_names = ("success_threshold", "goal_pose", "k_p", "k_v", "get_state", "draw")
+    _may_await_reset = True  # if not, a step saves a pass over the scenes
 
     def __init__(self, num_envs: int, env_id: str = "pusht/PushT-v0", /, **options: Any) -> None:
         num_envs = require_int("num_envs", num_envs, minimum=1)
@@ -40,20 +43,25 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         actions = checked_action(actions, (self.num_envs, 2), batched=True)
         simulation, scenes = self.simulation, self.simulation.scenes
         next_step = self.autoreset_mode is AutoresetMode.NEXT_STEP
-        restarted = scenes["awaits_reset"].copy() if next_step else np.zeros(self.num_envs, bool)
-        if restarted.any():
+        restarted = np.zeros(self.num_envs, bool)
+        if (
+            self._may_await_reset
+            and next_step
+            and (restarted := scenes["awaits_reset"].copy()).any()
+        ):
             simulation.step(np.flatnonzero(~restarted), actions)
             simulation.reset(np.flatnonzero(restarted))
         else:
             simulation.step(simulation.everyone, actions)
 
-        obs, reward, values = simulation.observer.read(simulation.everyone)
+        obs, reward, values, steps = simulation.observer.read_with_steps(simulation.everyone)
         reward[restarted] = 0.0
         terminated = values["is_success"] & ~restarted & self.options.terminate_on_success
-        truncated = scenes["steps"] >= (self.max_episode_steps or np.iinfo(np.int64).max)
+        truncated = steps >= (self.max_episode_steps or _NEVER)
         ended = terminated | truncated
         final = {}
-        if ended.any():
+        self._may_await_reset = bool(ended.any())
+        if self._may_await_reset:
             if next_step:
                 scenes["awaits_reset"] = ended
             elif self.autoreset_mode is AutoresetMode.SAME_STEP:
@@ -97,7 +105,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
 
     def set_state(self, state: Snapshot) -> None:
         super().set_state(state)
-        self.started = True
+        self.started = self._may_await_reset = True
 
     def render(self) -> Any:
         return tuple(self.draw()) if self.render_mode == "rgb_array" else None

@@ -10,8 +10,8 @@ from envcore.batching import require_memory
 from envcore.options import reject_unknown, require_array
 from envcore.toolkit.archive import require_version
 from envcore_pusht.engines.interface import engine_class
-from envcore_pusht.engines.scene import SCENE, copies_of
-from envcore_pusht.simulation import goal_reaching, streams
+from envcore_pusht.engines.scene import SCENE, begin_episodes, copies_of
+from envcore_pusht.simulation import goal_reaching, seeding, streams
 from envcore_pusht.simulation.observer import Observer
 from envcore_pusht.simulation.snapshot import FORMAT_VERSION, Snapshot
 from envcore_pusht.simulation.stored_scenes import checked_scenes, current_arrays, scene_columns
@@ -82,7 +82,7 @@ class Simulation:
         self.traits.assign(rows, traits)
         if self.options.variations:
             self.traits.draw(rows, traits)
-        scenes["goal"][rows] = scenes["goal_pose"][rows]
+        begin_episodes(scenes, rows, self.options.legacy if legacy is None else legacy)
         if local is not None:
             states = np.zeros((len(rows), 7))
             states[:, :5] = starts.from_goal_frame(local[rows], scenes["goal"][rows])
@@ -94,12 +94,9 @@ class Simulation:
             goals = self._draw_starts(rows, {}) if goals is None else goals[rows]
             scenes["goal_state"][rows] = goal_reaching.as_goal(goals)
 
-        scenes["legacy"][rows] = self.options.legacy if legacy is None else legacy
         self.engine.place(rows, states)
         self.engine.score(rows)
         scenes["max_coverage"][rows] = scenes["coverage"][rows]
-        scenes["steps"][rows], scenes["awaits_reset"][rows] = 0, False
-        scenes["target"][rows] = np.nan
         self.observer.draw_visibility(rows)
         self.started = True
 
@@ -123,7 +120,7 @@ class Simulation:
             self._set_streams(
                 rows, entropy[:, :4] | np.array([0, 0, 0, 1], np.uint64), entropy[:, 4]
             )
-        if seeds is None:
+        if seeds is None or seeds.count(None) == len(seeds):
             return {}
         seeded = {
             place: seed
@@ -131,7 +128,7 @@ class Simulation:
             if (seed := seeds[row]) is not None
         }
         if seeded:
-            words = np.array([streams.seeded_words(seed) for seed in seeded.values()], np.uint64)
+            words = seeding.streams_of(list(seeded.values()))
             self._set_streams(rows[list(seeded)], words, keys_of(list(seeded.values())))
         return seeded
 
@@ -146,9 +143,9 @@ class Simulation:
         states = np.zeros((len(rows), 7))
         is_original = not (self.options.like_gym_pusht or self.options.reaches_goal_state)
         streams.draw_starts(self.scenes, rows, not is_original, states)
-        for place, seed in seeded.items() if is_original else ():
-            if seed <= starts.LARGEST_ORIGINAL_SEED:
-                states[place, :5] = starts.original_start(self._original_generator, seed)
+        if is_original and seeded:
+            places, seeds = np.array(list(seeded)), list(seeded.values())
+            seeding.put_original_starts(self._original_generator, places, seeds, states)
         return states
 
     def step(self, rows: Array, actions: Array) -> None:

@@ -1,14 +1,17 @@
 """Turns scenes into what users get: observations, rewards, infos and rendered frames."""
 
 import copy
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from numpy import empty
 
 from envcore.batching import require_memory, take
 from envcore_pusht.engines import scene
 from envcore_pusht.engines.interface import Engine
+from envcore_pusht.engines.jit import for_types_of
 from envcore_pusht.engines.threads import share
 from envcore_pusht.simulation import goal_reaching, marks, streams
 from envcore_pusht.simulation.keypoint_sampling import default_block_points
@@ -27,6 +30,12 @@ class Observer:
     def __init__(self, options: Options, scenes: Array, engine: Engine, corner_count: int) -> None:
         self._options, self._scenes, self._engine = options, scenes, engine
         self._threads, self._corner_count = options.threads, corner_count
+        # Looked up once: a lone env's step is mostly Python.
+        self._reaches_goal_state, self._like_gym_pusht = (
+            options.reaches_goal_state,
+            options.like_gym_pusht,
+        )
+        self._is_bare_state = options.obs_type == "state" and not options.observe_goal
         assert options.local_keypoint_map is not None
         block, agent = (options.local_keypoint_map[body] for body in ("block", "agent"))
         self._block_points = np.tile(block, (len(shapes.NAMES), 1, 1))
@@ -61,53 +70,79 @@ class Observer:
 
     def read(self, rows: Array) -> tuple[Any, Array, dict[str, Array]]:
         """The observation, the reward and the info."""
+        return self.read_with_steps(rows)[:3]
+
+    def read_with_steps(self, rows: Array) -> tuple[Any, Array, dict[str, Array], Array]:
+        """And each episode's length, which would cost another pass over a large batch's memory."""
         count = len(rows)
-        state, *poses = (np.empty((count, width)) for width in (5, 2, 2, 3, 3))
+        state, poses = (
+            empty((count, 5)),
+            (empty((count, 2)), empty((count, 2)), empty((count, 3)), empty((count, 3))),
+        )
         coverage, best, reward = np.empty((3, count))
-        n_contacts, is_success = np.empty(count, np.int64), np.empty(count, bool)
-        arrays = (rows, state, *poses, coverage, best, reward, n_contacts, is_success)
+        n_contacts, steps = np.empty(count, np.int64), np.empty(count, np.int64)
+        is_success = np.empty(count, bool)
+        arrays = (rows, state, *poses, coverage, best, reward, n_contacts, is_success, steps)
 
         def read_part(part: slice) -> None:
             scene.read_scenes(self._scenes, *(array[part] for array in arrays))
 
-        share(read_part, count, self._threads, _LEAST_READS_PER_THREAD)
-        info = self._info(poses, coverage, best, n_contacts, is_success)
+        if count < _LEAST_READS_PER_THREAD:
+            scene.read_scenes(self._scenes, *arrays)
+        else:
+            share(read_part, count, self._threads, _LEAST_READS_PER_THREAD)
+        info = self._info(*poses, coverage, best, n_contacts, is_success)
         if not self._options.reaches_goal_state:
-            return self._observation(rows, state, poses[0]), reward, info
+            return self._observation(rows, state, poses[0]), reward, info, steps
         goals = self._scenes["goal_state"][rows]
         obs, reward, added = goal_reaching.judged(np.hstack([state, poses[1]]), goals)
         if self._options.obs_type == "pixels":
             obs["pixels"] = self._pictures(rows, *self._options.obs_width_height)
-        return obs, reward, info | added
+        return obs, reward, info | added, steps
 
     def read_single(self, rows: Array) -> tuple[Any, float, dict[str, Any]]:
         """The same for a lone env, with no axis of envs: indexing would cost more than physics."""
-        options, empty = self._options, np.empty
-        if options.reaches_goal_state:
+        if self._reaches_goal_state:
             obs, rewards, values = self.read(rows)
             own = {key: one[0] if one.ndim > 1 else one.item() for key, one in values.items()}
             return take(obs, 0), rewards.item(), own
-        state, poses = empty(5), (empty(2), empty(2), empty(3), empty(3))
-        coverage, best, reward, *rest = scene.read_first_scene(self._scenes, state, *poses)
-        info = self._info(poses, coverage, best, *rest)
-        if options.obs_type == "state" and not options.observe_goal:
+        state, agent, velocity, block, goal = empty(5), empty(2), empty(2), empty(3), empty(3)
+        coverage, best, reward, contacts, won = self._read_first(
+            state, agent, velocity, block, goal
+        )
+        info = self._info(agent, velocity, block, goal, coverage, best, contacts, won)
+        if self._is_bare_state:
             return state, reward, info
-        return take(self._observation(rows, state[None], poses[0][None]), 0), reward, info
+        return take(self._observation(rows, state[None], agent[None]), 0), reward, info
+
+    @functools.cached_property
+    def _read_first(self) -> Callable[..., scene.Scores]:
+        return functools.partial(
+            for_types_of(scene.read_first_scene, self._scenes, *np.empty((5, 1))), self._scenes
+        )
 
     def _info(
-        self, poses: Sequence[Array], coverage: Any, best: Any, n_contacts: Any, is_success: Any
+        self,
+        agent: Array,
+        velocity: Array,
+        block: Array,
+        goal: Array,
+        coverage: Any,
+        best: Any,
+        n_contacts: Any,
+        is_success: Any,
     ) -> dict[str, Any]:
         info = {
-            "pos_agent": poses[0],
-            "vel_agent": poses[1],
-            "block_pose": poses[2],
-            "goal_pose": poses[3],
+            "pos_agent": agent,
+            "vel_agent": velocity,
+            "block_pose": block,
+            "goal_pose": goal,
             "n_contacts": n_contacts,
             "coverage": coverage,
             "max_coverage": best,
             "is_success": is_success,
         }
-        if self._options.like_gym_pusht:
+        if self._like_gym_pusht:
             del info["max_coverage"]
         return info
 

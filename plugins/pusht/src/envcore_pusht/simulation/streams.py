@@ -32,7 +32,7 @@ def _high_product(a: np.uint64, b: np.uint64) -> np.uint64:
 
 
 @inner
-def _next_word(stream: Array) -> np.uint64:
+def next_word(stream: Array) -> np.uint64:
     high, low = stream[0], stream[1]
     new_low = low * _MULTIPLIER_LOW + stream[3]
     carry = np.uint64(new_low < stream[3])
@@ -45,7 +45,7 @@ def _next_word(stream: Array) -> np.uint64:
 
 @inner
 def _uniform(stream: Array) -> float:
-    return float(_next_word(stream) >> np.uint64(11)) / 2.0**53
+    return float(next_word(stream) >> np.uint64(11)) / 2.0**53
 
 
 @inner
@@ -56,7 +56,7 @@ def _draw_positions(stream: Array, start: Array) -> None:
         low, high = world.AGENT_START_RANGE if column < 2 else world.BLOCK_START_RANGE
         while True:
             if halves_left == 0:
-                word, halves_left = _next_word(stream), 2
+                word, halves_left = next_word(stream), 2
             scaled = (word & _LOW_HALF) * np.uint64(high - low)
             word, halves_left = word >> _HALF, halves_left - 1
             if scaled & _LOW_HALF >= np.uint64(2**32 % (high - low)):

@@ -1,5 +1,6 @@
 """The blocks of the family. Both engines and the rasteriser read these tables."""
 
+import functools
 import itertools
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,7 +19,7 @@ class Shape:
     moment: Fraction
     default_scale: float = 40.0  # pixels
 
-    @property
+    @functools.cached_property
     def outline(self) -> list[Point]:
         """The corners of the boxes' union, in their own direction, from the top left one."""
         edges = set()  # half a unit long, so that those of touching boxes cancel
@@ -33,7 +34,7 @@ class Shape:
         turns = zip([path[-1], *path], path, [*path[1:], path[0]], strict=False)
         return [point for a, point, b in turns if a[0] != b[0] and a[1] != b[1]]
 
-    @property
+    @functools.cached_property
     def quarter_turns(self) -> list[int]:
         """Those about its centre of gravity that leave it as it is."""
         corners = {complex(x - self.cog[0], y - self.cog[1]) for x, y in self.outline}

@@ -1,7 +1,8 @@
 """The compiled kernels behind the engine interface."""
 
+import functools
 from collections.abc import Callable, Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from envcore_pusht.engines.columns import from_columns, to_columns
 from envcore_pusht.engines.compiled import lanes, physics
 from envcore_pusht.engines.compiled.layout import AGENT, BODY, MOST_PARTNERS, MOVERS, SHAPES, WORK
 from envcore_pusht.engines.compiled.pictures import draw_scenes
+from envcore_pusht.engines.jit import for_types_of
 from envcore_pusht.engines.scene import SCENE, copies_of
 from envcore_pusht.engines.threads import share
 from envcore_pusht.task import world
@@ -53,6 +55,19 @@ class CompiledEngine:
             _stepper(rows)(self._scenes, self._bodies, rows, actions[None], self._work, _NO_TRACE)
         else:
             self._advance_shared(self._scenes, self._bodies, rows, actions[None], _NO_TRACE)
+
+    def advance_alone(self, x: float, y: float) -> None:
+        action, step = self._lone_step
+        action[0], action[1] = x, y
+        step()
+
+    @functools.cached_property
+    def _lone_step(self) -> tuple[Any, Callable[[], None]]:
+        """Made once, since the arguments would cost more than the physics."""
+        actions = np.empty((1, 1, 2))
+        arguments = self._scenes, self._bodies, np.arange(1), actions, self._work, _NO_TRACE
+        step = functools.partial(for_types_of(physics.advance, *arguments), *arguments)
+        return actions[0, 0].data, step
 
     def look_ahead(self, sources: Array, actions: Array, absolute: bool = False) -> Array:
         """With `absolute`, the actions are targets, whatever the env takes."""

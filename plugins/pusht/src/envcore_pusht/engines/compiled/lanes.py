@@ -26,6 +26,7 @@ from envcore_pusht.engines.compiled.vectors import (
     Box,
     Vec,
     add,
+    box_at,
     contains,
     corner_of,
     dot,
@@ -44,6 +45,8 @@ from envcore_pusht.engines.jit import inlined, inner, kernel
 from envcore_pusht.engines.wide import WIDTH, Wide, bits, lane_numbers, load, store, where
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array, Record
+
+_SOON, _SLACK = 0.1, 3.0  # seconds and pixels
 
 
 @inlined
@@ -238,32 +241,55 @@ def _write(
         physics.update_outline(scene, body, physics.cog_of(scene))
 
 
+@inner
+def _advance_group(
+    scenes: Array, bodies: Array, rows: Array, actions: Array, work: Record, trace: Array
+) -> None:
+    lanes = work.lanes
+    for lane in range(len(rows)):
+        row = lanes.rows[lane] = rows[lane]
+        enter(scenes[row], lanes, lane)
+        read_block(scenes[row], bodies[row], lanes, lane)
+    for step in range(len(actions)):
+        for lane in range(len(rows)):
+            scene = scenes[rows[lane]]
+            target = physics.begin_step(scene, work, vec_at(actions[step], rows[lane]))
+            set_column(lanes.controller, lane, (target[0], target[1], scene.k_p, scene.k_v))
+            lanes.clock[lane] = bodies[rows[lane]].clock
+        moved = 0
+        for substep in range(1, world.SUBSTEPS + 1):
+            moved |= _physics_step(scenes, bodies, work, (1 << len(rows)) - 1, substep)
+        for lane in range(len(rows)):
+            row, has_moved = rows[lane], bool(moved >> lane & 1)
+            _write(scenes[row], bodies[row], lanes, lane, world.SUBSTEPS, has_moved)
+            physics.end_step(scenes[row], bodies[row], work, has_moved)
+            if len(trace):
+                trace[step, row] = scenes[row]
+
+
+@inlined
+def _may_push(scene: Record, body: Record) -> bool:
+    """A guess about the next step, which changes only the speed."""
+    ahead = add((scene.agent_x, scene.agent_y), scale((scene.agent_vx, scene.agent_vy), _SOON))
+    local, is_clear = contacts.in_block_frame(scene, body, ahead), scene.tick_count == 0
+    for part in range(scene.part_count):
+        is_clear &= contacts.is_clear(box_at(scene.parts, part), local, scene.agent_radius + _SLACK)
+    return not is_clear
+
+
 @kernel
 def advance(
     scenes: Array, bodies: Array, rows: Array, actions: Array, works: Array, trace: Array
 ) -> None:
-    """As `physics.advance`."""
-    work = works[0]
-    lanes = work.lanes
-    for first in range(0, len(rows), WIDTH):
-        count = min(len(rows) - first, WIDTH)
-        for lane in range(count):
-            row = lanes.rows[lane] = rows[first + lane]
-            enter(scenes[row], lanes, lane)
-            read_block(scenes[row], bodies[row], lanes, lane)
-        for step in range(len(actions)):
-            for lane in range(count):
-                row = rows[first + lane]
-                target = physics.begin_step(scenes[row], work, vec_at(actions[step], row))
-                gains = scenes[row].k_p, scenes[row].k_v
-                set_column(lanes.controller, lane, target + gains)
-                lanes.clock[lane] = bodies[row].clock
-            moved = 0
-            for substep in range(1, world.SUBSTEPS + 1):
-                moved |= _physics_step(scenes, bodies, work, (1 << count) - 1, substep)
-            for lane in range(count):
-                row, has_moved = rows[first + lane], bool(moved >> lane & 1)
-                _write(scenes[row], bodies[row], lanes, lane, world.SUBSTEPS, has_moved)
-                physics.end_step(scenes[row], bodies[row], work, has_moved)
-                if len(trace):
-                    trace[step, row] = scenes[row]
+    """As `physics.advance`. Envs that may push are grouped, so that the rest solve nothing."""
+    work, counts = works[0], works[0].waiting_count
+    for index in range(len(rows) + 2):
+        if index < len(rows):
+            kind = int(_may_push(scenes[rows[index]], bodies[rows[index]]))
+            work.waiting[kind, counts[kind]] = rows[index]
+            counts[kind] += 1
+        else:
+            kind = index - len(rows)
+        if counts[kind] == WIDTH or index >= len(rows):
+            _advance_group(scenes, bodies, work.waiting[kind, : counts[kind]], actions, work, trace)
+            counts[kind] = 0

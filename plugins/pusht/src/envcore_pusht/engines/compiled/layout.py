@@ -94,6 +94,8 @@ _LANES = np.dtype(
 WORK = np.dtype(
     [
         ("lanes", _LANES),
+        ("waiting", "u8", (2, WIDTH)),  # envs for the lanes: those that will not push, and that may
+        ("waiting_count", "i8", (2,)),
         ("velocity_kept", "f8"),  # per physics step
         ("relative_actions", "?"),
         ("solid_walls", "?"),

@@ -51,6 +51,9 @@ class PymunkEngine:
         _publish(space, scene)
         scene["coverage"] = space.coverage(scene["goal"].tolist())
 
+    def advance_alone(self, x: float, y: float) -> None:
+        self.advance(np.arange(1), np.array([[x, y]]))
+
     def look_ahead(self, sources: Array, actions: Array) -> Array:
         trace, scenes = np.empty(actions.shape[:2], SCENE), copies_of(self._scenes, sources)
         for copy, source in enumerate(sources.tolist()):
