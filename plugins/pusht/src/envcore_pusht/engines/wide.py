@@ -1,4 +1,4 @@
-"""Sixteen numbers that kernels treat as one: LLVM's vectors, as a type of Numba's.
+"""Eight numbers that kernels treat as one: LLVM's vectors, as a type of Numba's.
 
 Operators work on each lane, and a plain number counts for all of them. Integers have 32 bits.
 Floats have 64, and round as plain ones do. LLVM splits a vector to suit the processor.
@@ -8,12 +8,15 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, ConcreteTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-WIDTH = 16
+from envcore_pusht.task.array_types import Array
+
+WIDTH = 8
 Wide: TypeAlias = Any
 
 _LANE_TYPES = {
@@ -40,6 +43,12 @@ _COMPARISONS = {
     operator.ge: ">=",
     operator.gt: ">",
 }
+
+
+def aligned_record(dtype: np.dtype[Any]) -> Array:
+    """`np.zeros(1, dtype)`, at the start of a cache line, so that its vectors straddle none."""
+    memory = np.zeros(dtype.itemsize + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][: dtype.itemsize].view(dtype)
 
 
 class _Wide(types.Type):  # type: ignore[misc]

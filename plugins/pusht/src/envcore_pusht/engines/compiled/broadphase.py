@@ -19,6 +19,8 @@ from envcore_pusht.engines.compiled.vectors import (
     area,
     box_at,
     contains,
+    greatest,
+    least,
     merge,
     overlaps,
     set_box,
@@ -33,18 +35,22 @@ _WALL_ORDER = (3, 2, 1, 0)  # left to right in the tree of static shapes
 _PADDING = 0.10000000149011612
 
 
-@inner
-def _pad(body: Record, shape: int, velocity: Vec) -> None:
-    x0, y0, x1, y1 = box_at(body.boxes, shape)
+@inlined
+def padded(box: Box, velocity: Vec) -> Box:
+    x0, y0, x1, y1 = box
     pad_x, pad_y = (x1 - x0) * _PADDING, (y1 - y0) * _PADDING
     ahead_x, ahead_y = velocity[0] * _PADDING, velocity[1] * _PADDING
-    padded = (
-        x0 + min(-pad_x, ahead_x),
-        y0 + min(-pad_y, ahead_y),
-        x1 + max(pad_x, ahead_x),
-        y1 + max(pad_y, ahead_y),
+    return (
+        x0 + least(-pad_x, ahead_x),
+        y0 + least(-pad_y, ahead_y),
+        x1 + greatest(pad_x, ahead_x),
+        y1 + greatest(pad_y, ahead_y),
     )
-    set_box(body.padded_boxes, shape, padded)
+
+
+@inner
+def _pad(body: Record, shape: int, velocity: Vec) -> None:
+    set_box(body.padded_boxes, shape, padded(box_at(body.boxes, shape), velocity))
 
 
 @inner
@@ -162,7 +168,6 @@ def start_broadphase(scene: Record, body: Record, work: Record) -> None:
 
 @inner
 def _reinsert(scene: Record, body: Record, shape: int) -> None:
-    _pad(body, shape, (scene.agent_vx, scene.agent_vy) if shape == AGENT else (body.vx, body.vy))
     _remove(body, shape, scene.part_count + 1)
     _insert(body, shape, scene.part_count)
     _forget(body, shape)
@@ -177,6 +182,8 @@ def refit(scene: Record, body: Record, work: Record) -> bool:
         moved = not contains(box_at(body.padded_boxes, shape), box_at(body.boxes, shape))
         work.moved[shape] = moved
         if moved:
+            velocity = (scene.agent_vx, scene.agent_vy) if shape == AGENT else (body.vx, body.vy)
+            _pad(body, shape, velocity)
             _reinsert(scene, body, shape)
             has_any = True
     return has_any
@@ -194,3 +201,13 @@ def list_pairs(scene: Record, body: Record, work: Record) -> None:
         for index in range(body.partner_count[shape] - 1, -1, -1):
             partner = widen(body.partners[shape, index])
             add_pair(work, min(shape, partner), max(shape, partner), True)
+
+
+@inlined
+def refit_agent(scene: Record, body: Record, work: Record, padded_box: Box) -> None:
+    """The same, where only the agent has left its padded box, and has this new one."""
+    for shape in range(MOVERS):
+        work.moved[shape] = shape == AGENT
+    set_box(body.padded_boxes, AGENT, padded_box)
+    _reinsert(scene, body, AGENT)
+    list_pairs(scene, body, work)

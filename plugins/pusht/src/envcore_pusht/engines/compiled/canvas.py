@@ -31,6 +31,7 @@ CLEAR = 1 << 24  # a sample that shows the background, whose colour is each env'
 ON_TOP = 1 << 25  # marks a wall's sample, which only a contact's tick may cover
 _WEIGHT_ONE = 2048
 _ROOM = world.ARENA + TILE  # a vector may reach past the last item
+_LEADING = np.repeat(np.int32([-1, 0]), WIDTH)  # a window on it has all bits in its first lanes
 
 # How one side of the picture is sampled.
 _AXIS = np.dtype(
@@ -97,11 +98,13 @@ def fill_spans(canvas: Record, first_row: int, stop_row: int, span: Span, color:
         row = np.uint64(first_row + lane)
         start = widen(canvas.x.samples_before[np.uint64(canvas.scratch[0, lane])])
         stop = widen(canvas.x.samples_before[np.uint64(canvas.scratch[1, lane])])
+        if start < stop:
+            canvas.dirty[row] |= (2 << (stop - 1) // TILE) - (1 << start // TILE)
         while start < stop:
             old = load(canvas.colors[row], start)
-            is_covered = (lane_numbers() < stop - start) & (old < ON_TOP)
-            store(canvas.colors[row], start, where(is_covered, color, old))
-            canvas.dirty[row] |= 1 << start // TILE | 1 << (min(start + WIDTH, stop) - 1) // TILE
+            # Not `where`: LLVM makes a masked store of that, which is very slow on AMD's chips.
+            covered = load(_LEADING, max(WIDTH - (stop - start), 0)) & old - ON_TOP >> 31
+            store(canvas.colors[row], start, old + (color - old & covered))
             start += WIDTH
 
 

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from envcore_pusht.engines.compiled.layout import MOST_EDGES
 from envcore_pusht.engines.compiled.vectors import (
     Box,
     add,
@@ -17,10 +18,9 @@ from envcore_pusht.engines.compiled.vectors import (
     least,
     rotate,
     scale,
-    wide_vec,
 )
 from envcore_pusht.engines.jit import inlined, inner
-from envcore_pusht.engines.wide import WIDTH, Wide, store, where
+from envcore_pusht.engines.wide import WIDTH, Wide, load, store, where
 from envcore_pusht.task.array_types import Record
 from envcore_pusht.task.shapes import OUTLINE_SIZES, OUTLINES
 
@@ -28,7 +28,7 @@ _ROUNDING = 1e-13  # edges that cancel leave about this much; shapes that are ap
 
 
 # Each shape's edges: the x and y of their starts, and of their ends.
-_EDGES = np.zeros((len(OUTLINES), 4, WIDTH))
+_EDGES = np.zeros((len(OUTLINES), 4, MOST_EDGES))
 for _edges, _outline, _size in zip(_EDGES, OUTLINES, OUTLINE_SIZES, strict=True):
     _edges[:, :_size] = np.vstack([np.roll(_outline[:_size].T, 1, axis=1), _outline[:_size].T])
 
@@ -59,10 +59,13 @@ def coverage(scene: Record, body: Record, work: Record) -> float:
     offset = (scene.block_x - scene.goal[0], scene.block_y - scene.goal[1])
     origin = rotate(offset, turn[1], -turn[2])
     cos, sin = rotate((body.cos, body.sin), turn[1], -turn[2])
-    start = add(origin, rotate(scale(wide_vec(edges, 0), scene.block_scale), cos, sin))
-    end = add(origin, rotate(scale(wide_vec(edges, 2), scene.block_scale), cos, sin))
-    for part in range(scene.part_count):
-        store(work.areas[part], 0, _area_under(start, end, box_at(scene.parts, part)))
+    for first in range(0, OUTLINE_SIZES[scene.block_shape], WIDTH):
+        start = load(edges[0], first), load(edges[1], first)
+        end = load(edges[2], first), load(edges[3], first)
+        start = add(origin, rotate(scale(start, scene.block_scale), cos, sin))
+        end = add(origin, rotate(scale(end, scene.block_scale), cos, sin))
+        for part in range(scene.part_count):
+            store(work.areas[part], first, _area_under(start, end, box_at(scene.parts, part)))
     total = 0.0
     for edge in range(OUTLINE_SIZES[scene.block_shape]):
         for part in range(scene.part_count):

@@ -14,6 +14,7 @@ from envcore_pusht.engines.compiled.pictures import draw_scenes
 from envcore_pusht.engines.jit import for_types_of
 from envcore_pusht.engines.scene import SCENE, copies_of
 from envcore_pusht.engines.threads import share
+from envcore_pusht.engines.wide import aligned_record
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.options import Options
@@ -34,7 +35,7 @@ class CompiledEngine:
         self._options, self._scenes = options, scenes
         self._bodies = np.zeros(len(scenes), BODY)
         self._threads = options.threads
-        self._work = work = np.zeros(1, WORK)
+        self._work = work = aligned_record(WORK)
         work["goal_turn"] = np.nan
         work["velocity_kept"] = (options.damping or 0.0) ** world.DT
         work["relative_actions"], work["solid_walls"] = (
@@ -86,7 +87,8 @@ class CompiledEngine:
         absolute: bool = False,
     ) -> None:
         def advance_part(part: slice) -> None:
-            work = self._work.view(np.uint8).copy().view(WORK)  # far faster than by field
+            work = aligned_record(WORK)
+            work.view(np.uint8)[:] = self._work.view(np.uint8)  # far faster than by field
             if absolute:
                 work["relative_actions"] = False
             _stepper(rows)(scenes, bodies, rows[part], actions, work, trace)

@@ -1,10 +1,11 @@
 """Copies envs between their own records and the tables of `lanes`, which have a column for each."""
 
 from envcore_pusht.engines.compiled.layout import AGENT
-from envcore_pusht.engines.compiled.physics import put_agent
-from envcore_pusht.engines.compiled.vectors import Box, box_at, wide_vec
+from envcore_pusht.engines.compiled.physics import put_agent, steered
+from envcore_pusht.engines.compiled.vectors import Box, add, box_at, scale, wide_vec
 from envcore_pusht.engines.jit import inlined
-from envcore_pusht.engines.wide import WIDTH, Wide, load, store
+from envcore_pusht.engines.wide import WIDTH, Wide, load, store, where
+from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array, Record
 
 
@@ -37,13 +38,33 @@ def set_column(table: Array, lane: int, values: tuple[float, ...]) -> None:
 
 @inlined
 def enter(scene: Record, lanes: Record, lane: int) -> None:
-    """What no physics step changes, and the agent, which only `lanes` moves."""
-    traits = scene.cog[0], scene.cog[1], 1.0 / scene.moment, scene.agent_radius
+    """The agent, and what no physics step changes."""
+    traits = scene.cog[0], scene.cog[1], scene.moment, scene.agent_radius
     set_column(lanes.traits, lane, traits)
     set_column(lanes.agent, lane, (scene.agent_x, scene.agent_y, scene.agent_vx, scene.agent_vy))
+    set_column(lanes.controller, lane, (scene.target[0], scene.target[1], scene.k_p, scene.k_v))
     lanes.part_count[lane] = scene.part_count
     for part in range(scene.part_count):
         set_column(lanes.parts[part], lane, box_at(scene.parts, part))
+
+
+@inlined
+def move_agents(lanes: Record) -> None:
+    position, controller = wide_vec(lanes.agent, 0), lanes.controller
+    velocity = steered(
+        position, wide_vec(lanes.agent, 2), wide_vec(controller, 0), wide_vec(controller, 2)
+    )
+    set_rows(lanes.agent, add(position, scale(velocity, world.DT)) + velocity)
+
+
+@inlined
+def chosen_box(condition: Wide, a: Box, b: Box) -> Box:
+    return (
+        where(condition, a[0], b[0]),
+        where(condition, a[1], b[1]),
+        where(condition, a[2], b[2]),
+        where(condition, a[3], b[3]),
+    )
 
 
 @inlined

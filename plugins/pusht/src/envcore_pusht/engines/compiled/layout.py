@@ -12,6 +12,7 @@ AGENT, FIRST_WALL = PARTS, PARTS + 1
 MOVERS, SHAPES = PARTS + 1, PARTS + 5
 MOST_PARTNERS = 5  # of a part: four walls and the agent
 MOST_SEARCH_STEPS = 30
+MOST_EDGES = 16  # of an outline, rounded up to whole vectors
 
 WALL_ENDS = np.array(world.WALLS)
 WALL_BOXES = np.hstack(
@@ -77,14 +78,17 @@ _LANES = np.dtype(
         ("pose", "f8", (5, WIDTH)),  # the centre of gravity, cos, sin and the angle
         ("motion", "f8", (3, WIDTH)),
         ("bias", "f8", (3, WIDTH)),
-        ("traits", "f8", (4, WIDTH)),  # the block's cog and inverse moment, and the agent's radius
+        ("traits", "f8", (4, WIDTH)),  # the block's cog and moment, and the agent's radius
         ("parts", "f8", (PARTS, 4, WIDTH)),
         ("boxes", "f8", (MOVERS, 4, WIDTH)),
         ("padded_boxes", "f8", (MOVERS, 4, WIDTH)),
+        ("nearest", "f8", (4, WIDTH)),  # the part that the agent is at
+        ("contact", "f8", (6, WIDTH)),  # the normal, the block's arm and the agent's
         ("tick", "f8", (4, WIDTH)),
+        ("trail", "f8", (world.SUBSTEPS, 4, WIDTH)),  # a coasting agent's padded boxes
         ("impulse", "f8", (WIDTH,)),
         *((name, "i4", (WIDTH,)) for name in ("part_count", "part", "corner", "persists")),
-        ("rows", "u8", (WIDTH,)),
+        ("strays", "i4", (WIDTH,)),  # a bit for each physics step that added to `trail`
         ("clock", "i8", (WIDTH,)),  # at the start of the step
     ],
     align=True,
@@ -94,8 +98,7 @@ _LANES = np.dtype(
 WORK = np.dtype(
     [
         ("lanes", _LANES),
-        ("waiting", "u8", (2, WIDTH)),  # envs for the lanes: those that will not push, and that may
-        ("waiting_count", "i8", (2,)),
+        ("waiting", "u8", (2, 2 * WIDTH)),  # for the lanes: envs that may coast, and the others
         ("velocity_kept", "f8"),  # per physics step
         ("relative_actions", "?"),
         ("solid_walls", "?"),
@@ -105,7 +108,7 @@ WORK = np.dtype(
         ("contact_count", "i8"),
         ("contacts", CONTACT, (MOST_CONTACTS,)),
         ("goal_turn", "f8", (3,)),  # the latest goal's angle, cos and sin
-        ("areas", "f8", (PARTS, WIDTH)),
+        ("areas", "f8", (PARTS, MOST_EDGES)),
         ("hulls", "i1", (2, MOST_SEARCH_STEPS + 4)),
     ],
     align=True,

@@ -109,11 +109,15 @@ def _move(scene: Record, body: Record) -> bool:
 
 
 @inner
-def collide(scene: Record, body: Record, work: Record) -> None:
-    """The rest of a physics step, once the bodies have moved."""
+def detect(scene: Record, body: Record, work: Record) -> None:
+    """A physics step moves the bodies, then does this, and then `resolve`."""
     if work.solid_walls:
         _hold_inside(scene, body)
     find_contacts(scene, body, work)
+
+
+@inner
+def resolve(scene: Record, body: Record, work: Record) -> None:
     body.vx *= work.velocity_kept
     body.vy *= work.velocity_kept
     body.spin *= work.velocity_kept
@@ -193,7 +197,7 @@ def steered(position: Vec, velocity: Vec, target: Vec, gains: Vec) -> Vec:
 
 
 @inlined
-def _block_rests_in_the_open(body: Record) -> bool:
+def block_rests_in_the_open(body: Record) -> bool:
     motion = abs(body.vx) + abs(body.vy) + abs(body.spin)
     motion += abs(body.bias_vx) + abs(body.bias_vy) + abs(body.bias_spin)
     return motion == 0.0 and is_in_the_open(body)
@@ -242,14 +246,15 @@ def _step(scene: Record, body: Record, work: Record, action: Vec) -> None:
     target, has_moved, left = begin_step(scene, work, action), False, world.SUBSTEPS
     work.contact_count = 0
     while left:
-        if work.contact_count == 0 and _block_rests_in_the_open(body):
+        if work.contact_count == 0 and block_rests_in_the_open(body):
             left -= _coast(scene, body, target, left)
             if not left:
                 break
         position, velocity = (scene.agent_x, scene.agent_y), (scene.agent_vx, scene.agent_vy)
         scene.agent_vx, scene.agent_vy = steered(position, velocity, target, (scene.k_p, scene.k_v))
         has_moved |= _move(scene, body)
-        collide(scene, body, work)
+        detect(scene, body, work)
+        resolve(scene, body, work)
         left -= 1
     end_step(scene, body, work, has_moved)
 
@@ -269,7 +274,8 @@ def advance(
                 _step(scene, body, work, vec_at(actions[step], row))
             else:
                 _move(scene, body)
-                collide(scene, body, work)
+                detect(scene, body, work)
+                resolve(scene, body, work)
             keep_ticks(scene, body, work)
             if len(trace):
                 trace[step, row] = scene

@@ -34,7 +34,7 @@ from envcore_pusht.engines.compiled.vectors import (
     widen,
 )
 from envcore_pusht.engines.jit import inner, kernel
-from envcore_pusht.engines.wide import WIDTH, copy_array
+from envcore_pusht.engines.wide import WIDTH, aligned_record, copy_array
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array, Record
 
@@ -170,7 +170,7 @@ class Rasteriser:
         self._spare: list[tuple[Array, Array, Array]] = []
 
     def _new_canvas(self) -> tuple[Array, Array, Array]:
-        canvases, (rows, columns) = np.zeros(1, CANVAS), self._empty.shape
+        canvases, (rows, columns) = aligned_record(CANVAS), self._empty.shape
         canvas = canvases[0]
         canvas["x"], canvas["y"] = self._axes
         canvas["colors"][:rows, :columns] = canvas["empty"][:rows, :columns] = self._empty
