@@ -15,7 +15,7 @@ from envcore_pusht.task import shapes, world
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.spaces import as_actions
 
-SAMPLES, ROUNDS, HORIZON, KNOTS = 192, 2, 12, 4
+SAMPLES, ROUNDS, HORIZON, KNOTS = 128, 2, 6, 4
 _FRESH_SHARE = 0.5  # of a first round's paths; the others vary the plan
 _LEAST_NOISE, _MOST_NOISE = 0.3, 60.0  # pixels
 _DETOUR = 400.0  # pixels that a plan must be able to travel, to get round the block
