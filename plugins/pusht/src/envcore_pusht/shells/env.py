@@ -72,13 +72,8 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
             if simulation.observer.hides_points:
                 simulation.observer.draw_visibility(simulation.everyone)
         obs, reward, info = self._report()
-        return (
-            obs,
-            reward,
-            simulation.options.terminate_on_success and info["is_success"],
-            False,
-            info,
-        )
+        terminated = simulation.options.terminate_on_success and info["is_success"]
+        return obs, reward, terminated, False, info
 
     def _report(self) -> tuple[Any, float, dict[str, Any]]:
         if self.render_mode == "human":
@@ -99,8 +94,8 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
 
 def _checked_pair(action: Any) -> Any:
     """The usual action needs no copy, which would take as long as the physics."""
-    if type(action) is np.ndarray and action.shape == (2,) and action.dtype.char in "fd":
+    if type(action) is np.ndarray and action.shape == (2,):
         x, y = action.tolist()
-        if math.isfinite(x + y):
+        if type(x) is type(y) is float and math.isfinite(x + y):
             return x, y
     return checked_action(action, (2,)).tolist()

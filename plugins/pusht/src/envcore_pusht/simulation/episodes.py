@@ -54,10 +54,8 @@ class Simulation:
             return None
         count = len(self.scenes)
         allowed = [shape for width in widths for shape in ((width,), (count, width))]
-        given, states = (
-            require_array(name, value, allowed, world.COORDINATE_LIMIT),
-            np.zeros((count, 7)),
-        )
+        given = require_array(name, value, allowed, world.COORDINATE_LIMIT)
+        states = np.zeros((count, 7))
         states[:, : given.shape[-1]] = given
         return states
 

@@ -2,11 +2,11 @@
 
 import copy
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
-from numpy import empty
 
 from envcore.batching import require_memory, take
 from envcore_pusht.engines import scene
@@ -21,6 +21,7 @@ from envcore_pusht.task.keypoints import DEFAULT_POINTS
 from envcore_pusht.task.options import Options
 
 _LEAST_READS_PER_THREAD = 4096
+_WIDTHS = (5, 2, 2, 3, 3)  # the state, the agent's position and velocity, and the two poses
 _SURELY_AVAILABLE_BYTES = 2**28
 
 
@@ -31,10 +32,8 @@ class Observer:
         self._options, self._scenes, self._engine = options, scenes, engine
         self._threads, self._corner_count = options.threads, corner_count
         # Looked up once: a lone env's step is mostly Python.
-        self._reaches_goal_state, self._like_gym_pusht = (
-            options.reaches_goal_state,
-            options.like_gym_pusht,
-        )
+        self._reaches_goal_state = options.reaches_goal_state
+        self._like_gym_pusht = options.like_gym_pusht
         self._is_bare_state = options.obs_type == "state" and not options.observe_goal
         assert options.local_keypoint_map is not None
         block, agent = (options.local_keypoint_map[body] for body in ("block", "agent"))
@@ -75,10 +74,7 @@ class Observer:
     def read_with_steps(self, rows: Array) -> tuple[Any, Array, dict[str, Array], Array]:
         """And each episode's length, which would cost another pass over a large batch's memory."""
         count = len(rows)
-        state, poses = (
-            empty((count, 5)),
-            (empty((count, 2)), empty((count, 2)), empty((count, 3)), empty((count, 3))),
-        )
+        state, *poses = (np.empty((count, width)) for width in _WIDTHS)
         coverage, best, reward = np.empty((3, count))
         n_contacts, steps = np.empty(count, np.int64), np.empty(count, np.int64)
         is_success = np.empty(count, bool)
@@ -106,7 +102,7 @@ class Observer:
             obs, rewards, values = self.read(rows)
             own = {key: one[0] if one.ndim > 1 else one.item() for key, one in values.items()}
             return take(obs, 0), rewards.item(), own
-        state, agent, velocity, block, goal = empty(5), empty(2), empty(2), empty(3), empty(3)
+        state, agent, velocity, block, goal = next(self._new_arrays)
         coverage, best, reward, contacts, won = self._read_first(
             state, agent, velocity, block, goal
         )
@@ -114,6 +110,15 @@ class Observer:
         if self._is_bare_state:
             return state, reward, info
         return take(self._observation(rows, state[None], agent[None]), 0), reward, info
+
+    @functools.cached_property
+    def _new_arrays(self) -> Iterator[tuple[Array, ...]]:
+        """Rows of a larger array come at half the cost of arrays of their own."""
+
+        def some() -> Iterator[tuple[Array, ...]]:
+            return zip(*(np.empty((64, width)) for width in _WIDTHS), strict=True)
+
+        return itertools.chain.from_iterable(iter(some, None))
 
     @functools.cached_property
     def _read_first(self) -> Callable[..., scene.Scores]:
