@@ -13,8 +13,19 @@ from envcore_pusht.task.options import OBS_TYPES
 _ENVS = 64  # enough for the kernels that only large batches use
 
 
+def _require_saved() -> None:
+    if None in kernel_cache.folders_used:
+        tried = " or ".join(map(str, kernel_cache.cache_folders()))
+        raise SetupError(
+            f"The kernels cannot be saved in {tried}. "
+            "Set NUMBA_CACHE_DIR to a folder that can be written and has room."
+        )
+
+
 def warm_up() -> list[Path]:
     """Returns the folders that hold the kernels."""
+    scene.count_steps(np.zeros(1, scene.SCENE), np.arange(1))
+    _require_saved()  # early, so that nobody waits for this error
     for obs_type in OBS_TYPES:
         env = PushTEnv(obs_type=obs_type, keypoint_visible_rate=0.5)
         envs = PushTVectorEnv(_ENVS, obs_type=obs_type, keypoint_visible_rate=0.5)
@@ -22,12 +33,5 @@ def warm_up() -> list[Path]:
             one.reset(seed=0)
             one.step(one.action_space.sample())
         envs.rollout(np.zeros((1, _ENVS, 2)))
-    scenes, rows = env.simulation.scenes, env.simulation.everyone
-    scene.count_steps(scenes, rows)
-    if None in kernel_cache.folders_used:
-        tried = " or ".join(map(str, kernel_cache.cache_folders()))
-        raise SetupError(
-            f"The kernels cannot be saved in {tried}. "
-            "Set NUMBA_CACHE_DIR to a folder that can be written and has room."
-        )
+    _require_saved()
     return sorted(filter(None, kernel_cache.folders_used))

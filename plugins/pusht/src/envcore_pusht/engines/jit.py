@@ -27,6 +27,12 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def apart(function: Function) -> Function:
+    """The same, for long or rare code. LLVM would optimise it again in each caller up the chain."""
+    register_part(function, _FLAGS, is_apart=True)
+    return function
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     compile_ = numba.jit(nogil=True, no_cfunc_wrapper=True, pipeline_class=WholeProgram, **_FLAGS)

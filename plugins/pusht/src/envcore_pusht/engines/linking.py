@@ -10,8 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding as llvm
-from numba.core import compiler, types
+from numba.core import compiler, typed_passes, types, untyped_passes
 from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -45,8 +46,10 @@ class _Whole(_Part):
         for symbol in _defined_in(module):
             if symbol.name not in own:
                 symbol.linkage = llvm.Linkage.internal
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(module, builder)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=1)  # more only adds to the wait
+        tuning.loop_vectorization = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(module, builder)
         self._finalize_final_module()
 
 
@@ -54,7 +57,30 @@ def _defined_in(module: Any) -> list[Any]:
     return [one for one in (*module.functions, *module.global_variables) if not one.is_declaration]
 
 
-class WholeProgram(compiler.Compiler):  # type: ignore[misc]
+class _Lean(compiler.CompilerBase):  # type: ignore[misc]
+    """Without the passes for closures, array expressions and all else that kernels do not use."""
+
+    def define_pipelines(self) -> Any:
+        manager = PassManager("lean")
+        for one in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.GenericRewrites,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.IRLegalization,
+            typed_passes.AnnotateTypes,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            manager.add_pass(one)
+        manager.finalize()
+        return [manager]
+
+
+class WholeProgram(_Lean):
     """A kernel's `pipeline_class`."""
 
     def define_pipelines(self) -> Any:
@@ -67,7 +93,9 @@ class WholeProgram(compiler.Compiler):  # type: ignore[misc]
             return super().compile_extra(function)
 
 
-def register_part(function: Callable[..., Any], options: dict[str, Any]) -> None:
+def register_part(
+    function: Callable[..., Any], options: dict[str, Any], is_apart: bool = False
+) -> None:
     """Let kernels call a function, which must raise nothing. `options` are as for `njit`."""
 
     @functools.cache
@@ -76,9 +104,13 @@ def register_part(function: Callable[..., Any], options: dict[str, Any]) -> None
         cpu_target.options.parse_as_flags(flags, options)
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         library = _Part(context.codegen(), function.__name__)
-        return compiler.compile_extra(
-            cpu_target.typing_context, context, function, arguments, None, flags, {}, library
-        )
+        pipeline = _Lean(cpu_target.typing_context, context, library, arguments, None, flags, {})
+        part = pipeline.compile_extra(function)
+        if is_apart:
+            library._final_module.get_function(part.fndesc.mangled_name).add_function_attribute(
+                "noinline"
+            )
+        return part
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
         key = function

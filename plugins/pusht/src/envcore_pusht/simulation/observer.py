@@ -74,7 +74,8 @@ class Observer:
     def read_with_steps(self, rows: Array) -> tuple[Any, Array, dict[str, Array], Array]:
         """And each episode's length, which would cost another pass over a large batch's memory."""
         count = len(rows)
-        state, *poses = (np.empty((count, width)) for width in _WIDTHS)
+        state, agent, velocity, block, goal = (np.empty((count, width)) for width in _WIDTHS)
+        poses = agent, velocity, block, goal
         coverage, best, reward = np.empty((3, count))
         n_contacts, steps = np.empty(count, np.int64), np.empty(count, np.int64)
         is_success = np.empty(count, bool)
@@ -89,9 +90,9 @@ class Observer:
             share(read_part, count, self._threads, _LEAST_READS_PER_THREAD)
         info = self._info(*poses, coverage, best, n_contacts, is_success)
         if not self._options.reaches_goal_state:
-            return self._observation(rows, state, poses[0]), reward, info, steps
+            return self._observation(rows, state, agent), reward, info, steps
         goals = self._scenes["goal_state"][rows]
-        obs, reward, added = goal_reaching.judged(np.hstack([state, poses[1]]), goals)
+        obs, reward, added = goal_reaching.judged(np.hstack([state, velocity]), goals)
         if self._options.obs_type == "pixels":
             obs["pixels"] = self._pictures(rows, *self._options.obs_width_height)
         return obs, reward, info | added, steps

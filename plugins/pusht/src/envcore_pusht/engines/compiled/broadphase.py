@@ -26,7 +26,7 @@ from envcore_pusht.engines.compiled.vectors import (
     set_box,
     widen,
 )
-from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.jit import apart, inlined, inner
 from envcore_pusht.task.array_types import Record
 
 _WALL_ORDER = (3, 2, 1, 0)  # left to right in the tree of static shapes
@@ -66,7 +66,7 @@ def _box_round(body: Record, start: int, stop: int) -> Box:
     return box
 
 
-@inner
+@apart
 def _insert(body: Record, shape: int, count: int) -> None:
     """Add to `count` leaves. At each node, take the side that makes the smaller boxes."""
     own, start, stop, depth = box_at(body.padded_boxes, shape), 0, count, 0
@@ -130,7 +130,7 @@ def add_pair(work: Record, part: int, obstacle: int, has_met: bool) -> None:
     work.pair_count += 1
 
 
-@inner
+@apart
 def _meet_afresh(body: Record, work: Record, place: int, count: int) -> None:
     shape = widen(body.order[place])
     if shape != AGENT:
@@ -166,7 +166,7 @@ def start_broadphase(scene: Record, body: Record, work: Record) -> None:
                 _meet_afresh(body, work, place, part + 2)
 
 
-@inner
+@apart
 def _reinsert(scene: Record, body: Record, shape: int) -> None:
     _remove(body, shape, scene.part_count + 1)
     _insert(body, shape, scene.part_count)
@@ -189,7 +189,7 @@ def refit(scene: Record, body: Record, work: Record) -> bool:
     return has_any
 
 
-@inner
+@apart
 def list_pairs(scene: Record, body: Record, work: Record) -> None:
     """Those that may touch, after `refit`."""
     count, work.pair_count = scene.part_count + 1, 0

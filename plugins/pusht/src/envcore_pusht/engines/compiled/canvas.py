@@ -31,7 +31,7 @@ CLEAR = 1 << 24  # a sample that shows the background, whose colour is each env'
 ON_TOP = 1 << 25  # marks a wall's sample, which only a contact's tick may cover
 _WEIGHT_ONE = 2048
 _ROOM = world.ARENA + TILE  # a vector may reach past the last item
-_LEADING = np.repeat(np.int32([-1, 0]), WIDTH)  # a window on it has all bits in its first lanes
+_LEADING = np.array([-1] * WIDTH + [0] * WIDTH, np.int32)  # a window on it masks the first lanes
 
 # How one side of the picture is sampled.
 _AXIS = np.dtype(

@@ -32,7 +32,7 @@ from envcore_pusht.engines.compiled.vectors import (
     vec_at,
     widen,
 )
-from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.jit import apart, inlined, inner
 from envcore_pusht.engines.scene import MOST_CONTACTS
 from envcore_pusht.engines.wide import Wide, where
 from envcore_pusht.task import world
@@ -129,7 +129,7 @@ def _level_with(start: Vec, end: Vec, point: Vec, normal: Vec) -> Vec:
     return mix(start, 1.0 - share, end, share)
 
 
-@inner
+@apart
 def _add_wall_contacts(
     scene: Record, body: Record, work: Record, part: int, wall: int, normal: Vec
 ) -> None:
@@ -176,7 +176,7 @@ def _touch_agent(
     return 8 * first + second
 
 
-@inner
+@apart
 def _touch_wall(scene: Record, body: Record, work: Record, part: int, wall: int, hint: int) -> int:
     ends = WALL_ENDS[wall - FIRST_WALL]
     pair = (vec_at(ends, 0), vec_at(ends, 1), body.corners[part])

@@ -19,7 +19,7 @@ from envcore_pusht.engines.compiled.vectors import (
     rotate,
     scale,
 )
-from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.jit import apart, inlined
 from envcore_pusht.engines.wide import WIDTH, Wide, load, store, where
 from envcore_pusht.task.array_types import Record
 from envcore_pusht.task.shapes import OUTLINE_SIZES, OUTLINES
@@ -51,7 +51,7 @@ def _area_under(a: tuple[Wide, Wide], b: tuple[Wide, Wide], box: Box) -> Wide:
     return where(x0 == x1, 0.0, (x0 - x1) * _mean_height(y0 - box[1], y1 - box[1], box[3] - box[1]))
 
 
-@inner
+@apart
 def coverage(scene: Record, body: Record, work: Record) -> float:
     turn, edges = work.goal_turn, _EDGES[scene.block_shape]
     if turn[0] != scene.goal[2]:

@@ -13,7 +13,7 @@ from envcore_pusht.engines.compiled.canvas import (
     samples_between,
 )
 from envcore_pusht.engines.compiled.vectors import Vec, clamp, greatest, least, widen
-from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.jit import apart, inlined, inner
 from envcore_pusht.engines.wide import WIDTH, Wide, load, truncated, where
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array, Record
@@ -56,7 +56,7 @@ def to_pixel(point: Vec) -> Pixel:
     return int(np.rint(x)), int(np.rint(y))
 
 
-@inner
+@apart
 def fill_disc(canvas: Record, middle: Pixel, radius: int, color: int) -> None:
     """The disc is centred on the top left corner of its middle pixel."""
     x, y = middle
@@ -84,7 +84,7 @@ def _widened(canvas: Record, span: Span, a: Pixel, b: Pixel, y: Wide) -> Span:
     )
 
 
-@inner
+@apart
 def fill_quad(canvas: Record, quad: Quad, color: int) -> None:
     """For convex quadrilaterals."""
     a, b, c, d = quad
@@ -133,7 +133,7 @@ def _steps_to_drift(drift: Wide, major: int, minor: int, most: int) -> Wide:
     return truncated(where(drift > 0, least(steps, most), 0))
 
 
-@inner
+@apart
 def _clipped(a: Pixel, b: Pixel) -> tuple[Pixel, int]:
     """Where pygame starts a wide line, and how many pixels it goes on for."""
     dx, dy = abs(b[0] - a[0]), abs(b[1] - a[1])
@@ -158,7 +158,7 @@ def _clipped(a: Pixel, b: Pixel) -> tuple[Pixel, int]:
     return start, steps + 1
 
 
-@inner
+@apart
 def _wide_line(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
     """Bresenham's line, with a bar across it at each pixel. It is worked out for each row."""
     (x, y), length = _clipped(a, b)
@@ -182,7 +182,7 @@ def _wide_line(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
         start += WIDTH
 
 
-@inner
+@apart
 def stroke(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
     """A thick segment of pymunk's debug draw: a line, a quadrilateral and two caps."""
     dx, dy = abs(b[0] - a[0]), abs(b[1] - a[1])
@@ -197,7 +197,7 @@ def stroke(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
     fill_disc(canvas, b, world.STROKE_RADIUS, color)
 
 
-@inner
+@apart
 def _blend(canvas: Record, pixel: Pixel, color: int, opacity: np.float32) -> None:
     column, next_column = samples_between(canvas.x, pixel[0], pixel[0])
     row, next_row = samples_between(canvas.y, pixel[1], pixel[1])
@@ -212,7 +212,7 @@ def _blend(canvas: Record, pixel: Pixel, color: int, opacity: np.float32) -> Non
     canvas.dirty[row] |= 1 << column // TILE
 
 
-@inner
+@apart
 def smooth_line(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
     """Wu's antialiased line, in float32."""
     steep = abs(b[0] - a[0]) < abs(b[1] - a[1])

@@ -29,7 +29,7 @@ from envcore_pusht.engines.compiled.vectors import (
     sub,
     vec_at,
 )
-from envcore_pusht.engines.jit import inlined, inner, kernel
+from envcore_pusht.engines.jit import apart, inlined, inner, kernel
 from envcore_pusht.engines.scene import clip_target, count_step
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array, Record
@@ -80,7 +80,7 @@ def update_outline(scene: Record, body: Record, cog: Vec) -> None:
     body.extent[0], body.extent[1], body.extent[2], body.extent[3] = extent
 
 
-@inner
+@apart
 def _hold_inside(scene: Record, body: Record) -> None:
     x0, y0, x1, y1 = extent_of(body)
     low, high = world.SOLID_RANGE
@@ -148,7 +148,7 @@ def keep_ticks(scene: Record, body: Record, work: Record) -> None:
         add_tick(scene, tick_ends((one.normal_x, one.normal_y), on_obstacle, on_block))
 
 
-@inner
+@apart
 def _build_at_home(scene: Record, body: Record, work: Record) -> None:
     """The world as the original builds it. The order of later contacts depends on this."""
     body.vx = body.vy = body.spin = body.bias_vx = body.bias_vy = body.bias_spin = 0.0

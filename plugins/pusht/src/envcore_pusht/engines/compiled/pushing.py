@@ -61,7 +61,8 @@ def _move(lanes: Record, live: int) -> int:
     store(lanes.pose[4], 0, where(moves, angle, old_angle))
     for axis in range(3):
         store(lanes.bias[axis], 0, 0.0)
-    moved = left = bits(moves) & live
+    moved: int = bits(moves) & live
+    left = moved
     while left:
         lane, left = lowest_bit(left), left & left - 1
         turn = lanes.pose[4, lane]

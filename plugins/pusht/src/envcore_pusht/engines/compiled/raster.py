@@ -33,7 +33,7 @@ from envcore_pusht.engines.compiled.vectors import (
     rotate,
     widen,
 )
-from envcore_pusht.engines.jit import inner, kernel
+from envcore_pusht.engines.jit import apart, inner, kernel
 from envcore_pusht.engines.wide import WIDTH, aligned_record, copy_array
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array, Record
@@ -94,7 +94,7 @@ def _draw_ticks(canvas: Record, scene: Record) -> None:
         smooth_line(canvas, a, b, _TICK)
 
 
-@inner
+@apart
 def _draw_arena(canvas: Record, kinds: Array, lines: Array) -> None:
     for y in range(len(kinds)):
         if kinds[y] == y:

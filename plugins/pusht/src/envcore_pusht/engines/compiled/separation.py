@@ -24,7 +24,7 @@ from envcore_pusht.engines.compiled.vectors import (
     vec_at,
     widen,
 )
-from envcore_pusht.engines.jit import inlined, inner
+from envcore_pusht.engines.jit import apart, inlined, inner
 from envcore_pusht.engines.wide import Wide, sqrt, where
 from envcore_pusht.task.array_types import Array
 
@@ -85,7 +85,7 @@ def _distance_squared(a: Vec, b: Vec) -> float:
     return dot(nearest, nearest)
 
 
-@inner
+@apart
 def _shallowest_edge(pair: Pair, hulls: Array) -> tuple[int, int]:
     """Grow the triangle in `hulls[0]`, which holds the origin, to the nearest true edge."""
     hull, grown, count, steps = hulls[0], hulls[1], 3, 1
@@ -113,7 +113,7 @@ def _shallowest_edge(pair: Pair, hulls: Array) -> tuple[int, int]:
         hull, grown, count, steps = grown, hull, kept, steps + 1
 
 
-@inner
+@apart
 def nearest_edge(pair: Pair, hint: int, axis: Vec, hulls: Array) -> tuple[int, int]:
     """Search from the edge `hint` (`8 * first + second`), or, if that is 0, along `axis`."""
     if hint:
