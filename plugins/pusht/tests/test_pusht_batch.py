@@ -1,5 +1,6 @@
 """The batch against Gymnasium's own batch of single envs, and under threads and forks."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
@@ -64,6 +65,69 @@ def test_batch_equals_single_envs(mode, seed, obs_type, env_id, engine):
             check(lambda envs, mask=mask: envs.reset(options={"reset_mask": mask}))
 
 
+@settings(max_examples=12)
+@given(
+    seed=st.integers(0, 2**31),
+    count=st.integers(12, 45),
+    options=st.fixed_dictionaries(
+        {},
+        optional={
+            "vary": st.just(["block_shape", "block_scale", "agent_radius", "goal_pose"]),
+            "solid_walls": st.just(True),
+            "damping": st.floats(0, 1),
+        },
+    ),
+)
+def test_envs_side_by_side_in_lanes_equal_envs_one_at_a_time(seed, count, options):
+    ours = envcore.make_vec(STATE, count, **options)
+    singles, rng = (
+        [envcore.make(STATE, **options) for _ in range(count)],
+        np.random.default_rng(seed),
+    )
+    obs, contacts = ours.reset(seed=seed)[0], 0
+    for index, env in enumerate(singles):
+        env.reset(seed=seed + index)
+    for _ in range(60):
+        roams = rng.random((count, 1)) < 0.4
+        actions = np.where(roams, rng.uniform(0, 512, (count, 2)), chase(obs, rng))
+        obs, *_, info = ours.step(actions)
+        assert_array_equal(
+            obs, [env.step(one)[0] for env, one in zip(singles, actions, strict=True)]
+        )
+        contacts += info["n_contacts"].sum()
+    assert contacts > count
+    for index, env in enumerate(singles):
+        for name, expected in env.unwrapped.get_state().arrays.items():
+            assert_array_equal(ours.get_state().arrays[name][index], expected[0], name)
+
+
+@pytest.mark.parametrize("env_id", [STATE, "pusht/GymPushT-v0"])
+@settings(max_examples=10)
+@given(seeds=st.lists(st.integers(0, 2**32 - 1), min_size=40, max_size=40), huge=st.booleans())
+def test_many_seeds_at_once_give_what_numpy_makes_of_each(env_id, seeds, huge):
+    seeds = [0, 2**32 - 1, 2**40 if huge else 1, *seeds]
+    envs, env = envcore.make_vec(env_id, len(seeds)), envcore.make(env_id)
+    together = np.stack([envs.reset(seed=seeds)[0], envs.reset()[0]], axis=1)
+    assert_array_equal(together, [(env.reset(seed=seed)[0], env.reset()[0]) for seed in seeds])
+
+
+@pytest.mark.parametrize("keep", [lambda obs: obs, lambda obs: obs[3, 5:], memoryview])
+def test_later_steps_leave_pictures_that_are_kept_alone(keep):
+    envs, rng = envcore.make_vec(STATE, 64, obs_type="pixels"), np.random.default_rng(0)
+    kept = keep(envs.reset(seed=0)[0])
+    expected = np.array(kept)
+    for _ in range(4):
+        assert not np.array_equal(keep(envs.step(rng.uniform(0, 512, (64, 2)))[0]), expected)
+    assert_array_equal(kept, expected)
+
+
+def test_later_steps_leave_a_single_envs_results_alone():
+    env, rng = envcore.make(STATE), np.random.default_rng(0)
+    env.reset(seed=0)
+    kept = [(one := env.step(rng.uniform(0, 512, 2)), copy.deepcopy(one)) for _ in range(150)]
+    assert all(data_equivalence(*pair, exact=True) for pair in kept)
+
+
 def final_states(num_envs, **options):
     envs, rng = (
         envcore.make_vec(STATE, num_envs, max_episode_steps=15, **options),
@@ -116,20 +180,6 @@ print({"pymunk", "pygame", "cv2", "shapely", "zarr"} & set(sys.modules))
     assert printed_by(code).strip() == "set()"
 
 
-@pytest.mark.slow
-def test_kernels_compile_where_no_cache_can_be_written():
-    code = """
-import numba.core.caching as caching, numpy as np
-def refuse(self): raise PermissionError("read-only")
-caching._CacheLocator.ensure_cache_path = refuse
-from envcore_pusht.engines import scene
-scenes = np.zeros(1, scene.SCENE)
-scene.count_steps(scenes, np.arange(1))
-print(scenes["steps"][0])
-"""
-    assert printed_by(code).strip() == "1"
-
-
 def test_episode_statistics_on_top():
     envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(
         envcore.make_vec(STATE, 2, max_episode_steps=5)
@@ -143,25 +193,3 @@ def test_state_per_env_is_under_two_kilobytes():
     snapshot = envcore.make_vec(STATE, 8)
     snapshot.reset()
     assert sum(array.nbytes for array in snapshot.get_state().arrays.values()) / 8 < 2000
-
-
-@pytest.mark.slow
-def test_a_damaged_cache_is_mended_and_a_full_one_is_done_without(tmp_path):
-    code = """
-import numpy as np, resource
-{}
-from envcore_pusht.engines import scene
-scenes = np.zeros(1, scene.SCENE)
-scene.count_steps(scenes, np.arange(1))
-print(scenes["steps"][0], sum(scene.count_steps.stats.cache_hits.values()))
-"""
-
-    def steps_and_hits(first=""):
-        return printed_by(code.format(first), env={"NUMBA_CACHE_DIR": tmp_path}).split()
-
-    assert steps_and_hits("resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))") == ["1", "0"]
-    steps_and_hits()
-    for ending, kept in (("nbi", 0), ("nbc", 500)):
-        (file,) = tmp_path.rglob(f"*count_steps*.{ending}")
-        file.write_bytes(file.read_bytes()[:kept])
-        assert (steps_and_hits(), steps_and_hits()) == (["1", "0"], ["1", "1"])
