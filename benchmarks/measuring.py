@@ -19,7 +19,8 @@ def report_ratio(
     ratio = ours / peer
     text = f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.2f}"
     goal = "" if target is None else f"at least {target:g}x" + ", **missed**" * (ratio < target)
-    report(what, f"{text}x ({ours:,.0f} against {peer:,.0f} {unit})", goal)
+    digits = int(min(ours, peer) < 20)
+    report(what, f"{text}x ({ours:,.{digits}f} against {peer:,.{digits}f} {unit})", goal)
 
 
 def rates(

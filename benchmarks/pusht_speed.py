@@ -19,6 +19,12 @@ from envcore_pusht.task.starts import original_start
 
 OURS, PEER, STEPS = "envcore:pusht/PushT-v0", "gym_pusht:gym_pusht/PushT-v0", 100
 EPISODES = list(load_demos(demos_path()))
+STEPPING = """
+import gymnasium
+envs = gymnasium.make_vec({!r}, {}, obs_type={!r}, num_threads=1)
+obs = envs.reset(seed=0)
+for _ in range(20):
+    obs = envs.step(envs.action_space.sample())"""
 
 
 def single(env_id: str, episodes: int, **options: Any) -> Callable[[], int]:
@@ -75,9 +81,25 @@ def speed() -> None:
         report_ratio(f"Push-T {label}, single env", found["single"], found["peer"], targets[0])
         report_ratio(f"Push-T {label}, {size:,} envs", found["batch"], found["peer"], targets[1])
     found = rates({"two": batch(16384, 2), "one": batch(16384)}, 5)
-    report_ratio("Push-T, two threads against one, 16,384 envs", found["two"], found["one"], 1.5)
-    found = rates({"large": batch(65536), "small": batch(1024)}, 3)
-    report_ratio("Push-T, 65,536 envs against 1,024", found["large"], found["small"])
+    report_ratio("Push-T, two threads against one, 16,384 envs", found["two"], found["one"], 1.7)
+
+
+def growth() -> None:
+    for label, obs_type, sizes in [
+        ("state", "state", (1024, 10240)),
+        ("96 px", "pixels", (256, 2560)),
+    ]:
+        which = "Push-T {}, {:,} and {:,} envs".format(label, *sizes)
+        found = rates({str(size): batch(size, obs_type=obs_type) for size in sizes}, 3)
+        report(
+            f"{which}: a step per env",
+            "{:.2f} and {:.2f} µs".format(*(1e6 / rate for rate in found.values())),
+        )
+        peaks = [peak_megabytes(STEPPING.format(OURS, size, obs_type)) for size in sizes]
+        each = 1024 * (peaks[1] - peaks[0]) / (sizes[1] - sizes[0])
+        report(
+            f"{which}: peak memory", "{:.0f} and {:.0f} MB: {:.1f} KB per env".format(*peaks, each)
+        )
 
 
 def footprint() -> None:
@@ -129,4 +151,5 @@ def rerendering(path: str, episodes: list[Any]) -> str:
 
 if __name__ == "__main__":
     speed()
+    growth()
     footprint()

@@ -14,6 +14,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from measuring import in_new_process, rates, report, report_ratio
 
 HERE, RELEASE = Path(__file__).parent, "5905600"
@@ -70,7 +71,7 @@ def main(revision: str, theirs: dict[str, str]) -> None:
         return value if revision == RELEASE else None
 
     report("The other revision", f"`{revision}`")
-    slow, fast = first_step(theirs), first_step({})
+    slow, fast = np.median([(first_step(theirs), first_step({})) for _ in range(3)], axis=0)
     report_ratio("The first step, its time against ours", slow, fast, floor(2.5), "s")
     with worker({}) as ours, worker(theirs) as other:
         for label, (workload, least) in CASES.items():
