@@ -17,7 +17,7 @@ _FLAGS: dict[str, Any] = {"nopython": True, "error_model": "numpy", "_nrt": Fals
 
 def inner(function: Function) -> Function:
     """Compile a function that only other kernels call."""
-    register_part(function, _FLAGS)
+    register_part(function, {**_FLAGS, "forceinline": False})  # or it would follow its caller
     return function
 
 
@@ -29,7 +29,7 @@ def inlined(function: Function) -> Function:
 
 def apart(function: Function) -> Function:
     """The same, for long or rare code. LLVM would optimise it again in each caller up the chain."""
-    register_part(function, _FLAGS, is_apart=True)
+    register_part(function, {**_FLAGS, "forceinline": False}, is_apart=True)
     return function
 
 

@@ -46,8 +46,8 @@ class _Whole(_Part):
         for symbol in _defined_in(module):
             if symbol.name not in own:
                 symbol.linkage = llvm.Linkage.internal
-        tuning = llvm.create_pipeline_tuning_options(speed_level=1)  # more only adds to the wait
-        tuning.loop_vectorization = False
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_vectorization = False  # it would only add to the wait
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(module, builder)
         self._finalize_final_module()
@@ -107,9 +107,8 @@ def register_part(
         pipeline = _Lean(cpu_target.typing_context, context, library, arguments, None, flags, {})
         part = pipeline.compile_extra(function)
         if is_apart:
-            library._final_module.get_function(part.fndesc.mangled_name).add_function_attribute(
-                "noinline"
-            )
+            code = library._final_module.get_function(part.fndesc.mangled_name)
+            code.add_function_attribute("noinline")
         return part
 
     class Typing(AbstractTemplate):  # type: ignore[misc]

@@ -1,10 +1,10 @@
 """The single env."""
 
-import math
+from math import isfinite
 from typing import Any
 
 import gymnasium
-import numpy as np
+from numpy import ndarray
 
 from envcore.actions import checked_action
 from envcore.options import require_seed
@@ -94,8 +94,8 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
 
 def _checked_pair(action: Any) -> Any:
     """The usual action needs no copy, which would take as long as the physics."""
-    if type(action) is np.ndarray and action.shape == (2,):
+    if type(action) is ndarray and action.shape == (2,):
         x, y = action.tolist()
-        if type(x) is type(y) is float and math.isfinite(x + y):
+        if type(x) is type(y) is float and isfinite(x + y):
             return x, y
     return checked_action(action, (2,)).tolist()

@@ -104,9 +104,8 @@ class Observer:
             own = {key: one[0] if one.ndim > 1 else one.item() for key, one in values.items()}
             return take(obs, 0), rewards.item(), own
         state, agent, velocity, block, goal = next(self._new_arrays)
-        coverage, best, reward, contacts, won = self._read_first(
-            state, agent, velocity, block, goal
-        )
+        read, scenes = self._read_first, self._scenes
+        coverage, best, reward, contacts, won = read(scenes, state, agent, velocity, block, goal)
         info = self._info(agent, velocity, block, goal, coverage, best, contacts, won)
         if self._is_bare_state:
             return state, reward, info
@@ -123,9 +122,7 @@ class Observer:
 
     @functools.cached_property
     def _read_first(self) -> Callable[..., scene.Scores]:
-        return functools.partial(
-            for_types_of(scene.read_first_scene, self._scenes, *np.empty((5, 1))), self._scenes
-        )
+        return for_types_of(scene.read_first_scene, self._scenes, *np.empty((5, 1)))
 
     def _info(
         self,

@@ -28,6 +28,12 @@ def _stepper(rows: Array) -> Callable[..., None]:
     return physics.advance if len(rows) < _LEAST_FOR_LANES else lanes.advance
 
 
+def _copy_of(work: Array) -> Array:
+    other = aligned_record(WORK)
+    other.view(np.uint8)[:] = work.view(np.uint8)  # far faster than by field
+    return other
+
+
 class CompiledEngine:
     bytes_per_env: ClassVar[int] = BODY.itemsize
 
@@ -36,6 +42,7 @@ class CompiledEngine:
         self._bodies = np.zeros(len(scenes), BODY)
         self._threads = options.threads
         self._work = work = aligned_record(WORK)
+        self._spare_work: list[Array] = []
         work["goal_turn"] = np.nan
         work["velocity_kept"] = (options.damping or 0.0) ** world.DT
         work["relative_actions"], work["solid_walls"] = (
@@ -45,17 +52,22 @@ class CompiledEngine:
 
     def place(self, rows: Array, starts: Array, afresh: bool = True) -> None:
         """Unless `afresh`, the world runs on, with its overlaps and cached impulses."""
-        physics.place(self._scenes, self._bodies, rows, starts, self._work, afresh)
-        physics.advance(self._scenes, self._bodies, rows, _NO_ACTIONS, self._work, _NO_TRACE)
+        scenes, bodies = self._scenes, self._bodies
+
+        def place_part(part: slice, work: Array) -> None:
+            physics.place(scenes, bodies, rows[part], starts[part], work, afresh)
+            physics.advance(scenes, bodies, rows[part], _NO_ACTIONS, work, _NO_TRACE)
+
+        self._share(place_part, len(rows), _LEAST_STEPS_PER_THREAD)
 
     def score(self, rows: Array) -> None:
         physics.score(self._scenes, self._bodies, rows, self._work)
 
     def advance(self, rows: Array, actions: Array) -> None:
-        if len(rows) < _LEAST_STEPS_PER_THREAD or self._threads == 1:
-            _stepper(rows)(self._scenes, self._bodies, rows, actions[None], self._work, _NO_TRACE)
-        else:
-            self._advance_shared(self._scenes, self._bodies, rows, actions[None], _NO_TRACE)
+        def advance_part(part: slice, work: Array) -> None:
+            _stepper(rows)(self._scenes, self._bodies, rows[part], actions[None], work, _NO_TRACE)
+
+        self._share(advance_part, len(rows), _LEAST_STEPS_PER_THREAD)
 
     def advance_alone(self, x: float, y: float) -> None:
         action, step = self._lone_step
@@ -74,27 +86,33 @@ class CompiledEngine:
         """With `absolute`, the actions are targets, whatever the env takes."""
         trace = np.empty(actions.shape[:2], SCENE)
         scenes, bodies = copies_of(self._scenes, sources), copies_of(self._bodies, sources)
-        self._advance_shared(scenes, bodies, np.arange(len(sources)), actions, trace, absolute)
-        return trace
+        rows = np.arange(len(sources))
 
-    def _advance_shared(
-        self,
-        scenes: Array,
-        bodies: Array,
-        rows: Array,
-        actions: Array,
-        trace: Array,
-        absolute: bool = False,
-    ) -> None:
-        def advance_part(part: slice) -> None:
-            work = aligned_record(WORK)
-            work.view(np.uint8)[:] = self._work.view(np.uint8)  # far faster than by field
+        def advance_part(part: slice, work: Array) -> None:
             if absolute:
+                work = _copy_of(work)
                 work["relative_actions"] = False
             _stepper(rows)(scenes, bodies, rows[part], actions, work, trace)
 
         least = max(_LEAST_STEPS_PER_THREAD // max(len(actions), 1), 32)
-        share(advance_part, len(rows), self._threads, least)
+        self._share(advance_part, len(rows), least)
+        return trace
+
+    def _share(self, job: Callable[[slice, Array], None], count: int, least_each: int) -> None:
+        """Each piece gets scratch space that no other thread is using."""
+        if self._threads == 1 or count < 2 * least_each:
+            job(slice(None), self._work)
+            return
+
+        def do_part(part: slice) -> None:
+            try:
+                work = self._spare_work.pop()
+            except IndexError:
+                work = _copy_of(self._work)
+            job(part, work)
+            self._spare_work.append(work)
+
+        share(do_part, count, self._threads, least_each)
 
     def draw(self, scenes: Array, rows: Array, width: int, height: int) -> Array:
         return draw_scenes(self._options, scenes, rows, width, height)

@@ -2,6 +2,7 @@
 
 from envcore_pusht.engines.compiled import physics
 from envcore_pusht.engines.compiled.coasting import coast
+from envcore_pusht.engines.compiled.contacts import is_in_the_open
 from envcore_pusht.engines.compiled.pushing import push
 from envcore_pusht.engines.compiled.vectors import vec_at
 from envcore_pusht.engines.jit import inlined, kernel
@@ -14,10 +15,15 @@ def _step(scenes: Array, bodies: Array, rows: Array, actions: Array, work: Recor
     resting, others, resting_count, other_count = work.waiting[0], work.waiting[1], 0, 0
     for index in range(len(rows)):
         row, is_last = rows[index], index == len(rows) - 1
-        physics.begin_step(scenes[row], work, vec_at(actions, row))
-        rests = physics.block_rests_in_the_open(bodies[row])
-        resting[resting_count] = others[other_count] = row  # only one of the two is counted
-        resting_count, other_count = resting_count + rests, other_count + (not rests)
+        scene, body = scenes[row], bodies[row]
+        target = physics.begin_step(scene, work, vec_at(actions, row))
+        if is_in_the_open(body):
+            rests = physics.block_rests_in_the_open(body)
+            resting[resting_count] = others[other_count] = row  # only one of the two is counted
+            resting_count, other_count = resting_count + rests, other_count + (not rests)
+        else:  # the lanes would hand it back at each physics step
+            physics.step_alone(scene, body, work, target)
+            physics.keep_ticks(scene, body, work)
         if resting_count == WIDTH or is_last:
             near = coast(scenes, bodies, resting[:resting_count], work)
             for lane in range(resting_count):

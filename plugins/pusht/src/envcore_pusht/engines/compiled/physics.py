@@ -242,8 +242,8 @@ def end_step(scene: Record, body: Record, work: Record, has_moved: bool) -> None
 
 
 @inlined
-def _step(scene: Record, body: Record, work: Record, action: Vec) -> None:
-    target, has_moved, left = begin_step(scene, work, action), False, world.SUBSTEPS
+def step_alone(scene: Record, body: Record, work: Record, target: Vec) -> None:
+    has_moved, left = False, world.SUBSTEPS
     work.contact_count = 0
     while left:
         if work.contact_count == 0 and block_rests_in_the_open(body):
@@ -271,7 +271,7 @@ def advance(
         scene, body, work = scenes[row], bodies[row], works[0]
         for step in range(max(len(actions), 1)):
             if len(actions):
-                _step(scene, body, work, vec_at(actions[step], row))
+                step_alone(scene, body, work, begin_step(scene, work, vec_at(actions[step], row)))
             else:
                 _move(scene, body)
                 detect(scene, body, work)

@@ -13,7 +13,7 @@ from envcore_pusht.engines.compiled.vectors import (
     scale,
     sub,
 )
-from envcore_pusht.engines.jit import apart, inlined
+from envcore_pusht.engines.jit import inlined, inner
 from envcore_pusht.engines.wide import Wide
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Record
@@ -84,7 +84,7 @@ def remember(body: Record, part: int, memory: int, slot: int, feature: int, impu
     body.features[part, memory, slot], body.impulses[part, memory, slot] = feature, impulse
 
 
-@apart
+@inner
 def solve(scene: Record, body: Record, work: Record) -> None:
     motion, bias, inverse_moment = (
         (body.vx, body.vy, body.spin),

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from envcore_pusht.engines.jit import inner
+from envcore_pusht.engines.jit import inlined
 from envcore_pusht.engines.wide import WIDTH, Wide, load, where
 from envcore_pusht.task.array_types import Array
 
@@ -15,131 +15,131 @@ Box: TypeAlias = tuple[float, float, float, float]  # least x, least y, greatest
 TINY = 2.2250738585072014e-308  # Chipmunk adds it to divisors
 
 
-@inner
+@inlined
 def add(a: Vec, b: Vec) -> Vec:
     return a[0] + b[0], a[1] + b[1]
 
 
-@inner
+@inlined
 def sub(a: Vec, b: Vec) -> Vec:
     return a[0] - b[0], a[1] - b[1]
 
 
-@inner
+@inlined
 def neg(a: Vec) -> Vec:
     return -a[0], -a[1]
 
 
-@inner
+@inlined
 def scale(a: Vec, factor: float) -> Vec:
     return a[0] * factor, a[1] * factor
 
 
-@inner
+@inlined
 def dot(a: Vec, b: Vec) -> float:
     return a[0] * b[0] + a[1] * b[1]
 
 
-@inner
+@inlined
 def cross(a: Vec, b: Vec) -> float:
     return a[0] * b[1] - a[1] * b[0]
 
 
-@inner
+@inlined
 def perp(a: Vec) -> Vec:
     return -a[1], a[0]
 
 
-@inner
+@inlined
 def rotate(a: Vec, cos: float, sin: float) -> Vec:
     return a[0] * cos - a[1] * sin, a[0] * sin + a[1] * cos
 
 
-@inner
+@inlined
 def mix(a: Vec, weight_a: float, b: Vec, weight_b: float) -> Vec:
     return add(scale(a, weight_a), scale(b, weight_b))
 
 
-@inner
+@inlined
 def least(a: Wide, b: Wide) -> Wide:
     return where(a < b, a, b)
 
 
-@inner
+@inlined
 def greatest(a: Wide, b: Wide) -> Wide:
     return where(a > b, a, b)
 
 
-@inner
+@inlined
 def clamp(value: Wide, low: Wide, high: Wide) -> Wide:
     return least(greatest(value, low), high)
 
 
-@inner
+@inlined
 def vec_at(table: Array, row: int) -> Vec:
     return table[row, 0], table[row, 1]
 
 
-@inner
+@inlined
 def set_vec(table: Array, row: int, a: Vec) -> None:
     table[row, 0], table[row, 1] = a
 
 
-@inner
+@inlined
 def box_at(table: Array, row: int) -> Box:
     return table[row, 0], table[row, 1], table[row, 2], table[row, 3]
 
 
-@inner
+@inlined
 def set_box(table: Array, row: int, box: Box) -> None:
     table[row, 0], table[row, 1], table[row, 2], table[row, 3] = box
 
 
-@inner
+@inlined
 def overlaps(a: Box, b: Box) -> bool:
     return (a[0] <= b[2]) & (b[0] <= a[2]) & (a[1] <= b[3]) & (b[1] <= a[3])
 
 
-@inner
+@inlined
 def contains(outer: Box, box: Box) -> bool:
     return (outer[0] <= box[0]) & (outer[1] <= box[1]) & (outer[2] >= box[2]) & (outer[3] >= box[3])
 
 
-@inner
+@inlined
 def merge(a: Box, b: Box) -> Box:
     return least(b[0], a[0]), least(b[1], a[1]), greatest(b[2], a[2]), greatest(b[3], a[3])
 
 
-@inner
+@inlined
 def area(box: Box) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
 
 
-@inner
+@inlined
 def center(box: Box) -> Vec:
     return mix((box[0], box[1]), 0.5, (box[2], box[3]), 0.5)
 
 
-@inner
+@inlined
 def widen(small: int) -> int:
     """Numba's `int` keeps a narrow type, and would compile callees again for it."""
     return int(np.int64(small))
 
 
-@inner
+@inlined
 def corner_of(box: Box, corner: int) -> Vec:
     """In the order that Chipmunk keeps a box's corners."""
     return where(corner + 1 & 2 != 0, box[2], box[0]), where(corner & 2 != 0, box[3], box[1])
 
 
-@inner
+@inlined
 def lowest_bit(bits: int) -> int:
     """The place of the lowest bit that is set."""
     place: int = trailing_zeros(bits)
     return place
 
 
-@inner
+@inlined
 def wide_vec(table: Array, row: int) -> tuple[Wide, Wide]:
     """From a table with a row for each coordinate, and a column for each lane."""
     return load(table, row * WIDTH), load(table, (row + 1) * WIDTH)
