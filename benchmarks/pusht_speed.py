@@ -1,6 +1,6 @@
 """Push-T against gym-pusht 0.1.8, on the demonstrations' actions, on one thread unless stated.
 
-Single envs replay whole episodes, resets included. Batches replay the first 100 actions of each.
+Single envs replay whole episodes, resets included. Batches replay a reset and 100 actions of each.
 """
 
 import functools
@@ -53,12 +53,13 @@ def batch(num_envs: int, threads: int = 1, **options: Any) -> Callable[[], int]:
     seeds = np.arange(num_envs) % len(EPISODES)
     by_episode = np.array([e.action[np.arange(STEPS).clip(0, len(e) - 1)] for e in EPISODES])
     actions = np.ascontiguousarray(by_episode[seeds].swapaxes(0, 1))
-    envs.reset(seed=seeds.tolist())
-    start = envs.get_state()
+    generator = np.random.RandomState()
+    starts = np.array([original_start(generator, episode.seed) for episode in EPISODES])[seeds]
+    envs.reset()
     envs.step(actions[0])
 
     def replay() -> int:
-        envs.set_state(start)
+        envs.reset(options={"reset_to_state": starts})
         for action in actions:
             envs.step(action)
         return num_envs * STEPS
@@ -80,7 +81,7 @@ def speed() -> None:
         found = rates(contestants, 7)
         report_ratio(f"Push-T {label}, single env", found["single"], found["peer"], targets[0])
         report_ratio(f"Push-T {label}, {size:,} envs", found["batch"], found["peer"], targets[1])
-    found = rates({"two": batch(16384, 2), "one": batch(16384)}, 5)
+    found = rates({"two": batch(16384, 2), "one": batch(16384)}, 9)
     report_ratio("Push-T, two threads against one, 16,384 envs", found["two"], found["one"], 1.7)
 
 
