@@ -326,3 +326,13 @@ def test_a_sweep_of_shapes_records_what_was_drawn(tmp_path):
     files = list(tmp_path.glob("runs/*/episodes.jsonl"))
     firsts = [json.loads(file.read_text().splitlines()[0]) for file in files]
     assert [row["variation"] for row in firsts] == [drawn, drawn]
+
+
+def test_an_agent_meets_three_parts_in_chipmunks_order():
+    """At step 82 of env 22 it touches two of them, which lie in different branches of the tree."""
+    ours, rng = envcore.make_vec(STATE, 50, block_shape="plus"), np.random.default_rng(0)
+    theirs, obs = envcore.make(STATE, engine="pymunk", block_shape="plus"), ours.reset(seed=0)[0]
+    theirs.reset(seed=22)
+    for _ in range(90 if pymunk.version < "7" else 1):
+        obs = ours.step(actions := chase(obs, rng))[0]
+        assert_allclose(obs[22], theirs.step(actions[22])[0], rtol=0, atol=1e-9)

@@ -4,7 +4,8 @@ Ten solver iterations do not converge in a squeeze, so the order decides where t
 pymunk 6 it falls out of Chipmunk's bounding-box tree. For a few moving shapes, that comes to:
 
 - Each has a padded box. One that leaves its box gets a new box and a new place in `order`.
-- Shapes are visited in `order`. One that just moved meets the walls, then the shapes before it.
+- Shapes are visited in `order`. One that just moved meets the walls, then the shapes before it,
+  the nearest branch first.
 - A meeting is remembered by the later shape, which repeats its meetings newest first until either
   partner moves.
 
@@ -138,16 +139,20 @@ def _meet_afresh(body: Record, work: Record, place: int, count: int) -> None:
             if overlaps(box_at(body.padded_boxes, shape), box_at(WALL_BOXES, wall)):
                 _remember(body, shape, FIRST_WALL + wall)
                 add_pair(work, shape, FIRST_WALL + wall, False)
-    for other_place in range(count):
-        other = widen(body.order[other_place])
-        if not _may_touch(body, shape, other):
-            continue
-        if other_place > place:
-            _remember(body, other, shape)
-        else:
-            if not work.moved[other]:
-                _remember(body, shape, other)
-            add_pair(work, min(shape, other), AGENT, False)
+    for later in range(place + 1, count):
+        if _may_touch(body, shape, widen(body.order[later])):
+            _remember(body, widen(body.order[later]), shape)
+    start = place
+    while start:  # up the tree: each branch to the left, from its own left
+        start, stop = start - 1, start
+        while start and body.depths[start - 1] > body.depths[stop - 1]:
+            start -= 1
+        for earlier in range(start, stop):
+            other = widen(body.order[earlier])
+            if _may_touch(body, shape, other):
+                if not work.moved[other]:
+                    _remember(body, shape, other)
+                add_pair(work, min(shape, other), AGENT, False)
 
 
 @inner
