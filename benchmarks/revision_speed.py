@@ -2,6 +2,10 @@
 
 Steps are the first 48 actions of each demonstration, with its reset to the stored first state.
 The first step is of `PushTImage-v0` with an empty cache, and is CPU time from Python's start.
+
+A batch's state gains least, because every number stays as it was: each push needs ten dependent
+solver iterations, and also the C library's sine and cosine and Chipmunk's tree of boxes, which take
+one env at a time.
 """
 
 import io
