@@ -32,7 +32,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def outside_the_checkout(tmp_path_factory):
-    """MuJoCo writes its log into the current folder."""
+    """Upstream's own envs, which tests compare with, leave MuJoCo's log in the current folder."""
     with contextlib.chdir(tmp_path_factory.mktemp("current")):
         yield
 

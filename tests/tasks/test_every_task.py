@@ -16,7 +16,8 @@ def test_none_is_left_out():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_steps_and_restarts(name):
+def test_steps_and_restarts(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     randomizes = randomizer_of(name) is not None
     envs = envcore.make_vec(
         f"playground/{name}-v0",
@@ -39,4 +40,4 @@ def test_steps_and_restarts(name):
         assert all(np.array_equal(part[0], part[2]) for part in [*leaves(obs), reward])
         assert (leaves(obs)[0] != leaves(before)[0]).any()
         endings += terminated | truncated
-    assert endings.all()
+    assert endings.all() and not any(tmp_path.iterdir())

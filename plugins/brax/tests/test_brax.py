@@ -237,3 +237,9 @@ def test_action_repeat_is_upstreams():
     for obs, reward in (env.step(action)[:2], stepped[:3:2]):
         np.testing.assert_allclose([*obs, reward], [*expected.obs, expected.reward], atol=1e-4)
     assert next(count for count in range(2, 1000) if env.step(action * 0)[3]) == 334
+
+
+def test_loading_a_model_that_warns_leaves_no_log(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    envcore.make("brax/HalfCheetah-v0", ctrl_cost_weight=0.25).close()  # not one loaded earlier
+    assert not any(tmp_path.iterdir())

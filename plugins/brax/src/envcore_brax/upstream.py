@@ -12,6 +12,7 @@ from envcore import OptionError
 from envcore.errors import summarize
 from envcore.jax_batch import JaxTask, accept_old_clip_names, prepare_jax
 from envcore.options import freeze, reject_unknown
+from envcore.toolkit.mujoco_log import no_log_file
 from envcore_brax.config import BraxConfig
 from envcore_brax.scenery import make_painter
 
@@ -36,7 +37,7 @@ def load(config: BraxConfig, also_known: Iterable[str] = ()) -> tuple[Any, JaxTa
 def _load(env_name: str, backend: str, options: Any, repeat: int) -> tuple[Any, JaxTask]:
     if env_name == "swimmer":
         accept_old_clip_names("brax.fluid")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), no_log_file():
         warnings.filterwarnings("ignore", "Brax System")  # says at each load that MJX succeeds it
         try:
             env = brax.envs.get_environment(env_name, backend=backend, **options.value)

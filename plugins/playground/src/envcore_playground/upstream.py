@@ -18,6 +18,7 @@ from envcore.errors import summarize
 from envcore.jax_batch import JaxTask, accept_old_clip_names
 from envcore.options import Frozen, freeze
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
+from envcore.toolkit.mujoco_log import no_log_file
 from envcore_playground import randomizing, stand_ins
 from envcore_playground.c_engine.bridge import OnCEngine
 from envcore_playground.c_engine.constants import with_constants
@@ -118,6 +119,7 @@ def load_upstream(
             stack.enter_context(patched(mjx_env, "update_assets", update_and_fill))
         # Reacher compares versions as text, and so takes MuJoCo 3.17 for older than 3.3.
         stack.enter_context(patched(mujoco.MjSpec, "find_body", mujoco.MjSpec.body))
+        stack.enter_context(no_log_file())
         try:
             return registry.load(name, config_overrides=overrides)
         except (TypeError, ValueError, KeyError) as error:
