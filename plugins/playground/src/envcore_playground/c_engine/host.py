@@ -27,6 +27,7 @@ STATE = {
 }
 # MuJoCo logs a kind of warning only while its count is 0. Any other count than this means trouble.
 _SILENCED = 1000
+_NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 _LEAST_SHARED_SECONDS = 50e-6  # for one env; below it, threads lose more on Python's lock
 
 
@@ -85,17 +86,21 @@ class Host:
                 (getattr(model, name).reshape(-1), slice(*ends[index : index + 2]))
                 for index, name in enumerate(self._varied)
             ]
+            options, flags = model.opt, model.opt.disableflags
+            finish = mujoco.mj_step if substeps else mujoco.mj_forward
             for state, params, new_state, rest in jobs:
                 for field, part in fields:
                     field[:] = params[part]
                 counts.fill(_SILENCED)
                 mujoco.mj_setState(model, data, state, signature)
                 try:
-                    if substeps:
-                        mujoco.mj_step(model, data, substeps)
-                    else:
-                        mujoco.mj_forward(model, data)
+                    if substeps > 1:  # only the last one's sensors are read
+                        options.disableflags = flags | _NO_SENSORS
+                        mujoco.mj_step(model, data, substeps - 1)
+                    options.disableflags = flags
+                    finish(model, data)
                 except mujoco.FatalError:  # such as a solver that a wild state has broken
+                    options.disableflags = flags
                     mujoco.mj_resetData(model, data)
                 mujoco.mj_getState(model, data, new_state, signature)
                 np.concatenate(results, out=rest)
@@ -106,15 +111,17 @@ class Host:
         try:
             bench = self._idle.pop()
         except IndexError:
-            model = _variable_copy(self._model) if self._varied else self._model
+            model = _working_copy(self._model, bool(self._varied))
             bench = model, mujoco.MjData(model)
         yield bench
         self._idle.append(bench)
 
 
-def _variable_copy(model: Any) -> Any:
-    """Without the shortcuts that take each body's centre of mass to be where it was compiled."""
+def _working_copy(model: Any, is_varied: bool) -> Any:
     model = copy.copy(model)
-    model.body_sameframe[:] = model.geom_sameframe[:] = model.site_sameframe[:] = 0
-    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE
+    if model.ntree == 1:  # there are no islands to find
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
+    if is_varied:  # these shortcuts take each body's centre of mass to be where it was compiled
+        model.body_sameframe[:] = model.geom_sameframe[:] = model.site_sameframe[:] = 0
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE
     return model
