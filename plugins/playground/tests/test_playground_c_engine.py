@@ -1,8 +1,10 @@
 """`impl="mujoco"`, against MuJoCo itself and against MJX."""
 
 import copy
+import signal
 from pathlib import Path
 
+import gymnasium
 import jax
 import mujoco
 import numpy as np
@@ -90,7 +92,31 @@ def test_results_do_not_depend_on_the_thread_count():
     np.testing.assert_equal(run(1), run(3))
 
 
-def test_a_diverged_env_is_flagged_alone_and_logs_nothing(capfd):
+def test_loading_a_model_that_warns_leaves_no_log(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    upstream.load_upstream("CheetahRun", {"impl": "jax"}, None)
+    assert not any(tmp_path.iterdir()) and mujoco.MjLogConfig.get().logto_file
+
+
+def test_no_step_is_left_running_and_ctrl_c_stays_what_it_is(monkeypatch):
+    """A step that outlives the interpreter aborts the process."""
+    envs = envcore.make_vec(CARTPOLE, 3, impl="mujoco")
+    envs.reset(seed=0)
+    pending = jax.jit(lambda big: (big @ big @ big)[:3, :1])(np.eye(1500, dtype=np.float32))
+    assert envs.batch.step(pending).reward.is_ready()
+    monkeypatch.setattr(Host, "run", lambda *_: signal.default_int_handler(signal.SIGINT, None))
+    with pytest.raises(KeyboardInterrupt):
+        envs.step(actions(3, 1))
+    monkeypatch.undo()
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        envs.step(actions(3, 1))
+    envs.reset(seed=0)
+    assert np.isfinite(envs.step(actions(3, 1))[0]).all()
+
+
+def test_a_diverged_env_is_flagged_alone_and_logs_nothing(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def run(speed):
         envs = envcore.make_vec(CARTPOLE, 3, impl="mujoco")
         envs.reset(seed=0)
