@@ -17,7 +17,7 @@ from jax.sharding import SingleDeviceSharding
 from jax.typing import ArrayLike
 
 from envcore.jax_batch.dynamics import KEY, Dynamics, Worlds
-from envcore.jax_batch.quick_calls import quickly_called
+from envcore.jax_batch.quick_calls import compile_for_quick_calls
 from envcore.jax_batch.task import Device, JaxTask, Observation, Params
 from envcore.toolkit.lazy import collector_paused
 
@@ -117,7 +117,7 @@ class Program:
         jitted = jax.jit(self._run, in_shardings=place, out_shardings=place, donate_argnums=0)
         with jax.default_device(self._device), collector_paused():
             shapes = self.carry_shapes, self.dynamics.action_shape, self._command_shapes
-            return quickly_called(jitted.lower(*shapes).compile())
+            return compile_for_quick_calls(jitted.lower(*shapes))
 
     def _run(self, carry: Carry, actions: jax.Array, command: Command) -> tuple[Carry, Result]:
         awaited = command.is_step & command.next_step & carry.ended

@@ -5,16 +5,19 @@ from typing import Any
 
 import jax
 
+# Otherwise XLA hands the callbacks from thread to thread, which costs more than it gains.
+_ON_ONE_THREAD = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
-def quickly_called(compiled: Any) -> Callable[..., Any]:
+
+def compile_for_quick_calls(lowered: Any) -> Callable[..., Any]:
     """JAX would launch it from Python, at a millisecond a call, so as to wait for it at exit.
 
     A callback that outlives the interpreter aborts the process, so each call is awaited instead.
     """
-    launcher = compiled._executable.unsafe_call
-    if not launcher.has_host_callbacks:
-        return compiled  # type: ignore[no-any-return]
-    launcher.has_host_callbacks = False
+    if not lowered._lowering.compile_args["host_callbacks"]:
+        return lowered.compile()  # type: ignore[no-any-return]
+    compiled = lowered.compile(_ON_ONE_THREAD)
+    compiled._executable.unsafe_call.has_host_callbacks = False
 
     def call(*arguments: Any) -> Any:
         try:
