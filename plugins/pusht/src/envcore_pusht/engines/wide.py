@@ -244,3 +244,16 @@ def copy_array(_: Any, source: Any, target: Any) -> Any:
         cgutils.raw_memcpy(builder, filled.data, given.data, given.nitems, given.itemsize)
 
     return types.void(source, target), generate
+
+
+@_primitive
+def prefetch(_: Any, address: Any) -> Any:
+    """Have the processor fetch some memory meanwhile. Any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        hints = map(ir.IntType(32), (0, 2, 1))  # to be read, into the second cache, as data
+        given = [builder.inttoptr(values[0], cgutils.voidptr_t), *hints]
+        kind = ir.FunctionType(ir.VoidType(), [one.type for one in given])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch"), given)
+
+    return types.void(types.int64), generate

@@ -16,6 +16,7 @@ from envcore_pusht.engines.wide import (
     lane_numbers,
     load,
     load_pairs,
+    prefetch,
     store,
     store_rgb,
     where,
@@ -30,6 +31,7 @@ TILE = 2 * WIDTH  # samples of a row that are marked as dirty together
 CLEAR = 1 << 24  # a sample that shows the background, whose colour is each env's own
 ON_TOP = 1 << 25  # marks a wall's sample, which only a contact's tick may cover
 _WEIGHT_ONE = 2048
+_CACHE_LINE = 64
 _ROOM = world.ARENA + TILE  # a vector may reach past the last item
 _LEADING = np.array([-1] * WIDTH + [0] * WIDTH, np.int32)  # a window on it masks the first lanes
 
@@ -54,6 +56,7 @@ CANVAS = np.dtype(
         ("x", _AXIS),
         ("y", _AXIS),
         ("background", "i8"),
+        ("unfetched", "i8"),  # the address in the output from which it may not be in the cache
         ("truncates_offset", "?"),  # as pygame 2.1 does where a polygon's edge crosses a row
         ("is_paired", "?"),  # output column x reads samples 2x and 2x + 1, as up to 256 px
     ],
@@ -95,6 +98,8 @@ def fill_spans(canvas: Record, first_row: int, stop_row: int, span: Span, color:
     store(canvas.scratch[0], 0, clamp(span[0], 0, world.ARENA))
     store(canvas.scratch[1], 0, clamp(span[1] + 1, 0, world.ARENA))
     for lane in range(min(stop_row - first_row, WIDTH)):
+        prefetch(canvas.unfetched)  # a line at a time, so that memory works while we draw
+        canvas.unfetched += _CACHE_LINE
         row = np.uint64(first_row + lane)
         start = widen(canvas.x.samples_before[np.uint64(canvas.scratch[0, lane])])
         stop = widen(canvas.x.samples_before[np.uint64(canvas.scratch[1, lane])])

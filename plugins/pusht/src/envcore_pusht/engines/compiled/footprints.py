@@ -184,7 +184,10 @@ def _wide_line(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
 
 @apart
 def stroke(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
-    """A thick segment of pymunk's debug draw: a line, a quadrilateral and two caps."""
+    """A thick side in pymunk's debug draw: a line, a quadrilateral, and a cap at its start.
+
+    The next side of the outline gives the cap at its end.
+    """
     dx, dy = abs(b[0] - a[0]), abs(b[1] - a[1])
     if dx == 0 and dy == 0:
         return
@@ -194,7 +197,6 @@ def stroke(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
     quad = ((a[0] - x, a[1] - y), (a[0] + x, a[1] + y), (b[0] + x, b[1] + y), (b[0] - x, b[1] - y))
     fill_quad(canvas, quad, color)
     fill_disc(canvas, a, world.STROKE_RADIUS, color)
-    fill_disc(canvas, b, world.STROKE_RADIUS, color)
 
 
 @apart

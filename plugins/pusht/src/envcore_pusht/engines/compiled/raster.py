@@ -120,6 +120,7 @@ def _draw_scenes(
     canvas = canvases[0]
     for index in range(len(rows)):
         scene, image = scenes[rows[index]], images[index]
+        canvas.unfetched = image.ctypes.data
         if canvas.background != _packed(scene.background_color, 1.0):
             canvas.background = _packed(scene.background_color, 1.0)
             _draw_arena(canvas, kinds, lines)
