@@ -6,6 +6,8 @@ The first step is of `PushTImage-v0` with an empty cache, and is CPU time from P
 A batch's state gains least, because every number stays as it was: each push needs ten dependent
 solver iterations, and also the C library's sine and cosine and Chipmunk's tree of boxes, which take
 one env at a time.
+A single env's step is mostly Python and Gymnasium's wrappers, and most of the first step is Numba's
+translation, also in Python. Both lie near their floors, on either side by processor.
 """
 
 import io
