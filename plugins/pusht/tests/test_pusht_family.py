@@ -18,6 +18,7 @@ from pusht_helpers import KEYPOINTS, STATE, chase, recording
 import envcore
 from envcore.toolkit.trees import map_leaves
 from envcore_pusht import Snapshot, sample_keypoints
+from envcore_pusht.task import world
 from envcore_pusht.task.family import TRAITS
 from envcore_pusht.task.shapes import NAMES, SHAPES
 
@@ -101,6 +102,14 @@ def test_engines_draw_every_look_alike(body, look, block, size, env_id, show_goa
         frames.append(env.draw(size).astype(int))
     # Overlapping ticks blend in the order of contacts, which pymunk 7 changes.
     assert np.abs(frames[0] - frames[1]).mean() <= (0 if pymunk.version < "7" else 0.01)
+
+
+def test_engines_draw_every_size_of_agent_alike():
+    envs = [envcore.make(STATE, engine=engine).unwrapped for engine in ("compiled", "pymunk")]
+    for radius in np.arange(5, world.LARGEST_AGENT_RADIUS + 0.1, 0.5):
+        for env in envs:
+            env.reset(options={"reset_to_state": (100, 100, 350, 350, 0), "agent_radius": radius})
+        assert_array_equal(envs[0].draw(512), envs[1].draw(512))
 
 
 @given(

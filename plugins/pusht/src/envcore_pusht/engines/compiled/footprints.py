@@ -37,7 +37,8 @@ def disc_half_widths(radius: int) -> Array:
         error += 2 * x + 1
         half_widths[x] = max(half_widths[x], y)
         if error >= 0:
-            half_widths[y] = max(half_widths[y], x)
+            row = max(y, 1)  # 0, which only a radius of 1 gives, mirrors to the same two rows
+            half_widths[row] = max(half_widths[row], x)
     return half_widths[1:].copy()
 
 
