@@ -36,8 +36,9 @@ compat: dist .venv/.dev
 clients: dist
 	$(BIN)/nox $(if $(SESSIONS),--sessions $(SESSIONS),--tags clients)
 
+# With XLA's own settings, as users have them: the other tests compile in a quicker way.
 tasks: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 tests/tasks
+	XLA_FLAGS= $(BIN)/pytest --numprocesses 2 tests/tasks
 
 check-gpu: .venv/.dev
 	$(BIN)/python benchmarks/device_check.py

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Tests take few steps, so compiling is their cost, and this halves it.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+# Tests take few steps, so compiling is their cost, and these cut it to a third.
+QUICK_COMPILING = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+os.environ.setdefault("XLA_FLAGS", QUICK_COMPILING)
 
 # A shell starts background jobs with Ctrl-C ignored, and our child processes would inherit that.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
