@@ -245,3 +245,14 @@ def test_a_policy_in_format_1_goes_on_unverified_unless_it_is_a_closure(tmp_path
             assert scored(out=tmp_path / "named", episodes=episodes).reused == episodes - 1
     with pytest.raises(envcore.DataError, match="a lambda or a closure"):
         scored(closure(1), out=tmp_path / "closure")
+
+
+@pytest.mark.parametrize(
+    ("version", "remedy"), [(3, "Upgrade"), *((one, "Restore") for one in ("2", 2.0, 0, None))]
+)
+def test_only_a_newer_format_asks_for_an_upgrade(tmp_path, version, remedy):
+    envcore.evaluate("CartPole-v1", "random", episodes=1, out=tmp_path)
+    file = tmp_path / "settings.json"
+    file.write_text(json.dumps({**json.loads(file.read_text()), "format_version": version}))
+    with pytest.raises(envcore.DataError, match=remedy):
+        envcore.evaluate("CartPole-v1", "random", episodes=1, out=tmp_path)

@@ -25,7 +25,12 @@ def require_version(found: Any, newest: int, source: object) -> None:
     Raises:
         DataError: It is not a version from 1 to `newest`.
     """
-    if not isinstance(found, int) or not 1 <= found <= newest:
+    if not isinstance(found, int) or found < 1:
+        raise DataError(
+            f"{source} is damaged: its format version is {found!r}, not an integer from 1. "
+            "Restore it from a copy, or make it again."
+        )
+    if found > newest:
         raise DataError(
             f"{source} has format version {found!r}, but this release reads up to {newest}. "
             "Upgrade envcore and its plugins."
