@@ -1,11 +1,13 @@
 """Scores and statistics with SciPy, torch and the plugins."""
 
 import json
+import math
+import sys
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from processes import printed_by
 from scipy import stats
@@ -21,10 +23,14 @@ def their_sign_flip(differences, resamples):
 
 
 @given(gains=st.integers(0, 3000), losses=st.integers(1, 3000))
-def test_mcnemar_equals_scipys(gains, losses):
-    expected = stats.binomtest(gains, gains + losses).pvalue
-    differences = np.repeat([1.0, 0, -1], [gains, 7, losses])
-    assert statistics.mcnemar_p(differences) == pytest.approx(expected, rel=1e-8, abs=1e-290)
+@example(gains=15, losses=1060)
+def test_mcnemar_is_exact_and_equals_scipys(gains, losses):
+    count = gains + losses
+    tail = sum(math.comb(count, fewer) for fewer in range(min(gains, losses) + 1))
+    found = statistics.mcnemar_p(np.repeat([1.0, 0, -1], [gains, 7, losses]))
+    assert found == pytest.approx(min(2 * tail / 2**count, 1), rel=1e-8, abs=sys.float_info.min)
+    if found > 1e-200:  # far below, SciPy's underflows to 0
+        assert found == pytest.approx(stats.binomtest(gains, count).pvalue, rel=1e-8, abs=0)
 
 
 @given(st.lists(st.integers(-9, 9), min_size=2, max_size=11))
