@@ -12,7 +12,7 @@ import numpy as np
 from measuring import in_new_process, peak_megabytes, report
 
 import envcore
-from envcore.evaluation.statistics import bca_interval, grouped
+from envcore.evaluation.comparing.statistics import bca_interval, grouped
 
 TRIALS, SEEDS = 1000, 50
 rng = np.random.default_rng(0)

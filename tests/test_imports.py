@@ -64,6 +64,18 @@ def test_within_the_core_imports_point_inwards():
     assert upwards == ON_DEMAND
 
 
+def test_each_job_of_evaluation_imports_only_those_before_it():
+    order = ["digests", "user_files", "running", "storing", "comparing", "reporting", "evaluate"]
+    place = {
+        module: [*order, "sweep"].index(module.split(".")[2])
+        for module in FILES
+        if module.startswith("envcore.evaluation.")
+    }
+    pairs = [(one, used) for one in place for used, _ in imports_of(one) if used in place]
+    assert len(pairs) > 50
+    assert [(one, used) for one, used in pairs if place[used] > place[one]] == []
+
+
 def test_plugins_import_declared_names_only_and_never_each_other():
     used = {
         (imported, name)

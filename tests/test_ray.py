@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 PUSHT = "pusht/PushT-v0"
 KILLER = """
 import os, pathlib
-from envcore.evaluation.random_policy import random_policy
+from envcore.evaluation.running.random_policy import random_policy
 
 def policy(envs):
     inner = random_policy(envs)

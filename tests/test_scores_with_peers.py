@@ -13,7 +13,7 @@ from processes import printed_by
 from scipy import stats
 
 import envcore
-from envcore.evaluation import statistics
+from envcore.evaluation.comparing import statistics
 
 
 def their_sign_flip(differences, resamples):

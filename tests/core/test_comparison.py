@@ -10,7 +10,7 @@ import pytest
 
 import envcore
 from envcore.cli.main import main
-from envcore.evaluation import statistics
+from envcore.evaluation.comparing import statistics
 from envcore.evaluation.sweep import parse_axis
 
 

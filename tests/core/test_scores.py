@@ -8,8 +8,8 @@ import pytest
 from gymnasium import spaces, wrappers
 
 import envcore
-from envcore.evaluation.report import report_html
-from envcore.evaluation.summary import summarize_run
+from envcore.evaluation.reporting.report import report_html
+from envcore.evaluation.storing.summary import summarize_run
 
 
 class Scripted(gymnasium.Env):

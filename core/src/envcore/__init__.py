@@ -30,13 +30,13 @@ from envcore.errors import (
 from envcore.hookspecs import hookimpl
 
 if TYPE_CHECKING:
-    from envcore.evaluation.comparison import compare
+    from envcore.evaluation.comparing.comparison import compare
     from envcore.evaluation.evaluate import Evaluation, evaluate
 else:
     __getattr__ = _lazy_exports(
         __name__,
         dict.fromkeys(["Evaluation", "evaluate"], "evaluation.evaluate")
-        | {"compare": "evaluation.comparison"},
+        | {"compare": "evaluation.comparing.comparison"},
     )
 
 __version__ = "1.1.0"

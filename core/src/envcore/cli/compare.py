@@ -36,8 +36,8 @@ def _compare(args: argparse.Namespace) -> None:
 def show_comparison(
     dirs: Sequence[PathLike], metric: str | None, form: str | None, page: PathLike | None
 ) -> None:
-    from envcore.evaluation import comparison_formats as formats
-    from envcore.evaluation.comparison import compare_with_pairings
+    from envcore.evaluation.comparing.comparison import compare_with_pairings
+    from envcore.evaluation.reporting import comparison_formats as formats
 
     result, pairings = compare_with_pairings(dirs, metric)
     for text in result["warnings"]:

@@ -81,7 +81,7 @@ def _run(args: argparse.Namespace) -> None:
 @contextlib.contextmanager
 def _running_envs() -> Iterator[None]:
     """An env's own error becomes one message, with its place and its seeds."""
-    from envcore.evaluation.faults import ENV_NOTE, explain
+    from envcore.evaluation.running.faults import ENV_NOTE, explain
 
     try:
         with foreign_output():
@@ -95,7 +95,7 @@ def _running_envs() -> Iterator[None]:
 
 def _single(args: argparse.Namespace, arguments: dict[str, Any]) -> None:
     from envcore.evaluation.evaluate import evaluate
-    from envcore.evaluation.summary import metric_rows, remarks
+    from envcore.evaluation.storing.summary import metric_rows, remarks
 
     with _running_envs():
         result = evaluate(args.id, video=args.video, out=args.out, **arguments)
@@ -115,7 +115,7 @@ def _single(args: argparse.Namespace, arguments: dict[str, Any]) -> None:
 
 
 def _sweep(args: argparse.Namespace, arguments: dict[str, Any]) -> None:
-    from envcore.evaluation.summary import remarks
+    from envcore.evaluation.storing.summary import remarks
     from envcore.evaluation.sweep import parse_axis, run_sweep
 
     axes = [parse_axis(text) for text in args.sweep]

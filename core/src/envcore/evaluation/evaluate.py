@@ -14,17 +14,17 @@ import gymnasium
 from envcore._host.registry import REGISTRY
 from envcore.api import Wrappers, find_spec, resolve_id
 from envcore.errors import OptionError
-from envcore.evaluation.cluster import run_on_ray
-from envcore.evaluation.filming import film, film_again
-from envcore.evaluation.folder import RunFolder, video_name
-from envcore.evaluation.generators import seeded_generators
-from envcore.evaluation.identity import Identity
-from envcore.evaluation.loading import load_factory
-from envcore.evaluation.report import report_html
-from envcore.evaluation.rollout import Ended, Rollout, Row
-from envcore.evaluation.settings import Settings
-from envcore.evaluation.stored_run import REPORT
-from envcore.evaluation.summary import ORIGINAL_REWARD, ranked, summarize_run
+from envcore.evaluation.reporting.filming import film, film_again
+from envcore.evaluation.reporting.report import report_html
+from envcore.evaluation.running.cluster import run_on_ray
+from envcore.evaluation.running.generators import seeded_generators
+from envcore.evaluation.running.loading import load_factory
+from envcore.evaluation.running.rollout import Ended, Rollout, Row
+from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.storing.folder import RunFolder, video_name
+from envcore.evaluation.storing.identity import Identity
+from envcore.evaluation.storing.stored_run import REPORT
+from envcore.evaluation.storing.summary import ORIGINAL_REWARD, ranked, summarize_run
 from envcore.evaluation.user_files import each_file_once
 from envcore.options import require_int, require_positive
 from envcore.toolkit.atomic import PathLike

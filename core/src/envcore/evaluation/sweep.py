@@ -13,10 +13,10 @@ from typing import Any
 from envcore._host.registry import REGISTRY
 from envcore.api import resolve_id
 from envcore.errors import OptionError, OutputError
-from envcore.evaluation.contenders import SWEEP, SWEEP_VERSION
+from envcore.evaluation.comparing.contenders import SWEEP, SWEEP_VERSION
 from envcore.evaluation.digests import text_digest
 from envcore.evaluation.evaluate import Evaluation, evaluate
-from envcore.evaluation.settings import Settings
+from envcore.evaluation.running.settings import Settings
 from envcore.toolkit.atomic import reporting_write_errors, write_text
 from envcore.toolkit.cluster import connected
 from envcore.toolkit.commands import parse_value

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from envcore.errors import DataError
-from envcore.evaluation.scores import Row
-from envcore.evaluation.settings import LATER_DEFAULTS
+from envcore.evaluation.running.scores import Row
+from envcore.evaluation.running.settings import LATER_DEFAULTS
 from envcore.toolkit.archive import require_version
 
 FORMAT_VERSION = 2

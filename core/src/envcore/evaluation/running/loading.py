@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from envcore.errors import EnvcoreError, OptionError, PolicyError, suggest
-from envcore.evaluation.faults import explain
-from envcore.evaluation.random_policy import random_policy
+from envcore.evaluation.running.faults import explain
+from envcore.evaluation.running.random_policy import random_policy
 from envcore.evaluation.user_files import import_file
 
 

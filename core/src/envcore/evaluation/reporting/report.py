@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from envcore.evaluation.page import element, page, side_by_side, table
-from envcore.evaluation.plots import histogram
-from envcore.evaluation.scores import Row
-from envcore.evaluation.summary import metric_rows, ranked, remarks
+from envcore.evaluation.reporting.page import element, page, side_by_side, table
+from envcore.evaluation.reporting.plots import histogram
+from envcore.evaluation.running.scores import Row
+from envcore.evaluation.storing.summary import metric_rows, ranked, remarks
 from envcore.toolkit.atomic import PathLike
 
 _EXTREMES = 5

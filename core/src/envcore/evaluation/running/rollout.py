@@ -14,14 +14,14 @@ from envcore.errors import (
     RefusedActionError,
     SimulatorError,
 )
-from envcore.evaluation.faults import ENV_NOTE, explain, name_seeds
-from envcore.evaluation.generators import branch_generators, seed_generators
-from envcore.evaluation.history import History
-from envcore.evaluation.policies import CheckedPolicy
-from envcore.evaluation.scores import Mask, Scores, flagged
-from envcore.evaluation.scores import Row as Row
-from envcore.evaluation.seed_queue import ATTEMPTS, SeedQueue
-from envcore.evaluation.settings import Settings
+from envcore.evaluation.running.faults import ENV_NOTE, explain, name_seeds
+from envcore.evaluation.running.generators import branch_generators, seed_generators
+from envcore.evaluation.running.history import History
+from envcore.evaluation.running.policies import CheckedPolicy
+from envcore.evaluation.running.scores import Mask, Scores, flagged
+from envcore.evaluation.running.scores import Row as Row
+from envcore.evaluation.running.seed_queue import ATTEMPTS, SeedQueue
+from envcore.evaluation.running.settings import Settings
 from envcore.toolkit.trees import map_leaves, to_numpy
 
 FAILED = "simulator_failed"  # in an env's info: its episode was cut short, or cannot begin

@@ -10,10 +10,10 @@ from envcore.errors import (
     EnvcoreError,
     WaitTimeoutError,
 )
-from envcore.evaluation.generators import seeded_generators
-from envcore.evaluation.loading import load_factory
-from envcore.evaluation.rollout import Ended, Rollout
-from envcore.evaluation.settings import Settings
+from envcore.evaluation.running.generators import seeded_generators
+from envcore.evaluation.running.loading import load_factory
+from envcore.evaluation.running.rollout import Ended, Rollout
+from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.user_files import each_file_once
 from envcore.toolkit.cluster import connected, reporting_failures, worker_count
 

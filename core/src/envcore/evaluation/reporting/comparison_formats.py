@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from envcore.evaluation.comparison import Pairing
-from envcore.evaluation.page import element, page, side_by_side, table
-from envcore.evaluation.plots import histogram, interval_plot
+from envcore.evaluation.comparing.comparison import Pairing
+from envcore.evaluation.reporting.page import element, page, side_by_side, table
+from envcore.evaluation.reporting.plots import histogram, interval_plot
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _LATEX = str.maketrans(

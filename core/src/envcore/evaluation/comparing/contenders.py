@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envcore.errors import DataError, OptionError, summarize
-from envcore.evaluation.stored_run import LOG, SUMMARY, read_rows, read_settings
+from envcore.evaluation.storing.stored_run import LOG, SUMMARY, read_rows, read_settings
 from envcore.toolkit.archive import require_version
 from envcore.toolkit.atomic import PathLike
 

@@ -10,9 +10,9 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
 from envcore.errors import PolicyError, summarize
-from envcore.evaluation.faults import explain, name_seeds
-from envcore.evaluation.loading import load_factory as load_factory
-from envcore.evaluation.settings import Settings
+from envcore.evaluation.running.faults import explain, name_seeds
+from envcore.evaluation.running.loading import load_factory as load_factory
+from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.user_files import file_of, siblings_first
 from envcore.toolkit.trees import map_leaves, to_numpy
 

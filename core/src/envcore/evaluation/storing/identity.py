@@ -24,8 +24,8 @@ import numpy as np
 
 from envcore.errors import summarize
 from envcore.evaluation import digests
-from envcore.evaluation.random_policy import random_policy
-from envcore.evaluation.settings import Settings
+from envcore.evaluation.running.random_policy import random_policy
+from envcore.evaluation.running.settings import Settings
 
 # These are compared only where both runs have them: bytecode differs between Pythons, and the
 # modules that a package shows depend on what else has been imported.

@@ -7,12 +7,19 @@ from pathlib import Path
 from typing import Any, Self
 
 from envcore.errors import DataError, OutputError
-from envcore.evaluation import stored_run
-from envcore.evaluation.identity import Identity
-from envcore.evaluation.resuming import is_unverified, require_same_run
-from envcore.evaluation.scores import Row
-from envcore.evaluation.stored_run import FORMAT_VERSION, FRESH, LOG, REPORT, SETTINGS, SUMMARY
-from envcore.evaluation.summary import ORIGINAL_REWARD, hook_wrappers
+from envcore.evaluation.running.scores import Row
+from envcore.evaluation.storing import stored_run
+from envcore.evaluation.storing.identity import Identity
+from envcore.evaluation.storing.resuming import is_unverified, require_same_run
+from envcore.evaluation.storing.stored_run import (
+    FORMAT_VERSION,
+    FRESH,
+    LOG,
+    REPORT,
+    SETTINGS,
+    SUMMARY,
+)
+from envcore.evaluation.storing.summary import ORIGINAL_REWARD, hook_wrappers
 from envcore.toolkit.atomic import PathLike, atomic_file, reporting_write_errors, write_text
 from envcore.toolkit.locks import claim
 

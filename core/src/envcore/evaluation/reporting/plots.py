@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 from numpy.typing import ArrayLike
 
-from envcore.evaluation.page import element
+from envcore.evaluation.reporting.page import element
 
 _WIDTH, _LEFT, _RIGHT = 340, 50, 325
 _MOST_BINS, _LONGEST_LABEL, _ROW_HEIGHT = 20, 44, 38

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from envcore.errors import SimulatorError
-from envcore.evaluation.folder import RunFolder, video_name
-from envcore.evaluation.rollout import Ended, Rollout
-from envcore.evaluation.scores import Row
-from envcore.evaluation.seed_queue import ATTEMPTS
-from envcore.evaluation.settings import Settings
+from envcore.evaluation.running.rollout import Ended, Rollout
+from envcore.evaluation.running.scores import Row
+from envcore.evaluation.running.seed_queue import ATTEMPTS
+from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.storing.folder import RunFolder, video_name
 from envcore.toolkit.atomic import reporting_write_errors
 from envcore.toolkit.video import video_writer
 

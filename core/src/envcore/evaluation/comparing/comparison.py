@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envcore.errors import DataError, OptionError, suggest
-from envcore.evaluation import statistics
-from envcore.evaluation.contenders import Contender, Dirs, Run, read_contenders
-from envcore.evaluation.resuming import changes_since
-from envcore.evaluation.summary import estimate
+from envcore.evaluation.comparing import statistics
+from envcore.evaluation.comparing.contenders import Contender, Dirs, Run, read_contenders
+from envcore.evaluation.storing.resuming import changes_since
+from envcore.evaluation.storing.summary import estimate
 
 _ENV_SETTINGS = ("env_id", "wrappers", "max_steps", "latency_steps", "reward")
 _DISAGREEMENTS = 10

@@ -10,8 +10,8 @@ import numpy as np
 from importlib_metadata import PackageNotFoundError, version
 
 from envcore._host.registry import REGISTRY
-from envcore.evaluation.scores import Row, recorded_columns
-from envcore.evaluation.stored_run import FORMAT_VERSION as FORMAT_VERSION
+from envcore.evaluation.running.scores import Row, recorded_columns
+from envcore.evaluation.storing.stored_run import FORMAT_VERSION as FORMAT_VERSION
 
 ORIGINAL_REWARD = "original_reward"
 METRICS = ("return", "max_reward", "length", "success")

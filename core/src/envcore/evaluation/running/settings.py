@@ -14,8 +14,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from envcore.api import Wrapper, Wrappers, make_vec, paired_wrappers
 from envcore.errors import EnvcoreError, OptionError
 from envcore.evaluation.digests import WatchedFiles
-from envcore.evaluation.faults import explain
-from envcore.evaluation.loading import load_wrapper
+from envcore.evaluation.running.faults import explain
+from envcore.evaluation.running.loading import load_wrapper
 from envcore.evaluation.user_files import file_of
 from envcore.options import require_int
 

@@ -9,8 +9,8 @@ from envcore._host.registry import REGISTRY
 from envcore.api import paired_wrappers
 from envcore.catalog import Change
 from envcore.errors import DataError
-from envcore.evaluation.identity import CODE, MODULE, Identity
-from envcore.evaluation.stored_run import FRESH
+from envcore.evaluation.storing.identity import CODE, MODULE, Identity
+from envcore.evaluation.storing.stored_run import FRESH
 
 _RELEASE_OF_FORMAT_1 = "1.0"
 _PARTIAL = (CODE, MODULE)

@@ -1,0 +1,1 @@
+"""Reads stored runs, and tests whether their scores differ."""

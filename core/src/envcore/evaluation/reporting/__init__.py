@@ -1,0 +1,1 @@
+"""Presents runs and comparisons: tables, pages, plots and videos."""

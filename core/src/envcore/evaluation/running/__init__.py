@@ -1,0 +1,1 @@
+"""Plays episodes: the settings, the policy, the batch, and a score for each episode."""

@@ -1,0 +1,1 @@
+"""Keeps a run's scores in its folder, and decides whether a folder can be resumed."""
