@@ -95,3 +95,22 @@ def test_a_damaged_cache_is_mended_and_a_full_one_is_done_without(tmp_path):
         (file,) = tmp_path.rglob(f"count_steps*.{ending}")
         file.write_bytes(file.read_bytes()[:kept])
         assert (compiles(env), compiles(env)) == (True, False)
+
+
+def test_numbas_public_compiler_and_cache_serve_where_private_names_are_missing(tmp_path):
+    hide = """
+import sys, numba
+sys.modules["envcore_pusht.engines.linking"] = None
+from envcore_pusht.engines import kernel_cache
+kernel_cache._HAS_PRIVATE_NAMES = False
+"""
+    code = ONE_KERNEL.format(hide) + "print(len(scene.count_steps.stats.cache_hits))"
+    hits = [python("-c", code, env={"NUMBA_CACHE_DIR": tmp_path}).stdout for _ in range(2)]
+    assert hits == ["0\n", "1\n"]
+
+
+def test_the_variable_that_turns_numba_off_is_named():
+    only_pusht = {"ENVCORE_DISABLE_PLUGINS": "brax,playground,carla", "NUMBA_DISABLE_JIT": 1}
+    for words in (["run", "pusht/PushT-v0"], ["doctor"]):
+        done = python("-m", "envcore", *words, env=only_pusht, exits=1)
+        assert "NUMBA_DISABLE_JIT" in done.stdout + done.stderr and "Traceback" not in done.stderr

@@ -1,5 +1,6 @@
 """The hooks. Nothing here imports the simulator until an env is asked for."""
 
+import importlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -95,5 +96,10 @@ def diagnose() -> Iterator[envcore.Finding]:
     from envcore.toolkit.diagnosis import import_finding
     from envcore_pusht.task.full_install import library_findings
 
-    yield import_finding("numba")
+    yield (found := import_finding("numba"))
+    if found.level == "ok":
+        try:
+            importlib.import_module("envcore_pusht.engines.jit")
+        except envcore.SetupError as error:
+            yield envcore.Finding("error", str(error))
     yield from library_findings()

@@ -6,13 +6,19 @@ import hashlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numba
-from numba.core.caching import IndexDataCacheFile, NullCache
-from numba.core.compiler import CompileResult
 
 from envcore.toolkit.cache import cache_folder
+
+try:
+    from numba.core.caching import IndexDataCacheFile
+    from numba.core.compiler import CompileResult
+
+    _HAS_PRIVATE_NAMES = hasattr(CompileResult, "_rebuild") and hasattr(CompileResult, "_reduce")
+except ImportError:
+    _HAS_PRIVATE_NAMES = False
 
 _PACKAGE = Path(__file__).parents[1]
 # Numba notices a change to a kernel's own file only, not to what it calls or reads.
@@ -44,8 +50,28 @@ def _say_compiling() -> None:
     )
 
 
-class KernelCache(NullCache):  # type: ignore[misc]
-    """A cache that cannot be read or written costs a compilation, and no more."""
+def cached_kernel(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
+    """Apply `numba.njit` with these options, and with our cache if this Numba can take it."""
+    compiled = numba.njit(**options)(function)
+    if _HAS_PRIVATE_NAMES and hasattr(compiled, "_cache"):
+        compiled._cache = KernelCache(function)
+        return cast(Callable[..., Any], compiled)
+    function.__qualname__ += f"_{_DIGEST[:16]}"  # Numba names its files after this
+    try:
+        compiled = numba.njit(**options, cache=True)(function)
+        folders_used.add(Path(compiled.stats.cache_path))
+    except RuntimeError:  # it found no folder that it can write
+        folders_used.add(None)
+    return cast(Callable[..., Any], compiled)
+
+
+class KernelCache:
+    """The cache of one kernel, with the methods that Numba's dispatcher calls.
+
+    A folder that cannot be read or written costs a compilation, and never an error.
+    """
+
+    cache_path = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._module, self._name = function.__module__, function.__name__
@@ -56,6 +82,9 @@ class KernelCache(NullCache):  # type: ignore[misc]
         key = repr((self._module, signature, codegen.magic_tuple(), versions))
         name = f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:20]}"
         return IndexDataCacheFile(str(folder), name, _DIGEST)
+
+    def flush(self) -> None:
+        """Do nothing: an entry's name changes whenever its code would."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()

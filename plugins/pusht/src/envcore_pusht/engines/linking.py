@@ -2,7 +2,7 @@
 
 Numba optimises each function, and makes machine code for it, and then does both again in each of
 its callers. Here a callee is only translated, and LLVM sees it once, inside the kernel.
-This uses Numba's insides, which is why its version is bounded.
+This uses Numba's private names, so `jit` imports it only on the version that it was written for.
 """
 
 import functools

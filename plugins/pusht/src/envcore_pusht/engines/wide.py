@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.typing.templates import AbstractTemplate, ConcreteTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from envcore_pusht.task.array_types import Array
 
@@ -90,13 +90,10 @@ def _define(function: Callable[[Any, Any], Any]) -> None:
     def operands(*kinds: Any) -> _Wide:
         return _FLOATS if function is operator.truediv else _common(*kinds)
 
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        key = function
-
-        def generic(self, kinds: Any, keywords: Any) -> Any:
-            if not any(isinstance(kind, _Wide) for kind in kinds):
-                return None
-            return (_MASK if function in _COMPARISONS else operands(*kinds))(*kinds)
+    def result_type(a: types.Type, b: types.Type) -> _Wide | None:
+        if not (isinstance(a, _Wide) or isinstance(b, _Wide)):
+            return None
+        return _MASK if function in _COMPARISONS else operands(a, b)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = operands(*signature.args)
@@ -108,16 +105,13 @@ def _define(function: Callable[[Any, Any], Any]) -> None:
         compare = builder.fcmp_ordered if kind == _FLOATS else builder.icmp_signed
         return compare(_COMPARISONS[function], a, b)
 
-    infer_global(function, types.Function(Typing))
+    type_callable(function)(lambda _: result_type)
     for kinds in ((_Wide, _Wide), (_Wide, types.Any), (types.Any, _Wide)):
         lower_builtin(function, *kinds)(generate)
 
 
 def _define_unary(function: Callable[[Any], Any], kind: _Wide, instruction: str) -> None:
-    class Typing(ConcreteTemplate):  # type: ignore[misc]
-        key, cases = function, (kind(kind),)
-
-    infer_global(function, types.Function(Typing))
+    type_callable(function)(lambda _: lambda operand: kind if operand == kind else None)
     lower_builtin(function, kind)(lambda _, builder, __, of: getattr(builder, instruction)(*of))
 
 
@@ -173,6 +167,16 @@ def bits(_: Any, mask: Any) -> Any:
         return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(64))
 
     return types.int64(mask), generate
+
+
+@_primitive
+def trailing_zeros(_: Any, integer: Any) -> Any:
+    """Count the zero bits below the lowest bit that is set in a plain integer."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(0))
+
+    return integer(integer), generate
 
 
 @_primitive

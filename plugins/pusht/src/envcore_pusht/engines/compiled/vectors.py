@@ -3,10 +3,9 @@
 from typing import TypeAlias
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from envcore_pusht.engines.jit import inlined
-from envcore_pusht.engines.wide import WIDTH, Wide, load, where
+from envcore_pusht.engines.wide import WIDTH, Wide, load, trailing_zeros, where
 from envcore_pusht.task.array_types import Array
 
 Vec: TypeAlias = tuple[float, float]
