@@ -172,3 +172,41 @@ def test_the_cache_is_mended_bounded_and_can_be_turned_off(tmp_path):
         file.write_bytes(bytes(600_000))
         os.utime(file, (age, age))
     assert set(compiled(1)) == {entry, newer}
+
+
+WITHOUT_PRIVATE_NAMES = """
+import jax, numpy as np, envcore
+from envcore.jax_batch import compile_cache, quick_calls
+
+class PublicOnly:
+    def __init__(self, inner):
+        self.inner = inner
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.inner, name)
+    def compile(self, *options):
+        return PublicOnly(self.inner.compile(*options))
+    def __call__(self, *arguments):
+        return self.inner(*arguments)
+
+if HIDES:
+    lower = jax.stages.Traced.lower
+    jax.stages.Traced.lower = lambda *given, **named: PublicOnly(lower(*given, **named))
+    del jax.interpreters.partial_eval.dce_jaxpr
+    compile_cache._private_cache_module = lambda: None
+    quick_calls._ON_ONE_THREAD = {"xla_no_such_option": True}
+envs = envcore.make_vec("playground/CartpoleBalance-v0", 2, impl="mujoco", max_episode_steps=2)
+envs.reset(seed=0)
+print([envs.step(np.ones((2, 1)))[0].tolist() for _ in range(5)])
+print(len(jax.tree.leaves(envs.batch.carry)))
+"""
+
+
+def test_the_numbers_are_the_same_without_jaxs_private_names(tmp_path):
+    usual, plain = (
+        processes.printed_by(f"HIDES = {hides}{WITHOUT_PRIVATE_NAMES}", env=variables).splitlines()
+        for hides, variables in ((False, {}), (True, {"ENVCORE_CACHE": tmp_path}))
+    )
+    assert plain[0] == usual[0] and int(plain[1]) > int(usual[1])  # it carries every array
+    assert list(tmp_path.glob("jax/plain/*-cache"))

@@ -1,13 +1,15 @@
 """JAX's compiled programs on disk: bounded, written whole, and replaced when damaged."""
 
 import contextlib
+import importlib
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
 import jax
-from jax._src import compilation_cache
-from jax._src.compilation_cache_interface import CacheInterface
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 from envcore.errors import OptionError
 from envcore.toolkit.atomic import drafted_file
@@ -16,18 +18,21 @@ from envcore.toolkit.cache import cache_folder
 _VARIABLE, _DEFAULT_MEGABYTES = "ENVCORE_JAX_CACHE_MB", 2048
 
 
-class BoundedCache(CacheInterface):
-    """In JAX's own layout. Its own class never replaces a cut entry, and locks when bounded."""
+class BoundedCache:
+    """A folder of compiled programs, with the methods and the file names of JAX's own cache.
 
-    def __init__(self, folder: Path, most_bytes: int) -> None:
-        self._path, self._most_bytes = folder, most_bytes
+    JAX's class never replaces an entry that was cut off, and takes a lock when it is bounded.
+    """
+
+    def __init__(self, folder: Path, most_bytes: int, decompress: Callable[[bytes], bytes]) -> None:
+        self._path, self._most_bytes, self._decompress = folder, most_bytes, decompress
         self._evict()
 
     def get(self, key: str) -> bytes | None:
         file = self._path / f"{key}-cache"
         try:
             entry = file.read_bytes()
-            if not compilation_cache.decompress_executable(entry):
+            if not self._decompress(entry):
                 return None
         except Exception:  # each codec has its own error
             return None
@@ -52,6 +57,15 @@ class BoundedCache(CacheInterface):
                     Path(file).unlink(missing_ok=True)
 
 
+def _private_cache_module() -> ModuleType | None:
+    """Import the module in which JAX keeps its cache, if it has the names that we need."""
+    try:
+        module = importlib.import_module("jax._src.compilation_cache")
+    except ImportError:
+        return None
+    return module if {"_cache", "decompress_executable"} <= vars(module).keys() else None
+
+
 def use_cache() -> None:
     """Unless the user has set up JAX's own, or has turned ours off."""
     megabytes = os.environ.get(_VARIABLE, "").strip() or str(_DEFAULT_MEGABYTES)
@@ -61,7 +75,9 @@ def use_cache() -> None:
         return
     if not jax.config.values["jax_enable_compilation_cache"]:
         return
-    folder = cache_folder() / "jax"
+    private, most_bytes = _private_cache_module(), int(megabytes) * 2**20
+    # JAX's own class keeps further files beside each entry, so it gets another folder.
+    folder = cache_folder() / ("jax" if private else "jax/plain")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -70,5 +86,8 @@ def use_cache() -> None:
     jax.config.update("jax_compilation_cache_dir", str(folder))
     # Loading a model runs a hundred tiny programs, which add up to seconds.
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
-    compilation_cache.reset_cache()  # JAX may have settled on having none
-    compilation_cache._cache = BoundedCache(folder, int(megabytes) * 2**20)
+    reset_cache()  # JAX may have settled on having none
+    if private:
+        vars(private)["_cache"] = BoundedCache(folder, most_bytes, private.decompress_executable)
+    else:
+        jax.config.update("jax_compilation_cache_max_size", most_bytes)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.interpreters import partial_eval
 
 from envcore.errors import PluginError
 from envcore.jax_batch.task import JaxTask, Observation, Params, Pose, State
@@ -106,11 +105,16 @@ class Dynamics:
 
     def _live_leaves(self) -> list[int]:
         """Those that what is seen depends on, now or after any number of steps."""
-        jaxpr = self._step.trace(self._shapes, self.action_shape, self.param_shapes).jaxpr.jaxpr
+        traced = self._step.trace(self._shapes, self.action_shape, self.param_shapes)
+        try:
+            from jax.interpreters.partial_eval import dce_jaxpr
+        except ImportError:  # JAX promises nothing of it, and carrying all arrays is only slower
+            return list(range(len(self._shapes)))
+        jaxpr = getattr(traced.jaxpr, "jaxpr", traced.jaxpr)
         live = [False] * len(self._shapes)
         while True:
             wanted = live + [True] * (len(jaxpr.outvars) - len(live))
-            read = partial_eval.dce_jaxpr(jaxpr, wanted)[1]
+            read = dce_jaxpr(jaxpr, wanted)[1]
             grown = [was or now for was, now in zip(live, read, strict=False)]
             if grown == live:
                 return [index for index, is_live in enumerate(live) if is_live]

@@ -1,5 +1,6 @@
 """Keeps a program that calls back into Python on JAX's fast path."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -14,10 +15,14 @@ def compile_for_quick_calls(lowered: Any) -> Callable[..., Any]:
 
     A callback that outlives the interpreter aborts the process, so each call is awaited instead.
     """
-    if not lowered._lowering.compile_args["host_callbacks"]:
+    if not _has_host_callbacks(lowered):
         return lowered.compile()  # type: ignore[no-any-return]
-    compiled = lowered.compile(_ON_ONE_THREAD)
-    compiled._executable.unsafe_call.has_host_callbacks = False
+    try:
+        compiled = lowered.compile(_ON_ONE_THREAD)
+    except jax.errors.JaxRuntimeError:  # this XLA does not know the option
+        compiled = lowered.compile()
+    with contextlib.suppress(AttributeError):  # without these private names it is only slower
+        compiled._executable.unsafe_call.has_host_callbacks = False
 
     def call(*arguments: Any) -> Any:
         try:
@@ -31,6 +36,13 @@ def compile_for_quick_calls(lowered: Any) -> Callable[..., Any]:
         return carry, result
 
     return call
+
+
+def _has_host_callbacks(lowered: Any) -> bool:
+    try:
+        return bool(lowered._lowering.compile_args["host_callbacks"])
+    except (AttributeError, KeyError):
+        return "callback" in lowered.as_text()  # slower, since it prints the whole program
 
 
 def _await(array: jax.Array) -> None:
