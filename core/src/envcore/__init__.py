@@ -39,7 +39,7 @@ else:
         | {"compare": "evaluation.comparing.comparison"},
     )
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 __all__ = [
     "ActionError",

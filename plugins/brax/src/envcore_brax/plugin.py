@@ -56,4 +56,4 @@ def kit_setup() -> envcore.KitSetup:
 def diagnose() -> Iterator[envcore.Finding]:
     from envcore.toolkit.mujoco_diagnosis import mujoco_findings
 
-    return mujoco_findings("brax.envs", "brax")
+    return mujoco_findings("brax.envs", "brax", mujoco_below=4)
