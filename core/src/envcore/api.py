@@ -1,10 +1,10 @@
 """`make`, `make_vec`, `wrap` and `render`."""
 
 import contextlib
+import functools
 import importlib
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
@@ -20,7 +20,7 @@ from envcore._host.arguments import (
 from envcore._host.memory import require_memory
 from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError, PluginError, UnknownOptionError
-from envcore.hookspecs import AnyEnv, hookimpl
+from envcore.hookspecs import AnyEnv, ChoosesTimeLimit, hookimpl
 
 Wrapper: TypeAlias = str | Callable[..., Any]
 Wrappers: TypeAlias = Sequence[Wrapper | tuple[Wrapper, Mapping[str, Any]]]
@@ -89,12 +89,13 @@ def make_vec(
 
 
 def _settle_limit(made: Any, explicit: int | None) -> None:
-    """An env with `choose_limit` is told whether the user gave a limit, and names the real one."""
+    """Let each env that is a `ChoosesTimeLimit` replace the id's time limit."""
     inner = made.unwrapped
     if isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
-        if all(inner.call("has_wrapper_attr", "choose_limit")):
-            inner.set_attr("_max_episode_steps", inner.call("choose_limit", explicit))
-    elif hasattr(inner, "choose_limit"):
+        method = ChoosesTimeLimit.choose_limit.__name__  # the envs may be in other processes
+        if all(inner.call("has_wrapper_attr", method)):
+            inner.set_attr("_max_episode_steps", inner.call(method, explicit))
+    elif isinstance(inner, ChoosesTimeLimit):
         limit = inner.choose_limit(explicit)
         if isinstance(made, gymnasium.Env) and explicit is None:
             made.set_wrapper_attr("_max_episode_steps", limit)
@@ -142,23 +143,38 @@ def _label(wrapper: object) -> str:
     return getattr(wrapper, "__qualname__", repr(wrapper))
 
 
+class _Misfit(NamedTuple):
+    """The kind of wrapper that does not fit an env: its base class, and how that refuses."""
+
+    base: type
+    gymnasiums_refusal: str
+    remedy: str
+
+
+_MISFIT_FOR_BATCH = _Misfit(
+    gymnasium.Wrapper,
+    "to be a `gymnasium.Env`",
+    "wraps a single env, but is given the batch. Use its form in gymnasium.wrappers.vector, or "
+    "write one as a VectorWrapper.",
+)
+_MISFIT_FOR_SINGLE = _Misfit(
+    VectorWrapper,
+    "to be a `gymnasium.vector.VectorEnv`",
+    "wraps a batch, but is given a single env. Use make_vec.",
+)
+
+
 def _apply(wrapper: Callable[..., Any], env: AnyEnv, options: dict[str, Any]) -> Any:
-    is_batch = isinstance(env, VectorEnv)
-    misfit = gymnasium.Wrapper if is_batch else VectorWrapper
-    refusal = f"{_label(wrapper)} " + (
-        "wraps a single env, but is given the batch. Use its form in gymnasium.wrappers.vector, "
-        "or write one as a VectorWrapper."
-        if is_batch
-        else "wraps a batch, but is given a single env. Use make_vec."
-    )
-    if misfit in getattr(wrapper, "__mro__", ()):
-        raise OptionError(refusal)
+    """Call a wrapper. If it is for batches and the env is single, or the reverse, say so."""
+    misfit = _MISFIT_FOR_BATCH if isinstance(env, VectorEnv) else _MISFIT_FOR_SINGLE
+    called = wrapper.func if isinstance(wrapper, functools.partial) else wrapper
+    if isinstance(called, type) and issubclass(called, misfit.base):
+        raise OptionError(f"{_label(wrapper)} {misfit.remedy}")
     try:
         return wrapper(env, **options)
-    except Exception as error:
-        frames = traceback.walk_tb(error.__traceback__)
-        if any(isinstance(frame.f_locals.get("self"), misfit) for frame, _ in frames):
-            raise OptionError(refusal) from error
+    except (TypeError, AssertionError) as error:  # a function shows its kind only when it runs
+        if misfit.gymnasiums_refusal in str(error):
+            raise OptionError(f"{_label(wrapper)} {misfit.remedy}") from error
         raise
 
 

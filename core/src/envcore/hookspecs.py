@@ -1,4 +1,4 @@
-"""The plugin reference: every hook that a plugin may implement.
+"""The plugin reference: every hook that a plugin may implement, and what its envs may offer.
 
 A plugin is a module named by an entry point in the group `envcore`. The entry point's name is its
 namespace. It marks functions with `@envcore.hookimpl`; they may leave out arguments that they do
@@ -10,7 +10,7 @@ A hook is asked only of the plugin that owns the name in question. Pluggy hook w
 
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import gymnasium
 import pluggy
@@ -20,6 +20,7 @@ from envcore.catalog import Catalog, Change, Finding, KitSetup
 
 __all__ = [
     "AnyEnv",
+    "ChoosesTimeLimit",
     "describe",
     "describe_change",
     "describe_options",
@@ -96,3 +97,19 @@ def describe_change(
     Asked before a run folder is resumed or compared that envcore's release `since` wrote. For an
     env, `name` and `options` equal `env_id` and `env_options`.
     """
+
+
+@runtime_checkable
+class ChoosesTimeLimit(Protocol):
+    """An env or batch whose options can imply another time limit than its id's.
+
+    Gymnasium does not tell an env whether its limit is the user's or the id's. `envcore.make` and
+    `envcore.make_vec` do: they call this method once, as soon as the env is made.
+    """
+
+    def choose_limit(self, explicit: int | None) -> int | None:
+        """Return the limit that holds. A native batch must enforce it too.
+
+        Args:
+            explicit: The user's `max_episode_steps`: `None` if they gave none, -1 for no limit.
+        """

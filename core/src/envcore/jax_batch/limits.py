@@ -1,7 +1,6 @@
 """Envs whose options may change their time limit from the one that their id was registered with.
 
-Gymnasium does not tell an env whether a limit is the user's. `envcore.make` and `make_vec` do,
-afterwards, through `choose_limit`.
+They implement `envcore.hookspecs.ChoosesTimeLimit`.
 """
 
 import warnings
