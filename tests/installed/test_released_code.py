@@ -128,3 +128,15 @@ def test_what_a_release_offered_takes_the_same_calls(checkout, commit):
     for each in (then, now):  # its last default is the newest format's version
         each["envcore_pusht.Snapshot"][-1][2] = "newest"
     assert [name for name in then if not accepts_the_same_calls(then[name], now[name])] == []
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_released_run_of_our_own_policy_goes_on(checkout, commit, tmp_path):
+    code = """
+    import envcore
+    arguments = {{"episodes": {}, "options": {{"max_episode_steps": 3}}, "out": "run"}}
+    result = envcore.evaluate("carla/StandIn-v0", "envcore_carla:route_follower", **arguments)
+    print(getattr(result, "reused", 0), len(result.episodes))
+    """
+    printed_by(code.format(1), env=on_path(sources_of(checkout(commit))), cwd=tmp_path)
+    assert printed_by(code.format(2), cwd=tmp_path) == "1 2\n"

@@ -22,10 +22,12 @@ from typing import Any
 
 import numpy as np
 
+from envcore._host.registry import EXTRAS
 from envcore.errors import summarize
 from envcore.evaluation import digests
 from envcore.evaluation.running.random_policy import random_policy
 from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.user_files import file_of
 
 # These are compared only where both runs have them: bytecode differs between Pythons, and the
 # modules that a package shows depend on what else has been imported.
@@ -33,19 +35,23 @@ CODE, MODULE = "the code of ", "the module "
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _PLAIN = (type(None), numbers.Number, bytes, range, enum.Enum, np.bool_, np.dtype)
 _PLAIN_NAMES = ("torch.device", "torch.dtype")
+_OUR_PACKAGES = ("envcore", *(f"envcore_{extra}" for extra in EXTRAS))
 _DEEPEST = 32
 
 
 class Identity:
     """`digests` are by what they cover. `paths` say which of those are files, and where.
 
-    `unknown` lists what could not be read, such as a closure.
+    `unknown` lists what could not be read, such as a closure. `shipped` has the labels of source
+    files that are envcore's own. Those get no digest, so that an upgrade does not stop a run from
+    resuming: the `describe_change` hook says when a release scores otherwise.
     """
 
     def __init__(self, settings: Settings, factory: Callable[..., Any]) -> None:
         self.digests: dict[str, str] = {}
         self.paths: dict[str, str] = {}
         self.unknown: list[str] = []
+        self.shipped: set[str] = set()
         self._weights = settings.weights
         self._visited: set[int] = set()
         if factory is not random_policy:
@@ -135,6 +141,9 @@ class Identity:
             found = vars(module).get(name)
         if module is None or found is not value:
             raise TypeError("a lambda or a closure")
+        if module.__name__.partition(".")[0] in _OUR_PACKAGES and not file_of(module.__name__):
+            self.shipped.add(f"the source of {label}")
+            return str(name)
         if source := _source_of(module):
             self._add_file(f"the source of {label}", source)
         elif module.__name__ not in sys.builtin_module_names:
@@ -219,7 +228,7 @@ def _source_of(module: ModuleType) -> Path | None:
 
 def _is_library(module: ModuleType) -> bool:
     """Installed packages are named in the summary, by version."""
-    is_ours = module.__name__.startswith("envcore") and "user_files.file_" not in module.__name__
+    is_ours = module.__name__.startswith("envcore") and not file_of(module.__name__)
     return is_ours or (vars(module).get("__file__") or _LIBRARIES[0]).startswith(_LIBRARIES)
 
 

@@ -94,6 +94,7 @@ def _require_same_digests(folder: Path, stored: dict[str, Any], identity: Identi
         label
         for label in {**then, **now}
         if then.get(label) != now.get(label)
+        and label not in identity.shipped
         and not (label.startswith(_PARTIAL) and not (label in then and label in now))
     ]
     if changed:
