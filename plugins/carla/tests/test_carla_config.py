@@ -50,6 +50,7 @@ def start_simulator(env, comm):
 
 
 @pytest.mark.parametrize("form", ["object", "mapping", "json", "utf-8-sig", "utf-16"])
+@pytest.mark.posix
 def test_every_field_arrives_intact_at_each_restart(form, comm, tmp_path):
     text, file = jsonpickle.encode(GlobalConfig(), indent=2, keys=False), tmp_path / "config.json"
     given = {"object": GlobalConfig(), "mapping": vars(GlobalConfig()), "json": json.loads(text)}
@@ -67,7 +68,7 @@ def test_every_field_arrives_intact_at_each_restart(form, comm, tmp_path):
 def test_a_file_is_never_decoded_and_a_bad_one_is_named(tmp_path):
     call = {"py/reduce": [{"py/function": "os.mkdir"}, {"py/tuple": [str(tmp_path / "made")]}]}
     (file := tmp_path / "config.json").write_text(json.dumps({"logdir": call}))
-    CarlaEnv(config=file).close()
+    CarlaEnv(config=file, endpoint="tcp://5555").close()
     assert CarlaConfig.of(file).others == {"logdir": call} and not (tmp_path / "made").exists()
     for text in ("", "[1]", '{"frame_rate": 1', " " * 2**21):
         file.write_text(text)
@@ -79,6 +80,7 @@ def test_a_file_is_never_decoded_and_a_bad_one_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("greets", [False, True])
+@pytest.mark.posix
 def test_a_death_after_the_config_is_reported_as_that(comm, greets):
     with CarlaEnv(1, SMALL, comm_dir=comm, connect_timeout=60) as env, resetting(env) as reset:
         desk, _ = take_config(comm)
@@ -90,6 +92,7 @@ def test_a_death_after_the_config_is_reported_as_that(comm, greets):
             reset.result(90)
 
 
+@pytest.mark.posix
 def test_a_trainer_that_sends_its_own_config_is_left_alone_until_a_restart(comm):
     comm.mkdir()
     with CarlaEnv(1, SMALL, comm_dir=comm, connect_timeout=30) as env:
@@ -109,6 +112,7 @@ def test_a_trainer_that_sends_its_own_config_is_left_alone_until_a_restart(comm)
 
 
 @pytest.mark.parametrize("option", ["send_config", "endpoint"])
+@pytest.mark.posix
 def test_no_config_is_offered_when_declined_or_with_an_endpoint(comm, option):
     options = {option: {"send_config": False, "endpoint": f"ipc://{comm}/1.lock"}[option]}
     with CarlaEnv(1, comm_dir=comm, connect_timeout=0.1, **options) as env:
@@ -117,6 +121,7 @@ def test_no_config_is_offered_when_declined_or_with_an_endpoint(comm, option):
         assert [file.name for file in comm.iterdir()] == ["1.lock"]
 
 
+@pytest.mark.posix
 def test_the_documented_example_drives_a_simulator_that_waits(comm):
     page = (Path(__file__).parents[3] / "docs/carla.md").read_text()
     example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]

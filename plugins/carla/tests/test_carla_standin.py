@@ -13,7 +13,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from processes import started, wait_until
+from processes import printed_by, started, wait_until
 
 import envcore
 from envcore_carla import follow_route, route_follower
@@ -59,6 +59,7 @@ def test_speeding_into_the_car_ahead_is_a_collision():
     assert reward == -10 and obs["bev_semantics"][6, 135:152, 90:102].any()
 
 
+@pytest.mark.posix
 def test_a_killed_simulator_is_reported_and_a_new_one_is_taken(comm, standin):
     first = standin(1, "--receive-config")
     with envcore.make(
@@ -74,6 +75,7 @@ def test_a_killed_simulator_is_reported_and_a_new_one_is_taken(comm, standin):
         assert env.step([0, 1])[4]["n_steps"] == 1
 
 
+@pytest.mark.posix
 def test_the_stand_in_env_restarts_its_process_and_leaves_nothing():
     with envcore.make(STAND_IN, config=TINY) as env:
         start = env.reset(seed=5)[0]["bev_semantics"]
@@ -87,6 +89,7 @@ def test_the_stand_in_env_restarts_its_process_and_leaves_nothing():
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_the_stand_in_exits_when_its_parent_is_killed():
     code = f"""
 import envcore, time
@@ -102,6 +105,7 @@ time.sleep(60)
 
 @pytest.mark.slow
 @pytest.mark.parametrize("context", ["fork", "spawn"])
+@pytest.mark.posix
 def test_inside_gymnasiums_async_batch(comm, standin, context):
     makers = [
         functools.partial(gymnasium.make, f"envcore:{CARL}", port=port, comm_dir=comm)
@@ -116,6 +120,7 @@ def test_inside_gymnasiums_async_batch(comm, standin, context):
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_eight_stand_ins_under_random_kills(comm, standin):
     def start(port):
         return standin(port, f"--config={json.dumps(TINY)}")
@@ -185,6 +190,7 @@ def test_a_killed_simulator_changes_no_score(num_envs):
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_a_simulator_that_stays_dead_takes_no_seeds(comm, standin):
     doomed, _ = standin(1), standin(2)
     calls = itertools.count()
@@ -195,3 +201,32 @@ def test_a_simulator_that_stays_dead_takes_no_seeds(comm, standin):
     options = {"ports": [1, 2], "comm_dir": comm, "on_failure": "truncate", "max_episode_steps": 9}
     result = envcore.evaluate(CARL, make, episodes=4, num_envs=2, options=options)
     assert [row["length"] for row in result.episodes] == [9] * 4
+
+
+@pytest.mark.slow
+def test_without_socket_files_the_stand_in_gives_the_same_episodes_over_tcp():
+    code = f"""
+    import socket
+    vars(socket).pop("AF_UNIX", None)
+    import envcore, envcore_carla
+    print(envcore.evaluate({STAND_IN!r}, episodes=3, num_envs=2, max_steps=30).episodes)
+    try:
+        envcore.make({CARL!r})
+    except envcore_carla.AddressError as error:
+        print(error)
+    """
+    episodes, refusal = printed_by(code).splitlines()
+    assert episodes == str(envcore.evaluate(STAND_IN, episodes=3, max_steps=30).episodes)
+    assert 'endpoint="tcp://5555"' in refusal
+
+
+@pytest.mark.slow
+def test_a_stand_in_ends_with_the_process_that_started_it():
+    code = """
+    import os, socket, subprocess, sys
+    silent = socket.create_server(("127.0.0.1", 0))
+    endpoint = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+    words = ["-m", "envcore_carla", "standin", f"--endpoint={endpoint}"]
+    subprocess.Popen([sys.executable, *words, f"--managed-by={os.getpid()}"], stdout=sys.stdout)
+    """
+    assert printed_by(code, timeout=120) == ""  # it holds the pipe open for as long as it lives

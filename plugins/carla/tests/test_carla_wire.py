@@ -20,21 +20,30 @@ from processes import started, wait_until
 
 import envcore
 from envcore_carla import AddressError, CarlaConfig, CarlaEnv, EarlyResetError, ProtocolError
+from envcore_carla.addresses import HAS_SOCKET_FILES
 from envcore_carla.protocol import Codec
 
 CARL = "carla/CaRL-v0"
 
 
+def free_endpoint():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
 @pytest.fixture
 def wire(comm):
+    """Envs and peers that meet on socket files, or over TCP where there are none."""
+    tcp = {} if HAS_SOCKET_FILES else {1: free_endpoint(), 2: free_endpoint()}
     with contextlib.ExitStack() as stack:
 
         def env(port=1, **options):
-            options = {"comm_dir": comm, "timeout": 5, "connect_timeout": 5, **options}
+            place = {"comm_dir": comm, "endpoint": tcp.get(port)}
+            options = {**place, "timeout": 5, "connect_timeout": 5, **options}
             return stack.enter_context(CarlaEnv(port, options.pop("config", SMALL), **options))
 
         def peer(port=1, address=None, **options):
-            made = Peer(address or f"ipc://{comm}/{port}.lock", **options)
+            made = Peer(address or tcp.get(port) or f"ipc://{comm}/{port}.lock", **options)
             stack.callback(made.close)
             return made
 
@@ -45,6 +54,7 @@ def wire(comm):
             return made
 
         def batch(**options):
+            options["endpoints"] = list(tcp.values()) or None
             envs = envcore.make_vec(
                 CARL, 2, ports=[1, 2], comm_dir=comm, config=SMALL, connect_timeout=1, **options
             )
@@ -82,6 +92,7 @@ def test_bytes_on_the_wire(wire, parts):
     assert marks(env.reset()[0]) == 9 and peer.is_silent()
 
 
+@pytest.mark.posix
 def test_config_handshake_for_each_simulator(wire, comm):
     env = wire.env(
         config=SimpleNamespace(**SMALL, reward_type="simple", frame_rate=20), send_config=True
@@ -106,11 +117,13 @@ def test_config_handshake_for_each_simulator(wire, comm):
     assert not list(comm.iterdir())
 
 
+@pytest.mark.posix
 def test_no_simulator(wire, comm):
     with pytest.raises(TimeoutError, match=f"{comm}/1.lock for a simulator's greeting"):
         wire.env(connect_timeout=0.1).reset()
 
 
+@pytest.mark.posix
 def test_ctrl_c_ends_a_wait(comm):
     code = f"import envcore_carla; envcore_carla.CarlaEnv(1, comm_dir={str(comm)!r}).reset()"
     with started(sys.executable, "-c", code, stderr=subprocess.PIPE) as child:
@@ -133,6 +146,7 @@ def test_a_late_frame_answers_no_later_action(wire):
     assert [peer.action(), peer.action()] == [(0, 1), (0, -1)] and peer.is_silent()
 
 
+@pytest.mark.posix
 def test_a_new_simulator_replaces_one_that_stalls(wire):
     env, stalled = wire.running(timeout=0.3)
     with pytest.raises(TimeoutError):
@@ -144,11 +158,9 @@ def test_a_new_simulator_replaces_one_that_stalls(wire):
     assert marks(env.step([0, 0])[0]) == 8
 
 
-@pytest.mark.parametrize("transport", ["ipc", "tcp"])
+@pytest.mark.parametrize("transport", [pytest.param("ipc", marks=pytest.mark.posix), "tcp"])
 def test_a_crash_and_restart_while_the_trainer_is_away(wire, comm, transport):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    address = f"tcp://127.0.0.1:{port}" if transport == "tcp" else f"ipc://{comm}/x"
+    address = free_endpoint() if transport == "tcp" else f"ipc://{comm}/x"
     env = wire.env(endpoint=address.replace("127.0.0.1:", ""))
     for mark in (1, 2, 3):
         peer = wire.peer(address=address)
@@ -230,6 +242,7 @@ def test_message_size_is_capped(wire):
         env.step([0, 0])
 
 
+@pytest.mark.posix
 def test_a_live_port_is_refused_and_a_stale_file_is_not(wire, comm):
     comm.mkdir()
     with socket.socket(socket.AF_UNIX) as stale:
@@ -245,6 +258,7 @@ def test_a_live_port_is_refused_and_a_stale_file_is_not(wire, comm):
     assert marks(env.reset()[0]) == 3
 
 
+@pytest.mark.posix
 def test_unusable_addresses_and_configs(wire, comm):
     with pytest.raises(AddressError, match="too long"):
         wire.env(comm_dir=comm / ("x" * 120))
@@ -257,6 +271,7 @@ def test_unusable_addresses_and_configs(wire, comm):
     assert (comm / "1.lock").read_text() == "notes"
 
 
+@pytest.mark.posix
 def test_folder_is_private_and_close_empties_it(wire, comm):
     env, _ = wire.running()
     assert stat.S_IMODE(comm.stat().st_mode) == 0o700

@@ -1,7 +1,6 @@
 """Where the trainer listens, and the care of its socket files."""
 
 import contextlib
-import fcntl
 import os
 import re
 import socket
@@ -16,11 +15,16 @@ import zmq
 from envcore import OptionError
 from envcore_carla.errors import AddressError
 
+HAS_SOCKET_FILES = hasattr(socket, "AF_UNIX")  # not on Windows
+ANY_LOCAL_PORT = "tcp://127.0.0.1:0"
 _BIND_SECONDS = 2.0  # ZeroMQ frees a closed TCP port a moment later; other envs bind in turn
 
 
 class Address:
-    """`ipc://PATH` or `tcp://HOST:PORT`. With no host, TCP binds the loopback."""
+    """`ipc://PATH` or `tcp://HOST:PORT`. With no host, TCP binds the loopback.
+
+    Port 0 stands for a free port, which the first `bind` chooses.
+    """
 
     def __init__(self, endpoint: str) -> None:
         self.path: Path | None = None
@@ -34,6 +38,11 @@ class Address:
                 f"tcp://{(tcp[1] or 'localhost').replace('localhost', '127.0.0.1')}:{tcp[2]}"
             )
         elif endpoint.startswith("ipc://") and endpoint[6:]:
+            if not HAS_SOCKET_FILES:
+                raise AddressError(
+                    "This system has no socket files, so port and comm_dir cannot be used. Give "
+                    'endpoint="tcp://5555" (for a batch, endpoints), and the simulator the same.'
+                )
             self.path = Path(endpoint[6:]).expanduser().absolute()
             self.text = f"ipc://{self.path}"
             self._short_path()
@@ -85,6 +94,8 @@ class Address:
         while True:
             try:
                 listener.bind(self.text)
+                if self.text.endswith(":0"):
+                    self.text = listener.last_endpoint.decode()
                 return
             except zmq.ZMQError as error:
                 if error.errno != zmq.EADDRINUSE or time.monotonic() > deadline:
@@ -129,6 +140,8 @@ class Address:
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """So that two envs that start together cannot both find a path free."""
+    import fcntl  # Windows has neither this nor socket files
+
     descriptor, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + _BIND_SECONDS
     try:
         while time.monotonic() < deadline:

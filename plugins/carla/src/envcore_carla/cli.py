@@ -28,7 +28,7 @@ def _standin(args: argparse.Namespace) -> None:
         step_seconds=require_number("--step-seconds", args.step_seconds, 0),
         counts_frames=not args.eight_parts,
         parent=parent,
-        seeds=sys.stdin.fileno() if args.managed_by else None,
+        seeds=sys.stdin.fileno() if args.managed_by and address.path else None,
     )
     if not args.managed_by:
         print(f"The stand-in is waiting for a trainer on {address}", file=sys.stderr, flush=True)

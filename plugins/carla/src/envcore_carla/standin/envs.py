@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from envcore.options import parse_options
-from envcore_carla.addresses import Address
+from envcore_carla.addresses import ANY_LOCAL_PORT, HAS_SOCKET_FILES, Address
 from envcore_carla.config import SIZES, StandInOptions
 from envcore_carla.env import CarlaEnv
 from envcore_carla.errors import EarlyResetError, SimulatorTimeoutError
@@ -25,18 +25,27 @@ _EXIT_SECONDS = 5
 
 
 class StandInSession(Session):
-    """The wire has no seed, so a seed reaches the stand-in on its standard input."""
+    """A session that starts its own stand-in process, and restarts it when it fails.
+
+    The protocol has no seed, so a seed reaches the stand-in on its standard input. Without
+    socket files it talks over TCP, and a seed starts a new process.
+    """
 
     def __init__(self, options: StandInOptions) -> None:
         temp = tempfile.gettempdir()
         base = temp if len(os.fsencode(temp)) <= _LONGEST_TEMP_FOLDER else "/tmp"
         self._folder = Path(base, f"envcore-{secrets.token_hex(8)}")
-        super().__init__(Address.in_folder(self._folder, 0), options)
+        address = (
+            Address.in_folder(self._folder, 0) if HAS_SOCKET_FILES else Address(ANY_LOCAL_PORT)
+        )
+        super().__init__(address, options)
         self.process: subprocess.Popen[bytes] | None = None
 
     def begin_reset(self, seed: int | None, patient: bool) -> None:
         is_sound = self.process and self.process.poll() is None and not (self.error or self.is_busy)
-        if not is_sound and not isinstance(self.error, EarlyResetError):
+        if (not is_sound and not isinstance(self.error, EarlyResetError)) or (
+            seed is not None and not HAS_SOCKET_FILES
+        ):
             self._spawn(seed)
         elif seed is not None:
             assert self.process is not None and self.process.stdin is not None
@@ -71,8 +80,7 @@ class StandInSession(Session):
         drawn = {name: getattr(self.config, name) for name in SIZES}
         drawn["use_new_bev_obs"] = self.config.has_carl_channels
         flags = {
-            "--port": 0,
-            "--comm-dir": self._folder,
+            "--endpoint": self.address,
             "--seed": secrets.randbits(63) if seed is None else seed,
             "--config": json.dumps(drawn, default=float),
             "--managed-by": os.getpid(),

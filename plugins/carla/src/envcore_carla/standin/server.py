@@ -20,6 +20,7 @@ from envcore_carla.errors import ProtocolError
 from envcore_carla.link import Connection
 from envcore_carla.protocol import Frame, encode_frame
 from envcore_carla.standin.camera import bev_semantics
+from envcore_carla.standin.parent import is_running
 from envcore_carla.standin.road import Route
 
 GREETING = b"Connected to the envcore stand-in."
@@ -113,7 +114,7 @@ class Server:
             *([] if self.seeds is None else [(self.seeds, zmq.POLLIN)]),
         ]
         while True:
-            if self.parent is not None and os.getppid() != self.parent:
+            if self.parent is not None and not is_running(self.parent):
                 raise Orphaned
             ready = dict(zmq.zmq_poll(watched, _WATCH_MS))
             if self.seeds is not None and self.seeds in ready:
