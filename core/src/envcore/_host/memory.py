@@ -1,8 +1,10 @@
 """Refuses a batch that cannot fit, before the operating system kills the process for it."""
 
 import contextlib
+import ctypes
 import math
 import os
+import sys
 from pathlib import Path
 
 from envcore.errors import BatchTooLargeError
@@ -13,6 +15,10 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 def memory_limit() -> float:
     """Bytes that this process could ever have; infinite where the system does not say."""
     limits = [math.inf]
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX: its own size, then the total memory
+        if ctypes.windll.kernel32.GlobalMemoryStatusEx(status):
+            limits.append(status[1])
     with contextlib.suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     for path in _CONTAINER_LIMITS:

@@ -1,8 +1,10 @@
 """`envcore new-plugin`."""
 
 import argparse
+import os
 import re
 import shlex
+import subprocess
 from pathlib import Path
 from string import Template
 
@@ -47,7 +49,6 @@ def _new_plugin(args: argparse.Namespace) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             text = Template((_TEMPLATES / f"{file}.in").read_text("utf-8")).substitute(words)
             target.write_text(text, "utf-8")
-    print(
-        f"Wrote {folder}. Next:\n  pip install -e "
-        f"{shlex.quote(str(folder.absolute()))}\n  envcore check {name}"
-    )
+    as_typed = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    install = as_typed(["pip", "install", "-e", str(folder.absolute())])
+    print(f"Wrote {folder}. Next:\n  {install}\n  envcore check {name}")

@@ -108,6 +108,8 @@ def _take_place(draft: Path, target: Path) -> None:
         with contextlib.suppress(AttributeError, OSError):  # only a member may give it a group
             os.chown(draft, -1, target.stat().st_gid)
         draft.chmod(mode)
+        if os.name == "nt" and target.is_dir():  # Windows replaces no folder, even an empty one
+            target.rmdir()
     draft.replace(target)
 
 

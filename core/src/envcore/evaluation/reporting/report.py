@@ -63,12 +63,20 @@ def _videos(rows: Sequence[Row], folder: Path, extra: PathLike | None) -> Iterat
             data = base64.b64encode(file.read_bytes()).decode()
             source = f"data:{'image/gif' if is_gif else 'video/mp4'};base64,{data}"
         else:
-            source = escape(quote(os.path.relpath(file, folder)))
+            source = escape(_link(file, folder))
             caption += f". Plays from {file.name}, which is not inside this page"
         player = (
             f'<img alt="" src="{source}">' if is_gif else f'<video controls src="{source}"></video>'
         )
         yield f"<figure>{player}{element('figcaption', caption + '.')}</figure>"
+
+
+def _link(file: Path, folder: Path) -> str:
+    """Return the address of a file, for a page that lies in `folder`."""
+    try:
+        return quote(Path(os.path.relpath(file, folder)).as_posix())
+    except ValueError:  # on another of Windows' drives
+        return file.absolute().as_uri()
 
 
 def report_html(
