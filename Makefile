@@ -5,7 +5,7 @@ PLUGINS := $(wildcard plugins/*)
 PROJECTS := pyproject.toml hatch_build.py constraints.txt $(PLUGINS:%=%/pyproject.toml)
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-fast lint dist compat clients tasks check-gpu bench
+.PHONY: demo test test-fast lint dist compat clients tasks check-gpu bench platforms
 
 demo: .venv/.demo
 	mkdir -p out
@@ -39,6 +39,9 @@ clients: dist
 # With XLA's own settings, as users have them: the other tests compile in a quicker way.
 tasks: .venv/.dev
 	XLA_FLAGS= $(BIN)/pytest --numprocesses 2 tests/tasks
+
+platforms: dist
+	for platform in $(or $(PLATFORMS),windows arm); do tests/platforms/$$platform.sh || exit 1; done
 
 check-gpu: .venv/.dev
 	$(BIN)/python benchmarks/device_check.py

@@ -164,6 +164,7 @@ def test_stored_run_of_version_1_goes_on_past_a_torn_line(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_a_run_goes_on_after_ctrl_c_a_kill_and_a_full_disk(tmp_path):
     command, log = [*RUN, "--episodes", "3000", "--out", tmp_path], tmp_path / "episodes.jsonl"
     limited = (

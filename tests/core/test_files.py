@@ -41,6 +41,7 @@ def test_videos_hold_their_frames_and_timing(tmp_path):
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o664, 0o400])
+@pytest.mark.posix
 def test_a_file_that_is_saved_again_keeps_its_mode(tmp_path, mode):
     (path := tmp_path / "file").touch()
     path.chmod(mode)

@@ -88,6 +88,7 @@ def test_dir_shows_lazy_names(site):
     assert site.run("import envcore; print({*envcore.__all__} - {*dir(envcore)})") == "set()\n"
 
 
+@pytest.mark.posix
 def test_the_cache_folder(site):
     code = "from envcore.toolkit.cache import cache_folder; print(cache_folder())"
     site.variables |= {"HOME": "/home/me", "ENVCORE_CACHE": None, "XDG_CACHE_HOME": None}

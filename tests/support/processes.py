@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+import sysconfig
 import textwrap
 import time
 from pathlib import Path
@@ -13,7 +14,7 @@ GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
 
 
 def command(name):
-    return Path(sys.executable).with_name(name)
+    return Path(sysconfig.get_path("scripts"), name)
 
 
 def _variables(env):

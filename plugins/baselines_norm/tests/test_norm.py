@@ -304,7 +304,7 @@ env.reset()
 numpy.savez = lambda file, **_: (file.write(b"PK"), file.flush(), os.kill(os.getpid(), 9))
 env.save({str(path)!r})
 """
-    python("-c", code, exits=-signal.SIGKILL)
+    python("-c", code, exits=-signal.SIGKILL if os.name == "posix" else 9)
     env = Normalize(gymnasium.make("Pendulum-v1"))
     env.reset(), env.load(path)
     assert env.obs_stats.count == 1e-4
@@ -394,6 +394,10 @@ def test_a_twin_that_has_lost_its_partner_says_so(tmp_path):
         lost.load(tmp_path / "stats.npz")
         assert_array_equal(lost.reset(seed=1)[0], expected)
     assert_array_equal(copy.deepcopy((partner, twin))[1].reset(seed=1)[0], expected)
+
+
+@pytest.mark.posix
+def test_a_twin_in_a_forked_worker_says_so():
     code = """if True:
         import gymnasium, envcore_baselines_norm as norm
         partner = norm.Normalize(gymnasium.make("Pendulum-v1"))

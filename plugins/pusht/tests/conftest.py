@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from pusht_helpers import recording, scripted_store
+from pusht_helpers import ENGINES, recording, scripted_store
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +22,6 @@ def small_store(tmp_path_factory):
     return scripted_store(tmp_path_factory.mktemp("demos") / "small.zarr", lengths=(120, 70, 30))
 
 
-@pytest.fixture(params=["compiled", "pymunk"])
+@pytest.fixture(params=ENGINES)
 def engine(request):
     return request.param

@@ -6,11 +6,14 @@ import numpy as np
 from processes import command
 
 import envcore
+from envcore.toolkit.diagnosis import installed_version
 from envcore_pusht.data.recording import Recorder
 
 STATE = "pusht/PushT-v0"
 KEYPOINTS = "pusht/PushTKeypoints-v0"
 COMMAND = command("envcore-pusht")
+ENGINES = ["compiled", "pymunk"] if installed_version("pymunk") else ["compiled"]  # a slim install
+PYMUNK_6 = (installed_version("pymunk") or "").startswith("6.")
 
 
 def chase(state, rng):

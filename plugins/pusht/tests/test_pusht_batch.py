@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from processes import printed_by
-from pusht_helpers import STATE, chase
+from pusht_helpers import ENGINES, STATE, chase
 
 import envcore
 from envcore_pusht.task.options import OBS_TYPES
@@ -36,7 +36,7 @@ def assert_same_info(ours, theirs):
     seed=st.integers(0, 2**33),
     obs_type=st.sampled_from(OBS_TYPES),
     env_id=st.sampled_from([STATE, "pusht/GymPushT-v0"]),
-    engine=st.sampled_from(["compiled", "pymunk"]),
+    engine=st.sampled_from(ENGINES),
 )
 def test_batch_equals_single_envs(mode, seed, obs_type, env_id, engine):
     options = {
@@ -153,6 +153,7 @@ def test_batches_run_side_by_side_in_python_threads():
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_threads_work_after_a_fork():
     code = """
 import multiprocessing, sys, envcore

@@ -12,13 +12,13 @@ from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from pusht_helpers import KEYPOINTS, STATE, chase, chase_actions
+from pusht_helpers import ENGINES, KEYPOINTS, STATE, chase, chase_actions
 
 import envcore
 from envcore_pusht import Snapshot
 
 DATA = Path(__file__).parent / "data"
-engines = st.sampled_from(["compiled", "pymunk"])
+engines = st.sampled_from(ENGINES)
 finite = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-100, 600)
 
 

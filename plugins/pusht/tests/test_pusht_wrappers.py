@@ -3,7 +3,6 @@
 import gymnasium
 import numpy as np
 import pytest
-import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from pusht_helpers import KEYPOINTS, STATE
 
@@ -15,6 +14,8 @@ HALVES = Normalizer(np.zeros(20), np.full(20, 512), np.zeros(2), np.full(2, 512)
 
 @pytest.mark.parametrize("pad_to", [300, 100, 10, None])
 def test_range_equals_a_direct_computation(public_store, pad_to):
+    import zarr  # which a slim install lacks
+
     store = zarr.open_group(public_store, mode="r")
     obs = np.hstack([store["data/keypoint"][:].reshape(-1, 18), store["data/state"][:, :2]])
     episodes = np.split(np.hstack([obs, store["data/action"][:]]), store["meta/episode_ends"][:-1])
