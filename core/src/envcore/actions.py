@@ -30,7 +30,7 @@ def check_shape(found: tuple[int, ...], shape: tuple[int, ...]) -> None:
 def checked_action(
     action: Any, shape: tuple[int, ...], dtype: DTypeLike = np.float64, batched: bool = False
 ) -> NDArray[Any]:
-    """A checked, contiguous copy of an action. Call it before `step` changes anything.
+    """Return a checked, contiguous copy of an action. Call it before `step` changes anything.
 
     Args:
         action: What `step` was given.
@@ -65,6 +65,7 @@ def checked_action(
 
 
 def _narrowed(given: NDArray[Any], dtype: np.dtype[Any], batched: bool) -> NDArray[Any]:
+    """Convert an action to a type that may not hold all of its values."""
     if dtype.kind == "f":
         largest = np.finfo(dtype).max
         wide = given if given.dtype.kind == "f" else given.astype(np.float64)

@@ -1,4 +1,4 @@
-"""`make`, `make_vec`, `wrap` and `render`."""
+"""The functions that users call: `make`, `make_vec`, `wrap` and `render`."""
 
 import contextlib
 import functools
@@ -30,7 +30,7 @@ _LEAST_BYTES_PER_ENV = 100  # any env; plugins check again with their own figure
 
 
 def make(env_id: str, *, wrappers: Wrappers = (), **options: Any) -> "gymnasium.Env[Any, Any]":
-    """What `gymnasium.make` returns, with better errors.
+    """Make an env as `gymnasium.make` does, with better errors and with wrappers by name.
 
     Args:
         env_id: Any id that Gymnasium knows.
@@ -53,7 +53,7 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Any) -> "gymnasium.
 def make_vec(
     env_id: str, num_envs: int = 1, *, wrappers: Wrappers = (), **options: Any
 ) -> "VectorEnv[Any, Any, Any]":
-    """A batch: the plugin's own if it has one, else Gymnasium's.
+    """Make a batch: the plugin's own if it has one, and else Gymnasium's batch of single envs.
 
     Args:
         env_id: Any id that Gymnasium knows.
@@ -103,7 +103,10 @@ def _settle_limit(made: Any, explicit: int | None) -> None:
 
 @contextlib.contextmanager
 def _own_errors() -> Iterator[None]:
-    """Gymnasium raises each `TypeError` anew, with all the options appended to its text."""
+    """Raise an `UnknownOptionError` as the plugin wrote it.
+
+    Gymnasium raises each `TypeError` anew, with all the options appended to its text.
+    """
     try:
         yield
     except UnknownOptionError as error:
@@ -200,6 +203,8 @@ def render(env: AnyEnv, view: str = "default", **options: Any) -> Any:
 
 
 class _DefaultView:
+    """The core's `render` hook, which answers the view "default" with `env.render()`."""
+
     @hookimpl
     def render(self, env: AnyEnv, options: dict[str, Any]) -> Any:
         reject_unknown(options, (), "the default view")
@@ -212,7 +217,10 @@ _DEFAULT_VIEW = _DefaultView()
 
 
 def resolve_id(env_id: str) -> str:
-    """The id as Gymnasium should get it, or an error with the nearest id or the missing extra."""
+    """Return an id in the form that Gymnasium takes.
+
+    An unknown id is an error that names the nearest id, or the extra to install.
+    """
     if not isinstance(env_id, str):
         raise OptionError(f"An env id is a string such as 'name/Task-v0', not {env_id!r}.")
     env_id = env_id.removeprefix("envcore:")
@@ -223,7 +231,10 @@ def resolve_id(env_id: str) -> str:
 
 
 def find_spec(env_id: str) -> EnvSpec:
-    """Of an id from `resolve_id`, which may name a module to import, or lack its version."""
+    """Look up Gymnasium's spec for an id that `resolve_id` returned.
+
+    The id may name a module to import first, and may lack its version.
+    """
     module, _, name = env_id.rpartition(":")
     if module:
         importlib.import_module(module)
@@ -238,6 +249,7 @@ def _asks_for_single_envs(options: Mapping[str, Any]) -> bool:
 
 
 def _takes_autoreset_mode(env_id: str, options: Mapping[str, Any]) -> bool:
+    """Return whether these options make a plugin's own batch, which takes that option."""
     return not _asks_for_single_envs(options) and any(
         info.vectorized and env_id in (info.id, info.id.rpartition("-v")[0])
         for plugin in REGISTRY.working()
@@ -246,6 +258,7 @@ def _takes_autoreset_mode(env_id: str, options: Mapping[str, Any]) -> bool:
 
 
 def paired_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
+    """Turn a user's list of wrappers into pairs of a wrapper and its options."""
     pairs = []
     for item in [wrappers] if isinstance(wrappers, str) or callable(wrappers) else wrappers:
         match (item, {}) if isinstance(item, str) or callable(item) else item:
@@ -260,7 +273,7 @@ def paired_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
 
 
 def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
-    """Before the env is built, which may take minutes."""
+    """Refuse unknown wrappers before the env is built, which may take minutes."""
     pairs = paired_wrappers(wrappers)
     for wrapper, _ in pairs:
         if isinstance(wrapper, str):
@@ -269,6 +282,7 @@ def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
 
 
 def _wrap_all(env: EnvT, named: list[tuple[Wrapper, dict[str, Any]]]) -> EnvT:
+    """Apply each wrapper in turn. If one fails, close the env."""
     try:
         for name, options in named:
             env = wrap(env, name, **options)

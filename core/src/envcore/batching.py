@@ -42,7 +42,7 @@ _FIXED = ("num_envs", "autoreset_mode", "render_mode", "observation_space", "act
 def checked_episodes(
     autoreset_mode: Any = AutoresetMode.NEXT_STEP, max_episode_steps: Any = None
 ) -> tuple[AutoresetMode, int | None]:
-    """A batch's two options. As in Gymnasium, a limit of -1 means none."""
+    """Check a batch's autoreset mode and time limit. A limit of -1 becomes `None`, for no limit."""
     limit = checked_limit(max_episode_steps)
     return parse_autoreset_mode(autoreset_mode), None if limit in (-1, ENDLESS) else limit
 
@@ -63,7 +63,10 @@ class ResetRequest:
 
 
 class _NoSingleEnvs:
-    """Not a property, so that a subclass may still assign `envs`."""
+    """Explains why a native batch has no attribute `envs`.
+
+    It is not a property, so that a subclass may still assign `envs`.
+    """
 
     def __get__(self, batch: object, owner: type | None = None) -> Any:
         raise AttributeError(
@@ -156,7 +159,7 @@ class NativeBatch(VectorEnv):
         return list(range(first, first + self.num_envs))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """An item for each env: an attribute, or what a method returns. That runs once, for all.
+        """Return an attribute, or a method's result, as an item per env. A method runs once.
 
         Args:
             name: Of the method or attribute.
@@ -224,24 +227,24 @@ class BatchWrapper(VectorWrapper):
     """
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """As `NativeBatch.call`, which explains `name`, `args` and `kwargs`."""
+        """Call a method of the batch inside, as `NativeBatch.call` does."""
         if name == "render":
             return tuple(self.render() or [None] * self.num_envs)
         inner: Any = self.unwrapped
         return tuple(inner.call(name, *args, **kwargs))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """The same as `call(name)`."""
+        """Return an attribute of the batch inside, as an item per env."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """As `NativeBatch.set_attr`, which explains `name` and `values`."""
+        """Assign an attribute of the batch inside, as `NativeBatch.set_attr` does."""
         inner: Any = self.unwrapped
         inner.set_attr(name, values)
 
 
 def autoreset_mode_of(envs: "VectorEnv[Any, Any, Any]") -> AutoresetMode:
-    """The mode of any batch.
+    """Return the autoreset mode of any batch.
 
     Args:
         envs: It may be wrapped.
@@ -252,7 +255,7 @@ def autoreset_mode_of(envs: "VectorEnv[Any, Any, Any]") -> AutoresetMode:
 
 
 def batch_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a user's options that `NativeBatch` takes.
+    """Pick from a user's options those that `NativeBatch` takes.
 
     Args:
         options: All that `make_env` was given.
@@ -261,7 +264,7 @@ def batch_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_masks(values: Mapping[str, Any], mask: NDArray[np.bool_]) -> dict[str, Any]:
-    """Gymnasium's layout of infos: beside each `key`, a `_key` that says which envs have it.
+    """Build an info in Gymnasium's layout: beside each `key`, a `_key` marks the envs that have it.
 
     Args:
         values: Arrays with a row per env.
@@ -275,7 +278,7 @@ def with_masks(values: Mapping[str, Any], mask: NDArray[np.bool_]) -> dict[str, 
 
 
 def take(batched: Any, index: Any) -> Any:
-    """Some rows of a batched value.
+    """Select some rows of a batched value.
 
     Args:
         batched: An array, or a dict of them.
@@ -287,7 +290,7 @@ def take(batched: Any, index: Any) -> Any:
 
 
 def final_entries(obs: Any, info: dict[str, Any], ended: NDArray[np.bool_]) -> dict[str, Any]:
-    """`final_obs` and `final_info`, for a `SAME_STEP` batch to add to its info.
+    """Build the `final_obs` and `final_info` that a `SAME_STEP` batch adds to its info.
 
     Args:
         obs: The batch's observation, before any env is reset.

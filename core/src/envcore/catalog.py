@@ -1,4 +1,4 @@
-"""What a plugin tells the core: what it offers, how to check it, and how it fares here."""
+"""The records in which a plugin tells the core what it offers, and how to check it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class Catalog:
     views: Sequence[str] = ()
 
     def names(self, kind: str) -> list[str]:
-        """The names of one kind: `"env"`, `"wrapper"` or `"view"`."""
+        """List the names of one kind: `"env"`, `"wrapper"` or `"view"`."""
         if kind == "env":
             return [info.id for info in self.envs]
         return list(self.wrappers if kind == "wrapper" else self.views)
@@ -62,7 +62,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Change:
-    """Why scores that an earlier release stored may mean something else than today's.
+    """A plugin's notice that scores from an earlier release are not comparable with today's.
 
     `former_options` are options of the env that give that release's results again, if any do.
     """

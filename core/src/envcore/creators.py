@@ -16,6 +16,8 @@ from envcore.hookspecs import AnyEnv
 
 
 class SingleCreator:
+    """The entry point of one id, which Gymnasium calls to make a single env."""
+
     def __init__(self, env_id: str) -> None:
         self.env_id = env_id
         # Gymnasium reads this to decide which render modes it must add by wrapping.
@@ -26,6 +28,8 @@ class SingleCreator:
 
 
 class BatchCreator:
+    """The vector entry point of one id, which Gymnasium calls to make the plugin's own batch."""
+
     def __init__(self, env_id: str) -> None:
         self.env_id = env_id
 
@@ -44,6 +48,7 @@ class BatchCreator:
 
 
 def _ask_owner(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+    """Call `make_env` of the plugin that owns an id, and check what it returns."""
     owner = REGISTRY.owner("env", env_id)
     env: AnyEnv = REGISTRY.call(
         owner.hooks, "make_env", env_id=env_id, num_envs=num_envs, options=options

@@ -36,7 +36,7 @@ class OptionError(EnvcoreError, ValueError):
 
 
 class UnknownOptionError(OptionError, TypeError):
-    """No option has this name. Python raises a `TypeError` for that, and TorchRL relies on it."""
+    """No option has this name. It is also a `TypeError`, which TorchRL expects in this case."""
 
 
 class ActionError(EnvcoreError, ValueError):
@@ -92,7 +92,7 @@ class WaitTimeoutError(EnvcoreError, TimeoutError):
 
 
 def suggest(name: object, known: Iterable[str], most_listed: int = 24) -> str:
-    """A sentence that offers the nearest known name, or else lists them.
+    """Write a sentence that offers the nearest known name, or else lists the known names.
 
     Args:
         name: What the user wrote.
@@ -111,7 +111,7 @@ def suggest(name: object, known: Iterable[str], most_listed: int = 24) -> str:
 
 
 def summarize(error: BaseException) -> str:
-    """Someone else's error on one line, with its type.
+    """Write any exception on one line, with its type.
 
     Args:
         error: Any exception.

@@ -52,7 +52,7 @@ def parse_options(
 
 
 def require_number(name: str, value: Any, minimum: float, maximum: float = math.inf) -> float:
-    """A finite number, as a `float`.
+    """Check that a value is a finite number in a range, and return it as a `float`.
 
     Args:
         name: The option's name, for the message.
@@ -72,7 +72,7 @@ def require_number(name: str, value: Any, minimum: float, maximum: float = math.
 
 
 def require_positive(name: str, value: Any) -> float:
-    """A finite number above 0, as a `float`.
+    """Check that a value is a finite number above 0, and return it as a `float`.
 
     Args:
         name: The option's name, for the message.
@@ -87,7 +87,7 @@ def require_positive(name: str, value: Any) -> float:
 
 
 def require_bool(name: str, value: Any) -> bool:
-    """A `bool`, from a Python or NumPy one, or from 0 or 1.
+    """Check that a value is a Python or NumPy bool, 0 or 1, and return it as a `bool`.
 
     Args:
         name: The option's name, for the message.
@@ -122,7 +122,7 @@ def require_choice(name: str, value: Any, choices: Collection[str | None]) -> No
 def require_array(
     name: str, value: Any, shapes: Collection[tuple[int, ...]], limit: float = math.inf
 ) -> NDArray[np.float64]:
-    """A float64 copy of finite numbers.
+    """Check that a value is finite numbers of an allowed shape, and return a float64 copy.
 
     Args:
         name: The option's name, for the message.
@@ -150,7 +150,7 @@ def require_array(
 
 
 def require_seed(seed: Any) -> int | None:
-    """A seed, as an `int` or `None`.
+    """Check that a value is a seed or `None`, and return it as an `int` or `None`.
 
     Args:
         seed: What `reset` was given.
@@ -170,7 +170,7 @@ class Frozen:
 
 
 def freeze(options: Mapping[str, Any]) -> Frozen:
-    """A hashable deep copy of options, for a cache of loaded simulators.
+    """Make a hashable deep copy of options, to serve as the key of a cache.
 
     Args:
         options: Their order does not matter.
@@ -181,7 +181,7 @@ def freeze(options: Mapping[str, Any]) -> Frozen:
 
 
 def defaults_of(*classes: type) -> dict[str, Any]:
-    """Options with their defaults, for the `describe_options` hook.
+    """List options with their defaults, for the `describe_options` hook.
 
     Args:
         classes: Dataclasses of options.

@@ -1,4 +1,4 @@
-"""The checks that `make_vec` needs too. Plugins get them from `options` and `batching`."""
+"""Checks of arguments that the core proper needs. `options` and `batching` pass them on."""
 
 import math
 import numbers
@@ -33,7 +33,7 @@ def reject_unknown(given: Iterable[str], known: Collection[str], owner: str) -> 
 
 
 def require_int(name: str, value: Any, minimum: int, maximum: float = math.inf) -> int:
-    """An integer, as a Python `int`. A bool is not one.
+    """Check that a value is an integer in a range, and return it as an `int`. A bool is refused.
 
     Args:
         name: The option's name, for the message.
@@ -51,11 +51,12 @@ def require_int(name: str, value: Any, minimum: int, maximum: float = math.inf) 
 
 
 def in_range(minimum: float, maximum: float) -> str:
+    """Put a range into words, for a message."""
     return f" of at least {minimum}" if maximum == math.inf else f" from {minimum} to {maximum}"
 
 
 def parse_autoreset_mode(value: Any) -> AutoresetMode:
-    """Gymnasium's enum for an autoreset mode.
+    """Convert an autoreset mode to Gymnasium's enum.
 
     Args:
         value: The enum, or a string such as `"SameStep"` or `"same_step"`.
@@ -71,7 +72,7 @@ def parse_autoreset_mode(value: Any) -> AutoresetMode:
 
 
 def checked_limit(value: Any) -> int | None:
-    """Gymnasium's `max_episode_steps`: `None` for the id's own limit, -1 for none, or a count."""
+    """Check `max_episode_steps`: `None` for the id's own limit, -1 for none, or a count."""
     if value is None:
         return None
     if isinstance(value, numbers.Integral) and value == -1:
@@ -80,7 +81,10 @@ def checked_limit(value: Any) -> int | None:
 
 
 def with_batch_limit(options: Mapping[str, Any], own_limit: int | None) -> dict[str, Any]:
-    """Options for a native batch, which need not know what `None` and -1 mean."""
+    """Return options in which the time limit is a positive count, or is absent.
+
+    A native batch then need not know what `None` and -1 mean.
+    """
     rest = dict(options)
     limit = checked_limit(rest.pop("max_episode_steps", None)) or own_limit
     if limit == -1:

@@ -32,6 +32,7 @@ class Plugin:
 
     @property
     def name(self) -> str:
+        """The plugin's namespace."""
         return self.entry_point.name
 
     @property
@@ -42,6 +43,7 @@ class Plugin:
 
 
 def new_manager() -> pluggy.PluginManager:
+    """Make a pluggy manager that knows our hooks, and has no plugin yet."""
     manager = pluggy.PluginManager(hookspecs.PROJECT)
     manager.add_hookspecs(hookspecs)
     return manager
@@ -86,6 +88,7 @@ def _load(entry_point: EntryPoint) -> Plugin:
 
 
 def _check_catalog(plugin: Plugin, answered: set[str]) -> None:
+    """Refuse names that lie outside the namespace, repeat, or have no hook to serve them."""
     catalog = plugin.catalog
     if not isinstance(catalog, Catalog) or not all(isinstance(e, EnvInfo) for e in catalog.envs):
         raise PluginError("describe() must return envcore.Catalog(envs=[envcore.EnvInfo(...)])")

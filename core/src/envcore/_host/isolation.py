@@ -24,7 +24,7 @@ _replies: IO[str] | None = None
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a call returned, or else the `mishap` that ended its process."""
+    """The result of an isolated call: its `value`, or else the `mishap` that ended its process."""
 
     value: Any = None
     mishap: str | None = None
@@ -36,7 +36,10 @@ def call_isolated(
     seconds: float | None = None,
     variables: Mapping[str, str] | None = None,
 ) -> Generator[Outcome, None, None]:
-    """Call `module:name` with each list of JSON arguments. A new process follows each mishap."""
+    """Call `module:name` in another process, once for each list of JSON arguments.
+
+    After a hang or a crash, the remaining calls get a new process.
+    """
     done = 0
     while done < len(calls):
         for outcome in _one_process(function, calls[done:], seconds, variables or {}):
@@ -50,6 +53,7 @@ def _one_process(
     seconds: float | None,
     variables: Mapping[str, str],
 ) -> Iterator[Outcome]:
+    """Run calls in one child process, up to the first that hangs or crashes."""
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     with tempfile.TemporaryFile() as log:
         child = subprocess.Popen(
@@ -89,6 +93,7 @@ def _forward(stream: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
 def _await_outcome(
     child: "subprocess.Popen[bytes]", lines: "queue.SimpleQueue[bytes]", seconds: float | None
 ) -> Outcome:
+    """Wait for the child's next reply, its death, or the time limit."""
     began, limit = time.monotonic(), DEFAULT_SECONDS  # for Python to start
     while time.monotonic() - began < limit:
         code = child.poll()
@@ -109,7 +114,7 @@ def _await_outcome(
 
 
 def allow_seconds(seconds: float) -> None:
-    """From inside a call: replace its default time limit."""
+    """Replace the default time limit of the isolated call that is running in this process."""
     _reply({"seconds": seconds})
 
 
@@ -119,6 +124,7 @@ def _reply(message: dict[str, Any]) -> None:
 
 
 def serve() -> None:
+    """Run the calls given on the command line, and print a reply to each. The child runs this."""
     global _replies
     _replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what the calls print must not mix with replies

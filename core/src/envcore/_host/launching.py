@@ -4,7 +4,10 @@ import sys
 
 
 def command_is_starting() -> bool:
-    """If so, it loads the plugins itself, after trying each in another process."""
+    """Return whether the `envcore` command is importing the package.
+
+    If so, the import must not load the plugins: the command first tries each in another process.
+    """
     if getattr(sys.modules.get("_envcore_launcher"), "loads_plugins_itself", False):
         return True
     # While Python looks for the module of `-m`, that flag stands in place of the script's name.

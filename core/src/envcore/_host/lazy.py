@@ -8,7 +8,7 @@ from typing import Any
 
 
 def lazy_exports(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
-    """A package's `__getattr__`, which imports each name on first use. `dir()` shows the names.
+    """Make a package's `__getattr__`, which imports each name on first use. `dir()` lists them.
 
     Args:
         package: The package's `__name__`.

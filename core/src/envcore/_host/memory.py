@@ -13,7 +13,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def memory_limit() -> float:
-    """Bytes that this process could ever have; infinite where the system does not say."""
+    """Return the bytes of memory that this machine or container has, or infinity if unknown."""
     limits = [math.inf]
     if sys.platform == "win32":
         status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX: its own size, then the total memory

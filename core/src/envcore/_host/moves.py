@@ -22,7 +22,7 @@ def keep_old_paths(package: str, moved: Mapping[str, str | Sequence[str]]) -> No
 
 
 class _Finder:
-    """Comes last, so it is asked only for modules that no longer exist."""
+    """Imports a module from its new place. Python asks it last, and so only for missing modules."""
 
     def __init__(self) -> None:
         self.homes: dict[str, list[str]] = {}
@@ -49,7 +49,7 @@ class _Finder:
 
 
 class _Forwarder(ModuleType):
-    """Holds the names of its homes, and passes assignments on to them."""
+    """Stands in for a module that was split: it has the parts' names, and passes on assignments."""
 
     _homes: list[ModuleType]
 

@@ -23,20 +23,23 @@ EXTRAS = ("pusht", "brax", "playground", "carla", "baselines_norm")
 
 
 def install_hint(extra: str) -> str:
+    """Write the sentence that tells how to install an extra."""
     return f'Install envcore[{extra}]: in a clone of envcore, run pip install ".[{extra}]".'
 
 
 def installed_entry_points() -> list[EntryPoint]:
+    """List the entry points of all installed plugins, by name."""
     return sorted(entry_points(group=PROJECT), key=lambda point: point.name)
 
 
 def disabled_names(points: Iterable[EntryPoint]) -> set[str]:
+    """Return the names of the plugins that `ENVCORE_DISABLE_PLUGINS` leaves out."""
     wanted = set(map(_spelling, _disabled_words()))
     return {point.name for point in points if _spelling(point.name) in wanted}
 
 
 def disabling(*names: str) -> str:
-    """The variable's value that leaves out these plugins too."""
+    """Return a value for `ENVCORE_DISABLE_PLUGINS` that leaves out these plugins as well."""
     return ",".join(dict.fromkeys([*_disabled_words(), *names]))
 
 
@@ -45,11 +48,13 @@ def _disabled_words() -> list[str]:
 
 
 def _spelling(name: str) -> str:
-    """A namespace and its extra differ in their hyphens."""
+    """Normalise a name, since an extra has hyphens where its namespace has underscores."""
     return name.lower().replace("-", "_")
 
 
 class Registry:
+    """The installed plugins, including those that were left out."""
+
     def __init__(self) -> None:
         self.plugins: list[Plugin] = []
         self._relay = functools.lru_cache(maxsize=256)(self._new_relay)
@@ -75,6 +80,7 @@ class Registry:
                 self.add(point)
 
     def add(self, entry_point: EntryPoint) -> None:
+        """Load one plugin. If it is still being imported, try again when that import ends."""
         module = entry_point.value.partition(":")[0].strip()
         if running_imports.is_running(module):
             plugin = Plugin(entry_point, problem="its import has not finished")
@@ -91,6 +97,7 @@ class Registry:
         self.add(plugin.entry_point)
 
     def register_ids(self, plugin: Plugin) -> None:
+        """Register a plugin's ids with Gymnasium: all of them, or none."""
         # An id that is taken belongs to a rival for the namespace, or was registered by the user.
         fresh = [info for info in plugin.catalog.envs if info.id not in gymnasium.registry]
         try:
@@ -110,7 +117,7 @@ class Registry:
                 gymnasium.registry.pop(info.id, None)
 
     def problem_of(self, plugin: Plugin) -> str | None:
-        """Why a plugin cannot be used, be it its own fault or a rival's."""
+        """Return why a plugin cannot be used, or `None` if it can."""
         if plugin.problem:
             return plugin.problem
         claimants = [other for other in self.plugins if other.name == plugin.name]
@@ -120,13 +127,15 @@ class Registry:
         return f"{names} both claim the namespace {plugin.name!r}; uninstall one of them"
 
     def working(self) -> Iterator[Plugin]:
+        """Yield the plugins that can be used."""
         return (plugin for plugin in self.plugins if self.problem_of(plugin) is None)
 
     def names(self, kind: str) -> list[str]:
+        """List the names of one kind that the working plugins offer."""
         return [name for plugin in self.working() for name in plugin.catalog.names(kind)]
 
     def plugin(self, namespace: str) -> Plugin | None:
-        """The plugin of a namespace, if one is installed. Raises if it cannot be used."""
+        """Find the plugin of a namespace, if one is installed. Raise if it cannot be used."""
         claimants = [plugin for plugin in self.plugins if plugin.name == namespace]
         if not claimants:
             return None
@@ -138,7 +147,7 @@ class Registry:
         return plugin
 
     def owner(self, kind: str, name: str) -> Plugin:
-        """The plugin that offers an env, wrapper or view, or an error that says what to do."""
+        """Find the plugin that offers an env, wrapper or view, or raise with the remedy."""
         namespace = str(name).partition("/")[0]
         plugin = self.plugin(namespace)
         if plugin and name in plugin.catalog.names(kind):
@@ -154,14 +163,18 @@ class Registry:
         raise UnknownNameError(f"Unknown {kind} {name!r}. {suggest(name, known)}")
 
     def env_info(self, env_id: str) -> EnvInfo:
+        """Return what an id's plugin declares about it."""
         return next(info for info in self.owner("env", env_id).catalog.envs if info.id == env_id)
 
     def call(self, hooks: object, hook: str, /, **arguments: Any) -> Any:
-        """Ask one plugin's `hooks`, inside the hook wrappers of all."""
+        """Call a hook of one plugin, with the hook wrappers of all plugins round it."""
         return getattr(self._relay(hooks, tuple(self.plugins)), hook)(**arguments)
 
     def _new_relay(self, hooks: object, plugins: tuple[Plugin, ...]) -> pluggy.HookRelay:
-        """`plugins` only keys the cache, since building this costs more than drawing a frame."""
+        """Build pluggy's caller for one plugin's hooks. `plugins` is only the cache's key.
+
+        It is cached because building it costs more than drawing a frame.
+        """
         manager = new_manager()
         manager.register(hooks, "owner")
         for plugin in self.working():

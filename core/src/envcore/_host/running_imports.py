@@ -12,12 +12,13 @@ from importlib.machinery import ModuleSpec
 
 
 def is_running(module_name: str) -> bool:
+    """Return whether a module is being imported right now."""
     spec = getattr(sys.modules.get(module_name), "__spec__", None)
     return bool(getattr(spec, "_initializing", False))
 
 
 def running_relative(module_name: str) -> str | None:
-    """The outermost module of the same top-level package whose import is under way."""
+    """Find the outermost module of the same top-level package that is being imported."""
     package = module_name.partition(".")[0]
     relatives = (name for name in list(sys.modules) if name.partition(".")[0] == package)
     return next(filter(is_running, relatives), None)
@@ -31,7 +32,7 @@ def when_imported(module_name: str, callback: Callable[[], None]) -> None:
 
 
 def when_executed(spec: ModuleSpec, callback: Callable[[], None]) -> None:
-    """The same, for a spec that a finder is about to return."""
+    """Call back as soon as the module of a spec has been imported successfully."""
     plain_class = type(spec)
 
     def set_and_notice(self: ModuleSpec, name: str, value: object) -> None:

@@ -19,15 +19,16 @@ _USUAL_SECONDS = 2.0
 def unfit_plugins(
     points: Sequence[EntryPoint], needed: str, meanwhile: Callable[[list[str], list[str]], object]
 ) -> dict[str, str]:
-    """By an entry point's value, what its import did and how to disable it.
+    """Map each plugin that hangs or crashes on import to its error, by its entry point's value.
 
-    `needed` names a plugin without which the command can do nothing, and so waits longer for.
-    Before a long wait, `meanwhile` gets the names of the plugins known to be fit, and the others.
+    `needed` names a plugin that the command cannot do without, and which gets more time. Before a
+    long wait, `meanwhile` is called with the names of the plugins that import well, and of the
+    others.
     """
     variables = {DISABLE_VARIABLE: disabling(*(point.name for point in points))}
 
     def trials(tried: Sequence[EntryPoint], seconds: float) -> list[Outcome]:
-        """Up to the first mishap."""
+        """Import plugins in one process, up to the first that hangs or crashes."""
         calls = [[point.name, point.value] for point in tried]
         outcomes = []
         with contextlib.closing(
@@ -63,4 +64,5 @@ def unfit_plugins(
 
 
 def load(name: str, value: str) -> None:
+    """Import one plugin. The trial process runs this."""
     load_plugin(EntryPoint(name, value, PROJECT))

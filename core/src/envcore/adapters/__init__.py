@@ -1,4 +1,4 @@
-"""Any Gymnasium batch, as a trainer wants it. Each adapter loads its library when asked for."""
+"""Adapters from a Gymnasium batch to other trainers. Each imports its library on first use."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""What the adapters share: the demand for `SameStep`, and the books of running episodes."""
+"""What the adapters share: the check for `SameStep`, and each env's return and length so far."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +13,7 @@ from envcore.toolkit.trees import to_numpy
 
 
 def require_same_step(envs: Any, trainer: str) -> None:
+    """Refuse anything but a Gymnasium batch that resets an env in the step that ends it."""
     remedy = 'envcore.make_vec(id, num_envs, autoreset_mode="SameStep")'
     if not isinstance(envs, VectorEnv):
         raise OptionError(f"Expected a Gymnasium batch, not {type(envs).__name__}. Use {remedy}.")
@@ -24,7 +25,7 @@ def require_same_step(envs: Any, trainer: str) -> None:
 
 
 def step_values(info: Mapping[str, Any], key: str, otherwise: Any) -> NDArray[Any]:
-    """Each env's number from this step. For an env that has restarted, it is in `final_info`."""
+    """Read one info value of this step for each env, from `final_info` where the env restarted."""
     values = to_numpy(otherwise)
     for source in (info, info.get("final_info", {})):
         if key in source:
@@ -39,8 +40,10 @@ class Tally:
         self.returns, self.lengths = np.zeros(num_envs), np.zeros(num_envs, np.int64)
 
     def count(self, reward: Any, info: Mapping[str, Any]) -> None:
+        """Add one step to each env's episode."""
         self.returns += step_values(info, "original_reward", reward)
         self.lengths += 1
 
     def restart(self, ended: Any) -> None:
+        """Begin new episodes for the envs that `ended` selects."""
         self.returns[ended] = self.lengths[ended] = 0

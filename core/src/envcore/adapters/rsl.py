@@ -1,4 +1,4 @@
-"""rsl_rl's `VecEnv`."""
+"""Adapts a Gymnasium batch to rsl_rl's `VecEnv`."""
 
 import warnings
 from collections.abc import Mapping
@@ -60,17 +60,19 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
         self.reset(seed)
 
     def reset(self, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
+        """Restart every env, and return the observations with an empty dict of extras."""
         self._obs = self._groups(self.batch.reset(seed=seed)[0])
         self._tally.restart(...)
         self._lengths = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
         return self._obs, {}
 
     def get_observations(self) -> Any:
+        """Return the latest observations, by group."""
         return self._obs
 
     @property
     def episode_length_buf(self) -> Any:
-        """Steps so far. Assign larger counts, and those episodes time out sooner."""
+        """Each episode's steps so far. Assign larger counts to make episodes time out sooner."""
         return self._lengths
 
     @episode_length_buf.setter
@@ -85,6 +87,7 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
             )
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, dict[str, Any]]:
+        """Step every env, and return the observations, rewards, dones and extras."""
         box = self._actions
         shape = (self.num_envs, self.num_actions)
         checked = checked_action(to_numpy(actions), shape, box.dtype.type, batched=True)
@@ -115,7 +118,7 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
         return self._obs, self._tensor(reward), dones, extras
 
     def _log(self, info: Mapping[str, Any], ended: NDArray[np.bool_]) -> dict[str, Any]:
-        """Each number in the info. The runner averages what it is given."""
+        """Collect the mean of each number in the info, and the returns of ended episodes."""
         names = [
             key
             for key, value in info.items()
@@ -137,6 +140,7 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
         return TensorDict(tensors, batch_size=[self.num_envs], device=self.device)
 
     def close(self) -> None:
+        """Close the batch."""
         self.batch.close()
 
 
@@ -155,7 +159,7 @@ def _time_limit(envs: Any) -> int | None:
 
 
 def _resets_single_envs(envs: Any) -> bool:
-    """Many wrappers and batches take any reset for a reset of all."""
+    """Return whether a batch is known to obey `reset_mask`. Many wrappers and batches do not."""
     while isinstance(envs, BatchWrapper):
         envs = envs.env
     return isinstance(envs, NativeBatch | SyncVectorEnv | AsyncVectorEnv)

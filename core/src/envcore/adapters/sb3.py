@@ -1,4 +1,4 @@
-"""Stable-Baselines3's `VecEnv`."""
+"""Adapts a Gymnasium batch to Stable-Baselines3's `VecEnv`."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -42,6 +42,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         self.metadata = {"render_modes": [], **envs.metadata}
 
     def reset(self) -> Any:
+        """Restart every env, with the seed and options that were set since the last reset."""
         options = self._options[0]
         if any(not _equal(other, options) for other in self._options):
             raise OptionError("A Gymnasium batch takes one dict of reset options, for all envs.")
@@ -53,9 +54,11 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         return map_leaves(to_numpy, obs)
 
     def step_async(self, actions: Any) -> None:
+        """Keep the actions for `step_wait`."""
         self._actions = actions
 
     def step_wait(self) -> Any:
+        """Step every env, and return the observations, rewards, dones and an info per env."""
         obs, reward, terminated, truncated, info = self.batch.step(self._actions)
         terminated, done = to_numpy(terminated), to_numpy(terminated | truncated)
         self._tally.count(reward, info)
@@ -69,7 +72,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
     def _describe_endings(
         self, ended: list[int], info: Mapping[str, Any], infos: list[dict[str, Any]]
     ) -> None:
-        """Gymnasium gives the new episode's info where Stable-Baselines3 wants the old one's."""
+        """Give each ended env the info of its last step, in place of its new episode's."""
         finals = _info_per_env(info.get("final_info", {}), self.num_envs)
         for env in ended:
             first, last = infos[env], finals[env]
@@ -87,12 +90,15 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
             self.reset_infos[env], infos[env] = first, last
 
     def close(self) -> None:
+        """Close the batch."""
         self.batch.close()
 
     def get_images(self) -> Sequence[Any]:
+        """Return a frame for each env."""
         return list(self.batch.render() or [None] * self.num_envs)
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        """Return an attribute of the chosen envs."""
         if isinstance(self._inner, SyncVectorEnv):
             return [env.get_wrapper_attr(attr_name) for env in self._single_envs(indices)]
         if isinstance(self._inner, AsyncVectorEnv):
@@ -109,6 +115,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         return [values[env] for env in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        """Assign an attribute of the chosen envs."""
         if isinstance(self._inner, SyncVectorEnv):
             for env in self._single_envs(indices):
                 env.set_wrapper_attr(attr_name, value)
@@ -124,6 +131,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
     def env_method(
         self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any
     ) -> list[Any]:
+        """Call a method of the chosen envs. A native batch can call it only for all of them."""
         if isinstance(self._inner, SyncVectorEnv):
             return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
         self._require_all(indices)
@@ -134,6 +142,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         return [results[env] for env in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
+        """Say whether each chosen env has a wrapper. This adapter counts as a `Monitor`."""
         if wrapper_class is not Monitor and isinstance(self._inner, SyncVectorEnv):
             return [is_wrapped(env, wrapper_class) for env in self._single_envs(indices)]
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
@@ -154,6 +163,7 @@ def _equal(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
 
 
 def _info_per_env(info: Mapping[str, Any], num_envs: int) -> list[dict[str, Any]]:
+    """Split a batch's info, in Gymnasium's layout, into a dict for each env."""
     infos: list[dict[str, Any]] = [{} for _ in range(num_envs)]
     for key, value in info.items():
         if key.startswith("_") and key[1:] in info:

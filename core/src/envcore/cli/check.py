@@ -1,4 +1,4 @@
-"""`envcore check`."""
+"""The command `envcore check`, which runs the compatibility kit."""
 
 import argparse
 from collections import Counter
@@ -8,6 +8,7 @@ from envcore.toolkit.commands import Subcommands, add_command, parse_pairs
 
 
 def add_to(commands: Subcommands) -> None:
+    """Add this command and its flags to the parser."""
     add = add_command(commands, "check", _check).add_argument
     add("name", help="a plugin, or one of its ids")
     add("--option", action="append", default=[], metavar="KEY=VALUE", help="for each env")

@@ -1,4 +1,4 @@
-"""`envcore compare`."""
+"""The command `envcore compare`, which compares stored runs."""
 
 import argparse
 import json
@@ -12,6 +12,7 @@ from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 
 def add_to(commands: Subcommands) -> None:
+    """Add this command and its flags to the parser."""
     parser = add_command(commands, "compare", _compare)
     add = parser.add_argument
     add(
@@ -36,6 +37,7 @@ def _compare(args: argparse.Namespace) -> None:
 def show_comparison(
     dirs: Sequence[PathLike], metric: str | None, form: str | None, page: PathLike | None
 ) -> None:
+    """Compare runs, print the result in the chosen form, and write the page if one is named."""
     from envcore.evaluation.comparing.comparison import compare_with_pairings
     from envcore.evaluation.reporting import comparison_formats as formats
 

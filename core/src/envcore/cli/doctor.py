@@ -1,4 +1,4 @@
-"""`envcore doctor`."""
+"""The command `envcore doctor`, which reports what works on this machine."""
 
 import argparse
 import platform
@@ -19,19 +19,21 @@ _AT_ONCE = 4
 
 
 def add_to(commands: Subcommands) -> None:
+    """Add this command to the parser."""
     diagnoses = _Diagnoses()
     parser = add_command(commands, "doctor", _doctor)
     parser.set_defaults(diagnoses=diagnoses, meanwhile=diagnoses.begin)
 
 
 class _Diagnoses:
-    """Each in a process of its own. They can begin while another plugin's import is awaited."""
+    """Runs each plugin's checks in a process of its own, several at once."""
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(_AT_ONCE)
         self.futures: dict[str, Future[list[Outcome]]] = {}
 
     def begin(self, names: Iterable[str], left_out: Iterable[str] = ()) -> None:
+        """Start the checks of some plugins, even while the import of others is still awaited."""
         variables = {DISABLE_VARIABLE: disabling(*left_out)}
         for name in (name for name in names if name not in self.futures):
             outcomes = call_isolated(f"{__name__}:diagnose_here", [[name]], _SECONDS, variables)
@@ -73,7 +75,10 @@ def _findings(plugin: Plugin, diagnoses: _Diagnoses) -> list[tuple[str, str]]:
 
 
 def diagnose_here(namespace: str) -> list[tuple[str, str]]:
-    """Without a `diagnose` hook, making the plugin's first env shows that its simulator imports."""
+    """Run one plugin's checks in this process, and return each finding's level and text.
+
+    A plugin with no `diagnose` hook has its first env made, which shows that its simulator imports.
+    """
     findings = []
     try:
         plugin = REGISTRY.plugin(namespace)

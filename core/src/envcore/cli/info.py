@@ -1,4 +1,4 @@
-"""`envcore info`."""
+"""The command `envcore info`, which describes an id."""
 
 import argparse
 import inspect
@@ -12,6 +12,7 @@ from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 
 def add_to(commands: Subcommands) -> None:
+    """Add this command and its flags to the parser."""
     add = add_command(commands, "info", _info).add_argument
     add("id")
     add("--option", action="append", default=[], metavar="KEY=VALUE", help="for the spaces shown")

@@ -1,4 +1,4 @@
-"""`envcore list`."""
+"""The command `envcore list`, which lists what the plugins offer."""
 
 import argparse
 import dataclasses
@@ -10,6 +10,7 @@ from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 
 def add_to(commands: Subcommands) -> None:
+    """Add this command and its flags to the parser."""
     add_command(commands, "list", _list).add_argument("--json", action="store_true")
 
 

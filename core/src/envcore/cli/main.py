@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def launch() -> int:
-    """Run a command as a process of its own, which no plugin can stop or talk over."""
+    """Run a command as the main program, shielded from plugins that hang, crash or print."""
     parser = _parser()
     args = parser.parse_args()
 

@@ -1,4 +1,4 @@
-"""`envcore new-plugin`."""
+"""The command `envcore new-plugin`, which writes a plugin from a template."""
 
 import argparse
 import os
@@ -23,6 +23,7 @@ _PLACES = {
 
 
 def add_to(commands: Subcommands) -> None:
+    """Add this command and its flags to the parser."""
     add = add_command(commands, "new-plugin", _new_plugin).add_argument
     add("name", help="its namespace, such as maze")
     add("--dir", help="the folder to create (default: envcore-NAME)")

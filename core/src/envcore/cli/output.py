@@ -8,7 +8,10 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def own_standard_output() -> Iterator[None]:
-    """From here on only the block's `sys.stdout` reaches it: not C, child processes or `atexit`."""
+    """Reserve standard output for this block's `sys.stdout`.
+
+    What C code, child processes and `atexit` handlers print goes to standard error from here on.
+    """
     sys.stdout.flush()
     descriptor = os.dup(1)
     os.dup2(2, 1)
@@ -20,5 +23,5 @@ def own_standard_output() -> Iterator[None]:
 
 
 def foreign_output() -> contextlib.AbstractContextManager[object]:
-    """For a block that runs other people's code."""
+    """Send what a block prints to standard error. Use it round plugins' and users' code."""
     return contextlib.redirect_stdout(sys.stderr)

@@ -1,4 +1,4 @@
-"""`envcore run`."""
+"""The command `envcore run`, which scores a policy or runs a sweep."""
 
 import argparse
 import contextlib
@@ -21,6 +21,7 @@ _PASSED_ON = (
 
 
 def add_to(commands: Subcommands) -> None:
+    """Add this command and its flags to the parser."""
     add = add_command(commands, "run", _run).add_argument
     add("id", help="an id from `envcore list`, or any Gymnasium id")
     add("--policy", default="random", help="random (default), module:name or file.py:name")
@@ -80,7 +81,7 @@ def _run(args: argparse.Namespace) -> None:
 
 @contextlib.contextmanager
 def _running_envs() -> Iterator[None]:
-    """An env's own error becomes one message, with its place and its seeds."""
+    """Turn an error that an env raises in the block into one message, with its place and seeds."""
     from envcore.evaluation.running.faults import ENV_NOTE, explain
 
     try:

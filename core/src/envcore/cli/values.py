@@ -7,4 +7,5 @@ from envcore.toolkit.commands import parse_value as parse_value
 
 
 def parse_wrapper(words: list[str]) -> tuple[str, dict[str, Any]]:
+    """Split the words after `--wrap` into the wrapper's name and its options."""
     return words[0], parse_pairs(words[1:], f"--wrap {words[0]}")

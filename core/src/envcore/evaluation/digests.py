@@ -18,16 +18,18 @@ _RUN_FILES = {".lock", "episodes.jsonl", "sweep.json"}
 
 
 def text_digest(text: str | bytes) -> str:
+    """Return the SHA-256 of some text or bytes, in hexadecimal."""
     return hashlib.sha256(text if isinstance(text, bytes) else os.fsencode(text)).hexdigest()
 
 
 def file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def array_digest(array: Any) -> str:
-    """Of a NumPy or JAX array, or a tensor on any device."""
+    """Digest the type, shape and values of a NumPy or JAX array, or of a tensor on any device."""
     kind = str(array.dtype)
     plain = to_numpy(array.float() if kind == "torch.bfloat16" else array)
     if plain.dtype.hasobject:
@@ -36,7 +38,7 @@ def array_digest(array: Any) -> str:
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    """Its plain files, apart from hidden ones, bytecode, and the folders of runs."""
+    """Yield the files under a folder, apart from hidden ones, bytecode, and the folders of runs."""
     count = 0
     for root, folders, files in os.walk(folder, followlinks=True):
         if (count := count + len(folders) + len(files)) > MOST_FILES:
@@ -51,16 +53,21 @@ def files_in(folder: Path) -> Iterator[Path]:
 
 
 class WatchedFiles:
-    """Weights that each batch of a run loads anew, while a trainer may be overwriting them."""
+    """Files of weights that must not change during a run.
+
+    Each batch of a run loads them anew, while a trainer may be overwriting them.
+    """
 
     def __init__(self) -> None:
         self._seen: dict[Path, tuple[int, str]] = {}
 
     def add(self, path: Path, written: int, digest: str) -> None:
+        """Watch a file, if its name says that it holds weights."""
         if path.suffix.lower() in WEIGHT_SUFFIXES:
             self._seen[path.absolute()] = written, digest
 
     def require_unchanged(self) -> None:
+        """Raise `DataError` if a watched file now has other content."""
         for path, (written, digest) in self._seen.items():
             if path.exists() and path.stat().st_mtime_ns != written and file_digest(path) != digest:
                 raise DataError(

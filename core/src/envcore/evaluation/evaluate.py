@@ -1,4 +1,4 @@
-"""`envcore.evaluate`."""
+"""Scores a policy on an env: `envcore.evaluate`, which ties the steps of a run together."""
 
 import contextlib
 import itertools
@@ -38,7 +38,7 @@ MOST_VIDEOS = 1000
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The rows of `episodes.jsonl` in seed order, and the content of `summary.json`.
+    """What `evaluate` returns: a row per episode in seed order, and the run's summary.
 
     `steps_per_second` leaves out starting, compiling and filming. `reused` counts the episodes
     that the folder held already.
@@ -176,7 +176,7 @@ def _films(
     folder: RunFolder | None,
     rows: Container[int],
 ) -> dict[int, list[Path]]:
-    """The files to film each episode into while it is scored."""
+    """Map the seed of each episode that is filmed while it is scored to its video files."""
     films: dict[int, list[Path]] = {}
     if video is not None:
         check_video_path(video)
@@ -202,6 +202,6 @@ def _warn_if_endless(settings: Settings) -> None:
 
 
 def _default_batch(env_id: str) -> int:
-    """One env where each is an outside simulator that the user must have started."""
+    """Choose the batch size. An outside simulator gets one env, since the user starts each."""
     outside = env_id in REGISTRY.names("env") and REGISTRY.env_info(env_id).nondeterministic
     return 1 if outside else DEFAULT_NUM_ENVS

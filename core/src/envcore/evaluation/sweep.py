@@ -29,7 +29,7 @@ _TOKEN = re.compile(r"""(?:(?<=[\[({,:])|^)\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])
 
 @dataclass(frozen=True)
 class Axis:
-    """`target` is the argument of `evaluate` that holds `key`. `values` are as typed."""
+    """One swept option. `target` is the argument of `evaluate` that holds `key`."""
 
     target: str
     key: str
@@ -37,6 +37,7 @@ class Axis:
 
 
 def parse_axis(text: str) -> Axis:
+    """Read the text after one `--sweep`."""
     name, equals, listed = text.partition("=")
     kind, _, key = name.strip().partition(".")
     values = [value.strip() for value in _split(listed)]
@@ -48,7 +49,7 @@ def parse_axis(text: str) -> Axis:
 
 
 def _split(listed: str) -> list[str]:
-    """At commas, but not inside brackets or quotes."""
+    """Split values at commas, but not inside brackets or quotes."""
     values, depth = [""], 0
     for token in (match[0] for match in _TOKEN.finditer(listed)):
         depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
@@ -62,7 +63,7 @@ def _split(listed: str) -> list[str]:
 
 
 def _folder_name(name: str) -> str:
-    """Safe on any system, and apart from every other point's."""
+    """Name a point's folder, so that any system takes it and no other point has it."""
     safe = re.sub(r"[^A-Za-z0-9_.,=+-]", "_", name).strip(".")
     return (
         name
@@ -72,7 +73,7 @@ def _folder_name(name: str) -> str:
 
 
 def _points(axes: Sequence[Axis], arguments: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """For each point's name, its options and policy options."""
+    """Map each point's name to its options and policy options."""
     keys = [(axis.target, axis.key) for axis in axes]
     for target, key in keys:
         if keys.count((target, key)) > 1 or key in arguments[target]:
@@ -91,7 +92,10 @@ def _points(axes: Sequence[Axis], arguments: Mapping[str, Any]) -> dict[str, dic
 def run_sweep(
     env_id: str, axes: Sequence[Axis], out: Path, **arguments: Any
 ) -> Iterator[tuple[str, Evaluation]]:
-    """`arguments` are those of `evaluate`. Afterwards `compare` takes `out` for all its runs."""
+    """Run every point of a grid, and yield each one's name and result.
+
+    `arguments` are those of `evaluate`. Afterwards, `compare` takes `out` for all of the runs.
+    """
     points, env_id = _points(axes, arguments), resolve_id(env_id)
     if out.is_dir() and not (out / SWEEP).exists() and any(p.name[0] != "." for p in out.iterdir()):
         raise OutputError(f"{out} holds files that are not a sweep's. Choose another folder.")

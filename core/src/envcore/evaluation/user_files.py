@@ -1,6 +1,6 @@
-"""Users' `.py` files, as submodules of this one whose names spell out their paths.
+"""Imports users' `.py` files, as submodules of this module whose names spell out their paths.
 
-So a spawned worker can import one by its name alone, as a process pool in a policy needs.
+A spawned worker can then import such a file by its module's name, as a policy's process pool needs.
 """
 
 import contextlib
@@ -24,7 +24,7 @@ _namesakes: dict[Path, dict[str, ModuleType]] = {}  # by folder: siblings named 
 
 
 def import_file(path: Path) -> ModuleType:
-    """Run the file anew, unless this run has. Its siblings are found first, as for a script."""
+    """Import a file afresh, unless this run already has. The modules beside it are found first."""
     path = path.expanduser().resolve(strict=True)
     name = f"{__name__}.file_{fsencode(path).hex()}"
     loaded = _loaded_by_run.get({})
@@ -38,7 +38,7 @@ def import_file(path: Path) -> ModuleType:
 
 @contextlib.contextmanager
 def each_file_once() -> Iterator[None]:
-    """For a run, whose policy and wrappers may share a file."""
+    """Import each file at most once in this block, since a policy and wrappers may share one."""
     token = _loaded_by_run.set({})
     try:
         yield
@@ -47,6 +47,7 @@ def each_file_once() -> Iterator[None]:
 
 
 def file_of(module_name: str) -> Path | None:
+    """Return the user's file that a module came from, or `None` for any other module."""
     prefix, _, spelled = module_name.rpartition(".file_")
     return Path(fsdecode(bytes.fromhex(spelled))) if prefix == __name__ else None
 
@@ -56,7 +57,11 @@ def _names_in(folder: Path) -> set[str]:
 
 
 def _forget_stale_siblings(folder: Path) -> None:
-    """Python would serve another policy's `model.py`, or this one's as it was before an edit."""
+    """Unload modules that would be mistaken for those now in this folder.
+
+    Python would otherwise serve another policy's `model.py`, or this one's as it was before an
+    edit.
+    """
     _namesakes.pop(folder, None)
     here = _names_in(folder)
     stale = {
@@ -73,7 +78,10 @@ def _forget_stale_siblings(folder: Path) -> None:
 
 @contextlib.contextmanager
 def siblings_first(file: Path) -> Iterator[None]:
-    """Afterwards the standard library comes first again, since our own code needs it."""
+    """In this block, prefer the modules beside a file to all others, as for a script.
+
+    Afterwards the standard library comes first again, since our own code needs it.
+    """
     folder, here = file.parent, _names_in(file.parent) - {file.stem}
     clashing = (here & sys.stdlib_module_names) - {*sys.builtin_module_names, "__main__"}
 
@@ -110,7 +118,7 @@ def _put_after_standard_library(folder: str) -> None:
 
 class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        """Never cached bytecode, which misses an edit made within the second."""
+        """Compile the source, since cached bytecode would miss an edit made within the second."""
         return self.source_to_code(self.get_data(self.path), self.path)
 
     def exec_module(self, module: ModuleType) -> None:

@@ -14,7 +14,7 @@ ARRAY_TYPES = ("numpy", "jax", "torch")
 
 
 def exporter(array_type: str, on_host: bool = False) -> Callable[[Any], Any]:
-    """A function that turns an array of a `Result` into the caller's own.
+    """Return a function that converts an array of a `Result` to one that the caller may keep.
 
     Args:
         array_type: `"numpy"`, `"jax"` or `"torch"`.
@@ -40,7 +40,7 @@ def exporter(array_type: str, on_host: bool = False) -> Callable[[Any], Any]:
 
 
 def import_actions(actions: Any, shape: tuple[int, ...], device: Any) -> Any:
-    """Actions as float32. What is on an accelerator stays there, and is checked for shape only.
+    """Check actions and convert them to float32. Those on an accelerator get only a shape check.
 
     Args:
         actions: From NumPy, JAX or torch.

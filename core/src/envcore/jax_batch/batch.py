@@ -1,4 +1,4 @@
-"""The state of a batch on its device. Every face of a JAX plugin is a shell round this."""
+"""The state of a batch on its device. Each env class of a JAX plugin is a thin layer on this."""
 
 import math
 import secrets
@@ -23,7 +23,7 @@ _WORKING_COPIES = 4  # of the carried state; a floor for what a step needs
 
 
 class JaxBatch:
-    """A batch on its device, for a face other than Gymnasium's. It converts no arrays.
+    """A batch on its device, on which to build an interface other than Gymnasium's.
 
     Args:
         task: The simulator.
@@ -82,7 +82,7 @@ class JaxBatch:
 
     @property
     def carry(self) -> Carry:
-        """Valid until the next step or reset, which reuses its memory."""
+        """The batch's whole state. It is valid until the next step or reset reuses its memory."""
         if self._carry is None:
             raise ResetNeededError("Call reset() first.")
         return self._carry
@@ -137,7 +137,7 @@ class JaxBatch:
         self._painter = painter
 
     def draw(self, count: int | None = None) -> tuple[NDArray[np.uint8], ...]:
-        """A frame for each of the first `count` envs."""
+        """Draw a frame for each of the first `count` envs."""
         poses = jax.tree.map(np.array, self.carry.worlds.sight.pose)
         assert self._painter is not None
         return tuple(

@@ -29,6 +29,7 @@ class BoundedCache:
         self._evict()
 
     def get(self, key: str) -> bytes | None:
+        """Return a stored program, or `None` if it is missing or damaged."""
         file = self._path / f"{key}-cache"
         try:
             entry = file.read_bytes()
@@ -41,13 +42,14 @@ class BoundedCache:
         return entry
 
     def put(self, key: str, value: bytes) -> None:
+        """Store a program, unless it is too large or cannot be written."""
         if len(value) <= self._most_bytes:
             with contextlib.suppress(OSError), drafted_file(self._path / f"{key}-cache") as draft:
                 draft.write_bytes(value)
             self._evict()
 
     def _evict(self) -> None:
-        """Those that were used longest ago go first."""
+        """Delete the entries that were used longest ago, until the rest fit the bound."""
         with contextlib.suppress(OSError):  # another process is at it too
             files = [file for file in os.scandir(self._path) if file.name.endswith("-cache")]
             total = 0
@@ -67,7 +69,7 @@ def _private_cache_module() -> ModuleType | None:
 
 
 def use_cache() -> None:
-    """Unless the user has set up JAX's own, or has turned ours off."""
+    """Make JAX keep compiled programs in our folder, unless the user has chosen otherwise."""
     megabytes = os.environ.get(_VARIABLE, "").strip() or str(_DEFAULT_MEGABYTES)
     if not megabytes.isdecimal():
         raise OptionError(f"{_VARIABLE} must be a whole number, or 0 for none, not {megabytes!r}.")

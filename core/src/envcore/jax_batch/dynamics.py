@@ -16,7 +16,7 @@ KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
 
 
 class Sight(NamedTuple):
-    """What can be seen of each env. `metrics` has a column per name."""
+    """What each env shows: its observation, its pose for drawing, and a column per metric."""
 
     obs: Observation
     pose: Pose
@@ -24,7 +24,11 @@ class Sight(NamedTuple):
 
 
 class Worlds(NamedTuple):
-    """`physics` and `notes` (`info`, `metrics`) have a row per env. Warp's `shared` have none."""
+    """The arrays that a batch's next step reads, by their index among the leaves of a state.
+
+    `physics` and `info` have a row per env; `info` holds the leaves of the state's `info` and
+    `metrics`. `shared` has Warp's buffers, which serve the whole batch.
+    """
 
     physics: dict[int, jax.Array]
     notes: dict[int, jax.Array]
@@ -33,10 +37,13 @@ class Worlds(NamedTuple):
 
 
 def zeros(shapes: Any) -> Any:
+    """Make a pytree of zeros with the given shapes and types."""
     return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
 
 
 class Dynamics:
+    """Traces a task for one batch size, and finds which of its state's arrays must be kept."""
+
     def __init__(self, task: JaxTask, num_envs: int) -> None:
         self._task = task
         # Jitted, so that Python traces each of them once.
@@ -104,7 +111,7 @@ class Dynamics:
         return jax.tree.leaves(state), Sight(state.obs, dict(self._task.pose(state)), metrics)
 
     def _live_leaves(self) -> list[int]:
-        """Those that what is seen depends on, now or after any number of steps."""
+        """Find the indexes of the state's arrays that can affect a later output."""
         traced = self._step.trace(self._shapes, self.action_shape, self.param_shapes)
         try:
             from jax.interpreters.partial_eval import dce_jaxpr
@@ -127,13 +134,13 @@ class Dynamics:
         return Worlds(physics, notes, shared, sight)
 
     def start(self, keys: jax.Array, params: Params) -> Worlds:
-        """For any number of envs."""
+        """Reset one env for each key."""
         return self._pack(*self._flatten(jax.vmap(self._reset)(keys, params)))
 
     def advance(
         self, worlds: Worlds, actions: jax.Array, params: Params
     ) -> tuple[Worlds, jax.Array, jax.Array]:
-        """The new worlds, the rewards, and which envs are done."""
+        """Step every env. Return the new state, the rewards, and which envs are done."""
         kept = worlds.physics | worlds.notes | worlds.shared
         leaves = [kept[i] if i in kept else zeros(shape) for i, shape in enumerate(self._shapes)]
         leaves, sight, reward, done = self._step(leaves, actions, params)

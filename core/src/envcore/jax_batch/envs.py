@@ -1,4 +1,4 @@
-"""The Gymnasium faces of a JAX batch."""
+"""The Gymnasium env and vector env that run a JAX task."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -130,6 +130,7 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
         self._has_start = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        """Start an episode. Seed s gives the task's start for `PRNGKey(s)`."""
         seed = require_seed(seed)
         reject_unknown(options or {}, (), "reset")
         super().reset(seed=seed)
@@ -144,6 +145,7 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
         return self._report(result)
 
     def step(self, action: Any) -> Any:
+        """Take one step, and return Gymnasium's five values."""
         action = import_actions(action, (self.task.action_size,), self.batch.device)
         result = self.batch.step(action[None])
         obs, info = self._report(result)
@@ -160,9 +162,11 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
         return take(map_leaves(self._export, result.obs), 0), info
 
     def render(self) -> Any:
+        """Draw a frame, if the env was made with a render mode."""
         return self.batch.draw()[0] if self.render_mode else None
 
     def close(self) -> None:
+        """Free the state and the painter."""
         self.batch.close()
 
 
@@ -209,6 +213,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
         self.batch.set_limit(steps)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        """Start new episodes in all envs, or in those of `options["reset_mask"]`."""
         request = self.parse_reset(seed, options)
         reject_unknown(request.options, ("reset_mask",), "reset")
         result = self.batch.reset(request.seeds, request.mask)
@@ -217,6 +222,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
         return map_leaves(self._export, result.obs), with_masks(info, request.mask)
 
     def step(self, actions: Any) -> Any:
+        """Step every env, and return Gymnasium's five values."""
         self.require_started()
         shape = (self.num_envs, self.task.action_size)
         result = self.batch.step(import_actions(actions, shape, self.batch.device))
@@ -228,7 +234,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
         return *map_leaves(self._export, outputs), info
 
     def _final_entries(self, result: Result) -> dict[str, Any]:
-        """Gymnasium's layout needs the flags, though not the data, on the host."""
+        """Build `final_obs` and `final_info`. Only the flags have to come to the host."""
         ended = np.array(result.terminated) | np.array(result.truncated)
         if not ended.any():
             return {}
@@ -244,7 +250,9 @@ class JaxVectorEnv(_Shell, NativeBatch):
         )
 
     def render(self) -> Any:
+        """Draw a frame for each env, if the batch was made with a render mode."""
         return self.batch.draw() if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Free the state and the painter."""
         self.batch.close()

@@ -21,7 +21,7 @@ def env_with_length(
     steps: int,
     registered: int,
 ) -> AnyEnv:
-    """An env or batch whose episodes have `steps`, unless the user gives `max_episode_steps`.
+    """Make an env or batch whose episodes last `steps`, unless the user gives a limit.
 
     Args:
         task: The simulator.
@@ -44,6 +44,8 @@ def env_with_length(
 
 
 class _Single(JaxEnv):
+    """A single env whose length is not its id's. It warns if Gymnasium may cut it short."""
+
     def __init__(self, task: JaxTask, options: JaxOptions, steps: int, registered: int) -> None:
         super().__init__(task, options, steps)
         self._steps, self._registered, self._may_be_cut = steps, registered, steps > registered
@@ -65,6 +67,8 @@ class _Single(JaxEnv):
 
 
 class _Batch(JaxVectorEnv):
+    """A batch that obeys a user's limit even where that equals the id's."""
+
     def choose_limit(self, explicit: int | None) -> int | None:
         if explicit is not None and explicit > 0:
             self.max_episode_steps = explicit

@@ -39,7 +39,7 @@ class Carry(NamedTuple):
 
 
 class Command(NamedTuple):
-    """Data, not structure, so that no setting needs another compilation."""
+    """The settings of one call, passed as arrays so that changing one never compiles again."""
 
     is_step: jax.Array
     next_step: jax.Array
@@ -74,11 +74,13 @@ Tree = TypeVar("Tree")
 
 
 def _shape(shape: tuple[int, ...], dtype: object) -> Any:
-    """Stands in for an array while the program is compiled."""
+    """Describe an array, for compiling a program before the array exists."""
     return jax.ShapeDtypeStruct(shape, dtype)
 
 
 def _choose(mask: jax.Array, chosen: Tree, others: Tree) -> Tree:
+    """Take each env's row from `chosen` where the mask is true, and else from `others`."""
+
     def choose(a: jax.Array, b: jax.Array) -> jax.Array:
         return jnp.where(mask.reshape(-1, *[1] * (b.ndim - 1)), a, b)
 
@@ -92,6 +94,8 @@ def _are_finite(tree: object) -> jax.Array:
 
 
 class Program:
+    """The reset and step of one task, for one batch size on one device."""
+
     def __init__(self, task: JaxTask, num_envs: int, device: Device) -> None:
         self._task, self._count, self._device = task, num_envs, device
         groups = _GROUPS if task.ends_early else 1
@@ -107,7 +111,7 @@ class Program:
 
     @functools.cached_property
     def run(self) -> Callable[[Carry, ArrayLike, Command], tuple[Carry, Result]]:
-        """`run(carry, actions, command)` gives a new carry and a result. It cannot retrace."""
+        """The compiled `run(carry, actions, command)`, which returns a new carry and a result."""
         print(
             f"Compiling {self._task.name} for {self._count} env(s). {self._task.compile_note}",
             file=sys.stderr,
@@ -145,12 +149,14 @@ class Program:
         )
 
     def _step(self, carry: Carry, actions: jax.Array, command: Command) -> Stepped:
+        """Step every env. One that diverges keeps the outputs of the step before."""
         worlds, reward, done = self.dynamics.advance(carry.worlds, actions, carry.params)
         diverged = ~_are_finite((worlds.sight.obs, worlds.sight.pose, reward))
         worlds = worlds._replace(sight=_choose(diverged, carry.worlds.sight, worlds.sight))
         return carry._replace(worlds=worlds, steps=carry.steps + 1), reward, done, diverged
 
     def _prepare_reset(self, carry: Carry, actions: jax.Array, command: Command) -> Stepped:
+        """Take the new seeds, and drop the spare starts that came from the old ones."""
         stale = command.reseed | (command.reset & ~command.fresh_starts)
         carry = carry._replace(
             has_spare=carry.has_spare & ~stale,
@@ -162,6 +168,7 @@ class Program:
         return carry, jnp.zeros(self._count, jnp.float32), none, none
 
     def _restart(self, carry: Carry, restart: jax.Array, command: Command) -> Carry:
+        """Replace the marked envs by their spare starts, drawing spares where needed."""
         spares, has_spare, starts_drawn = jax.lax.while_loop(
             lambda stock: (restart & ~stock[1]).any(),
             lambda stock: self._restock(carry, restart, *stock),
@@ -195,7 +202,7 @@ class Program:
         has_spare: jax.Array,
         drawn: jax.Array,
     ) -> tuple[Worlds, jax.Array, jax.Array]:
-        """New spares for the envs that need one now, then for those nearest their time limit."""
+        """Draw spare starts for one group: envs that need one now, then those near their limit."""
         urgency = jnp.where(has_spare, -1, jnp.where(restart, np.iinfo(np.int32).max, carry.steps))
         rows = jax.lax.top_k(urgency, self._group)[1]
         later = jax.vmap(jax.random.fold_in)(

@@ -11,9 +11,11 @@ _ON_ONE_THREAD = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED
 
 
 def compile_for_quick_calls(lowered: Any) -> Callable[..., Any]:
-    """JAX would launch it from Python, at a millisecond a call, so as to wait for it at exit.
+    """Compile a function so that its host callbacks keep JAX's fast dispatch.
 
-    A callback that outlives the interpreter aborts the process, so each call is awaited instead.
+    JAX would launch such a program from Python, at a millisecond a call, so that it can wait for it
+    at exit. A callback that outlives the interpreter aborts the process, so we wait for each call
+    instead.
     """
     if not _has_host_callbacks(lowered):
         return lowered.compile()  # type: ignore[no-any-return]
@@ -46,6 +48,7 @@ def _has_host_callbacks(lowered: Any) -> bool:
 
 
 def _await(array: jax.Array) -> None:
+    """Wait for an array. Ctrl-C is raised only once the running program has ended."""
     try:
         array.block_until_ready()
     except KeyboardInterrupt:

@@ -12,7 +12,7 @@ from envcore.jax_batch.task import Device
 
 @functools.cache
 def _start() -> int:
-    """Returns the process that started JAX."""
+    """Set up the cache once, and return the id of the process that did so."""
     use_cache()
     return os.getpid()
 
@@ -31,7 +31,7 @@ def prepare_jax() -> None:
 
 
 def find_device(device: Device | int | str | None) -> Device:
-    """The `jax.Device` that a user means.
+    """Find the `jax.Device` that a user means.
 
     Args:
         device: `None` for JAX's default, an index, a name such as "cpu" or "cuda:1", or a

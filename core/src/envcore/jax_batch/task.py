@@ -18,11 +18,13 @@ Camera: TypeAlias = str | int | None
 
 
 class Painter(Protocol):
-    """`draw` turns one env's pose into an RGB frame, and `close` frees what that needs."""
+    """Draws the envs of one task."""
 
-    def draw(self, pose: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]: ...
+    def draw(self, pose: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
+        """Turn one env's pose into an RGB frame."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Free what drawing needed."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from envcore.testing.subject import BATCH_SIZE, Broken, CannotRun, Check, Subjec
 
 @contextlib.contextmanager
 def _host(env_id: str | None, num_envs: int | None) -> Iterator[Any]:
+    """Make the env on which a wrapper or view is tried. `None` is the kit's own plain env."""
     if env_id is None:
         yield PlainEnv() if num_envs is None else SyncVectorEnv([PlainEnv] * num_envs)
     elif env_id in REGISTRY.names("env"):
@@ -33,7 +34,7 @@ def _host(env_id: str | None, num_envs: int | None) -> Iterator[Any]:
 
 
 def _hosts(subject: Subject, named: str | None) -> list[str | None]:
-    """The plugin's own envs, a plain one, then each other plugin's first."""
+    """List the envs to try: the plugin's own, a plain one, then each other plugin's first."""
     namespace = subject.name.partition("/")[0]
     own = [env_id for env_id in REGISTRY.names("env") if env_id.startswith(f"{namespace}/")]
     others = [
@@ -49,7 +50,11 @@ def _hosts(subject: Subject, named: str | None) -> list[str | None]:
 def try_on_hosts(
     subject: Subject, num_envs: int | None, attempt: Callable[[Any, Any], Callable[[], None]]
 ) -> list[Exception]:
-    """`attempt` may refuse an env. What it returns must then pass. Gives refusals, if all do."""
+    """Try a wrapper or view on one env after another, until one takes it.
+
+    `attempt(env, options)` raises if the env does not suit, and else returns a check that must
+    pass. If no env suits, the errors are returned.
+    """
     refusals, unmade = [], []
     with subject.setup(num_envs) as setup:
         for env_id in _hosts(subject, setup.env_id):

@@ -17,7 +17,7 @@ def _rows(space: Any, batched: Any) -> list[Any]:
 
 
 def _first_episodes(subject: Subject, actions: list[list[Any]]) -> list[list[Any]]:
-    """For each env: its first observation, then the results of its steps."""
+    """Play each env of the batch as a single env: its first observation, then each step."""
     episodes = []
     for index in range(BATCH_SIZE):
         with subject.make(max_episode_steps=_LIMIT) as env:
@@ -30,6 +30,7 @@ def _first_episodes(subject: Subject, actions: list[list[Any]]) -> list[list[Any
 
 
 def _check_mode(subject: Subject, **options: Any) -> None:
+    """Check that a batch follows the autoreset mode that it declares, and equals single envs."""
     with subject.setup() as setup:
         tolerance = setup.tolerance
     with subject.make(BATCH_SIZE, max_episode_steps=_LIMIT, **options) as envs:

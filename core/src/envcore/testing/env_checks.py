@@ -43,6 +43,8 @@ def _gymnasium(subject: Subject) -> None:
 
 
 def expect_in_space(env: Any, steps: int) -> None:
+    """Play some steps, and check that each observation lies in the space and has its dtype."""
+
     def dtypes(obs: Any) -> Any:
         return map_leaves(lambda leaf: getattr(leaf, "dtype", None) if np.ndim(leaf) else None, obs)
 
@@ -92,6 +94,7 @@ def _not_reused(subject: Subject) -> None:
 
 
 def expect_frame(frame: Any, what: str) -> None:
+    """Check that a frame is a uint8 RGB picture. `what` names its source."""
     found = (getattr(frame, "dtype", type(frame).__name__), getattr(frame, "shape", ()))
     is_picture = (
         isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
@@ -124,6 +127,7 @@ def _render_modes(subject: Subject) -> None:
 
 
 def first_observation(spec_json: str) -> Any:
+    """Make an env from its spec as JSON, and return its start for seed 7."""
     with gymnasium.make(EnvSpec.from_json(spec_json), disable_env_checker=True) as env:
         return env.reset(seed=7)[0]
 

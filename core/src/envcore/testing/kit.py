@@ -36,7 +36,7 @@ _MISHAP_REMEDY = (
 
 @dataclass(frozen=True)
 class Result:
-    """`status` is "passed", "failed", "advice" or "skipped"."""
+    """The outcome of one check. `status` is "passed", "failed", "advice" or "skipped"."""
 
     subject: str
     check: str
@@ -45,10 +45,12 @@ class Result:
     remedy: str = ""
 
     def fails(self, strict: bool) -> bool:
+        """Return whether this fails the kit. Advice does so only if `strict`."""
         return self.status == "failed" or (strict and self.status == "advice")
 
 
 def subjects_of(name: str, options: Mapping[str, Any] | None = None) -> list[Subject]:
+    """List what the kit checks for a name: the plugin, then its envs, wrappers and views."""
     try:
         options = json.loads(json.dumps(dict(options or {})))  # they go to another process
     except (TypeError, ValueError) as error:
@@ -126,6 +128,7 @@ def _run_subject(subject: Subject, timeout: float | None) -> Iterator[Result]:
 
 
 def run_here(kind: str, name: str, check_name: str, options: Mapping[str, Any]) -> tuple[str, str]:
+    """Run one check in this process, and return its status and what it saw."""
     (check,) = (check for check in _CHECKS[kind] if check.name == check_name)
     try:
         check.run(Subject(kind, name, options))
@@ -147,7 +150,7 @@ def kit_tests(
     timeout: float | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Callable[..., None]:
-    """The kit as pytest cases, one per check: `test_kit = kit_tests("maze")`.
+    """Make a pytest case of each check: `test_kit = kit_tests("maze")`.
 
     Args:
         names: Plugins, or their ids.

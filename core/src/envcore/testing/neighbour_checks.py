@@ -37,7 +37,7 @@ _OWN_CATALOG = Catalog(
 
 
 class _StandInHooks:
-    """Its envs show the options that reached them, which a real env's numbers would depend on."""
+    """Replaces a plugin's hooks. Its envs are plain ones that record the options they get."""
 
     @hookimpl
     def make_env(self, num_envs: int | None, options: dict[str, Any]) -> Any:
@@ -67,6 +67,8 @@ class _Record(NamedTuple):
 
 
 class _Trial(NamedTuple):
+    """One env, wrapper or view, single or batched, either real or with a stand-in in its place."""
+
     subject: Subject
     num_envs: int | None
     is_real: bool
@@ -79,7 +81,7 @@ class _Trial(NamedTuple):
 
 @contextlib.contextmanager
 def _registry_with(plugins: Sequence[Plugin], wrapping: str | None, real: bool) -> Iterator[None]:
-    """Only the plugin called `wrapping` keeps its hook wrappers."""
+    """Swap in these plugins for a block. Only the one called `wrapping` keeps its hook wrappers."""
     installed, REGISTRY.plugins = REGISTRY.plugins, []
     for plugin in plugins:
         hooks: Any = plugin.hooks if real and plugin.name != _OWN else _StandInHooks()
@@ -141,7 +143,7 @@ def _trials(plugins: Sequence[Plugin], namespace: str) -> Iterator[_Trial]:
 
 @functools.cache
 def _changes(namespace: str) -> tuple[list[str], list[str]]:
-    """What the plugin's hook wrappers change: numbers, and pictures."""
+    """List the trials whose numbers, and those whose pictures, a plugin's hook wrappers change."""
     own = Plugin(EntryPoint(_OWN, __name__, PROJECT), _OWN_CATALOG)
     REGISTRY.register_ids(own)
     plugins = [own, *REGISTRY.working()]
@@ -179,7 +181,7 @@ def _changes(namespace: str) -> tuple[list[str], list[str]]:
 
 
 def _difference(before: _Record, after: _Record) -> str | None:
-    """Info may gain keys."""
+    """Describe the first difference between two records. New keys in an info do not count."""
     if before.options != after.options:
         return f"gets the options {after.options}, not {before.options}"
     for (*plain, info), (*wrapped, new_info) in zip(before.results, after.results, strict=False):

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 
 
 class PlainEnv(gymnasium.Env[Any, Any]):
-    """No number that it gives is 0, and each depends on the actions, so that any change shows."""
+    """An env whose numbers are never 0 and depend on the actions, so that any change shows."""
 
     def __init__(self, ending_chance: float = 0.2) -> None:
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
@@ -17,13 +17,16 @@ class PlainEnv(gymnasium.Env[Any, Any]):
         self._ending_chance = ending_chance
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        """Return a random observation."""
         super().reset(seed=seed)
         return self.np_random.uniform(-1, 1, 3).astype(np.float32), {}
 
     def step(self, action: Any) -> Any:
+        """Return a random observation and reward, and end the episode by chance."""
         reward = float(self.np_random.normal(0, 20) + np.sum(action, dtype=float))
         ends = bool(self.np_random.random() < self._ending_chance)
         return self.reset()[0], reward, ends, False, {"is_success": ends}
 
     def render(self) -> Any:
+        """Return a grey picture."""
         return np.full((64, 64, 3), 128, np.uint8)

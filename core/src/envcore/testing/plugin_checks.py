@@ -31,7 +31,7 @@ _LIST_IMPORTS = "import sys, json, envcore; print(json.dumps(list(sys.modules)),
 
 @functools.cache
 def _import_alone(namespace: str | None) -> tuple[set[str], str]:
-    """The packages that `import envcore` loads with only this plugin, and what it prints."""
+    """Import envcore with one plugin alone. Return the packages loaded, and what was printed."""
     others = ",".join(plugin.name for plugin in REGISTRY.plugins if plugin.name != namespace)
     done = subprocess.run(
         [sys.executable, "-P", "-c", _LIST_IMPORTS],

@@ -19,16 +19,20 @@ BATCH_SIZE = 2
 
 
 class Broken(Exception):
-    """What a check saw."""
+    """A check has failed. The message says what it saw."""
 
 
 class CannotRun(Exception):
-    """Why a check cannot run here."""
+    """A check cannot run here. The message says why."""
 
 
 @dataclass(frozen=True)
 class Check:
-    """`applies` is asked without making anything. Advice fails only a strict run."""
+    """One check of the kit, with the remedy for a failure.
+
+    One that is not `required` is advice, which fails only a strict run. `applies` says whether a
+    subject gets this check, and must not make an env.
+    """
 
     name: str
     run: Callable[["Subject"], None]
@@ -38,11 +42,13 @@ class Check:
 
 
 def expect(condition: object, seen: str) -> None:
+    """Fail the check with the message `seen`, unless the condition holds."""
     if not condition:
         raise Broken(seen)
 
 
 def raised_by(call: Callable[[], object], what: str) -> Exception:
+    """Return the error that a call raises. Fail the check if it raises none."""
     try:
         call()
     except Exception as error:
@@ -51,12 +57,15 @@ def raised_by(call: Callable[[], object], what: str) -> Exception:
 
 
 def expect_value_error(call: Callable[[], object], what: str) -> Exception:
+    """Return the `ValueError` that a call raises. Fail the check otherwise."""
     error = raised_by(call, what)
     expect(isinstance(error, ValueError), f"{what} raised {summarize(error)}, not a ValueError.")
     return error
 
 
 def same(ours: Any, theirs: Any, tolerance: float = 0.0) -> bool:
+    """Return whether two results are equal, to within a tolerance for floats."""
+
     def close(a: Any, b: Any) -> bool:
         if a.dtype == object and a.ndim and a.shape == b.shape:
             return same(a.tolist(), b.tolist(), tolerance)
@@ -76,19 +85,21 @@ def same(ours: Any, theirs: Any, tolerance: float = 0.0) -> bool:
 
 
 def arrays_in(result: Any) -> list[Any]:
+    """List the NumPy arrays of numbers in a result."""
     return [
         leaf for leaf in leaves(result) if isinstance(leaf, np.ndarray) and leaf.dtype != object
     ]
 
 
 def actions_for(env: Any, count: int) -> list[Any]:
+    """Sample some actions for an env, the same ones every time."""
     space = copy.deepcopy(env.action_space)
     space.seed(0)
     return [space.sample() for _ in range(count)]
 
 
 def play(env: Any, steps: int, seed: int = 0) -> Iterator[Any]:
-    """What `reset` and `step` return, in turn. A batch restarts its envs unless it declares not."""
+    """Yield what each `reset` and `step` returns, restarting episodes where the env does not."""
     yield env.reset(seed=seed)
     manual = getattr(env.metadata.get("autoreset_mode"), "name", "") == "DISABLED"
     for action in actions_for(env, steps):
@@ -111,10 +122,12 @@ class Subject:
 
     @property
     def is_vectorized(self) -> bool:
+        """Whether this id has a batch of its own."""
         return REGISTRY.env_info(self.name).vectorized
 
     @property
     def is_deterministic(self) -> bool:
+        """Whether a seed decides this id's episodes."""
         return not REGISTRY.env_info(self.name).nondeterministic
 
     @property
@@ -124,6 +137,7 @@ class Subject:
 
     @contextlib.contextmanager
     def setup(self, num_envs: int | None = None) -> Iterator[KitSetup]:
+        """Yield the plugin's `KitSetup`, with the user's options, while any peer of it runs."""
         hooks = REGISTRY.owner(self.kind, self.name).hooks
         given = REGISTRY.call(hooks, "kit_setup", name=self.name, num_envs=num_envs) or KitSetup()
         with contextlib.nullcontext(given) if isinstance(given, KitSetup) else given as setup:
@@ -135,6 +149,7 @@ class Subject:
 
     @contextlib.contextmanager
     def make(self, num_envs: int | None = None, **options: Any) -> Iterator[Any]:
+        """Yield this env, or a batch of it, and close it afterwards."""
         with self.setup(num_envs) as setup:
             options = {**setup.options, **options}
             env = (

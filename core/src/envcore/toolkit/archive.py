@@ -60,7 +60,7 @@ def save_archive(
 def load_archive(
     path: PathLike, kind: str, newest: int
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    """The header and the arrays of a file that `save_archive` wrote.
+    """Read the header and the arrays of a file that `save_archive` wrote.
 
     Args:
         path: The file.

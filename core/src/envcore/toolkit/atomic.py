@@ -25,7 +25,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 @contextlib.contextmanager
 def reporting_write_errors(path: PathLike) -> Iterator[None]:
-    """Turn the block's `OSError` into advice. Put nothing but writing in the block.
+    """Turn an `OSError` in the block into an `OutputError`. Put only writing in the block.
 
     Args:
         path: What the block writes, for the message.
@@ -45,6 +45,7 @@ def reporting_write_errors(path: PathLike) -> Iterator[None]:
 
 
 def _draft_beside(path: PathLike) -> tuple[Path, Path]:
+    """Return a path with its links resolved, and a hidden name beside it for a draft."""
     target = Path(path).expanduser().resolve()
     return target, target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
 
@@ -82,7 +83,7 @@ def atomic_file(path: PathLike) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def drafted_file(path: PathLike) -> Iterator[Path]:
-    """`atomic_file`, for a block that does more than write: its errors pass unchanged."""
+    """Yield a draft as `atomic_file` does, but let the block's own errors pass unchanged."""
     check_writable(path)
     target, draft = _draft_beside(path)
     try:
@@ -104,6 +105,7 @@ def _mode_of(path: Path) -> int | None:
 
 
 def _take_place(draft: Path, target: Path) -> None:
+    """Rename a draft to its target, with the group and permissions that the target had."""
     if (mode := _mode_of(target)) is not None:
         with contextlib.suppress(AttributeError, OSError):  # only a member may give it a group
             os.chown(draft, -1, target.stat().st_gid)

@@ -10,7 +10,7 @@ from envcore.toolkit.window import Window
 
 
 class BatchRendering(BatchWrapper):
-    """`"human"` shows the first envs in one window; `"rgb_array_list"` keeps each env's frames."""
+    """Adds a render mode: `"human"` shows the first envs, and `"rgb_array_list"` keeps frames."""
 
     def __init__(self, env: "VectorEnv[Any, Any, Any]", mode: str) -> None:
         super().__init__(env)
@@ -22,9 +22,11 @@ class BatchRendering(BatchWrapper):
 
     @property
     def render_mode(self) -> str:  # type: ignore[override]
+        """The mode that this wrapper adds."""
         return self._mode
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        """Reset the batch, and start the frames of those envs afresh."""
         mask = (options or {}).get("reset_mask", [True] * self.num_envs)
         result = self.env.reset(seed=seed, options=options)
         for kept, restarted in zip(self._kept, mask, strict=True):
@@ -34,6 +36,7 @@ class BatchRendering(BatchWrapper):
         return result
 
     def step(self, actions: Any) -> Any:
+        """Step the batch, and show or keep its frames."""
         result = self.env.step(actions)
         self._capture([True] * self.num_envs)
         return result
@@ -48,12 +51,14 @@ class BatchRendering(BatchWrapper):
                 kept.append(frame)
 
     def render(self) -> Any:
+        """Hand over each env's frames since the last call. With a window, return `None`."""
         if self._window:
             return None
         kept, self._kept = self._kept, [[] for _ in range(self.num_envs)]
         return tuple(kept)
 
     def close(self, **kwargs: Any) -> None:
+        """Close the window and the batch."""
         if self._window:
             self._window.close()
         self.env.close(**kwargs)

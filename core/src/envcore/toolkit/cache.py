@@ -9,7 +9,7 @@ __all__ = ["cache_folder"]
 
 
 def cache_folder() -> Path:
-    """`$ENVCORE_CACHE`, or else `envcore` in the user's cache folder. It is not created here."""
+    """Return `$ENVCORE_CACHE`, or else `envcore` in the user's cache folder. It may not exist."""
     if own := os.environ.get("ENVCORE_CACHE"):
         return Path(own).expanduser()
     return platformdirs.user_cache_path("envcore", appauthor=False, opinion=False)

@@ -20,7 +20,7 @@ JOIN_SECONDS = 60
 
 
 def worker_count(ray: Any, workers: int | None) -> int:
-    """How many tasks to keep running.
+    """Choose how many tasks to keep running.
 
     Args:
         ray: From `connected`.
@@ -55,7 +55,7 @@ def reporting_failures(ray: Any) -> Iterator[None]:
 
 @contextlib.contextmanager
 def connected(address: str, workers: int | None) -> Iterator[Any]:
-    """Yield the module `ray`, in a session: the caller's own if there is one.
+    """Start or join Ray, and yield the module `ray`. A session that is running already is used.
 
     Args:
         address: `"local"` to start Ray here, `"auto"`, `HOST:PORT` or `ray://HOST:PORT`.
@@ -90,6 +90,7 @@ def connected(address: str, workers: int | None) -> Iterator[Any]:
 
 
 def _require_listener(address: str) -> None:
+    """Fail at once if nothing accepts connections at a Ray address."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         host, port = parts.hostname, parts.port
@@ -109,7 +110,7 @@ def _require_listener(address: str) -> None:
 
 
 def _join(ray: Any, address: str) -> None:
-    """In a thread, because `ray.init` has no timeout and retries for many minutes."""
+    """Join a cluster within a time limit. `ray.init` has none, and retries for many minutes."""
     errors: list[Exception] = []
 
     def join() -> None:

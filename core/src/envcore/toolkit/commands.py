@@ -51,6 +51,7 @@ def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int
 
 
 def exit_code_of(run: Callable[[], int | None]) -> int:
+    """Run a command's function, print any error of ours, and return the exit code."""
     try:
         code = run() or 0
         sys.stdout.flush()
@@ -71,7 +72,7 @@ def exit_code_of(run: Callable[[], int | None]) -> int:
 
 
 def _reader_has_left() -> bool:
-    """As `head` does, once it has seen enough."""
+    """Return whether the reader of standard output has closed it, as `head` does."""
     try:
         print(flush=True)
     except BrokenPipeError:
@@ -91,7 +92,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def parse_value(text: str) -> Any:
-    """The value of `KEY=VALUE` on a command line.
+    """Read the value of `KEY=VALUE` on a command line.
 
     Args:
         text: JSON or a Python literal; anything else stays a string.
@@ -105,7 +106,7 @@ def parse_value(text: str) -> Any:
 
 
 def parse_pairs(pairs: Iterable[str], flag: str) -> dict[str, Any]:
-    """Options from a command line, each read by `parse_value`.
+    """Read options from a command line, each value by `parse_value`.
 
     Args:
         pairs: Each as `KEY=VALUE`.

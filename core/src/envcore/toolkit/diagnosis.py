@@ -11,7 +11,7 @@ __all__ = ["import_finding", "installed_version"]
 
 
 def installed_version(distribution: str) -> str | None:
-    """A distribution's version, or `None` if it is not installed. Imports nothing.
+    """Return a distribution's version, or `None` if it is not installed. Imports nothing.
 
     Args:
         distribution: The name that pip knows.

@@ -12,7 +12,7 @@ __all__ = ["collector_paused", "keep_old_paths", "lazy_exports"]
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
-    """For big imports and JAX's tracing, which lose a third of their time to fruitless sweeps."""
+    """Pause the garbage collector in a block. Big imports and JAX's tracing get a third faster."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -10,7 +10,7 @@ __all__ = ["claim"]
 
 
 def claim(lock_file: Path, refusal: str) -> filelock.BaseFileLock:
-    """A held lock, for the caller to release. It never waits.
+    """Take a lock without waiting, and return it. The caller releases it.
 
     Args:
         lock_file: Created if need be.

@@ -14,7 +14,7 @@ __all__ = ["mujoco_findings"]
 def mujoco_findings(
     simulator: str, distribution: str, mujoco_below: int | None = None
 ) -> Iterator[Finding]:
-    """Lines on versions, imports, devices and the GL back end.
+    """Report on versions, imports, devices and the GL back end.
 
     Args:
         simulator: The module to try, such as `brax.envs`.

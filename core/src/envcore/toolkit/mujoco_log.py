@@ -10,7 +10,7 @@ __all__ = ["no_log_file"]
 
 @contextlib.contextmanager
 def no_log_file() -> Iterator[None]:
-    """Inside, MuJoCo's warnings are printed but not added to a file in the current folder."""
+    """In this block, print MuJoCo's warnings and write no log file in the current folder."""
     before, during = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
     during.logto_file = False
     during.set()

@@ -9,9 +9,10 @@ __all__ = ["ProgressBar", "progress_bar"]
 
 
 class ProgressBar(Protocol):
-    """A context manager, whose `update` counts work that is done."""
+    """A progress bar, which is closed when its `with` block ends."""
 
-    def update(self, n: int = 1, /) -> object: ...
+    def update(self, n: int = 1, /) -> object:
+        """Count `n` more units of work as done."""
 
     def __enter__(self) -> Self: ...
 
@@ -19,7 +20,7 @@ class ProgressBar(Protocol):
 
 
 def progress_bar(total: int, unit: str, show: bool = True, initial: int = 0) -> ProgressBar:
-    """A bar on standard error. In a log it is redrawn rarely.
+    """Make a bar on standard error. Where that is no terminal, it is redrawn rarely.
 
     Args:
         total: How much work there is.

@@ -1,4 +1,4 @@
-"""Observations and actions are arrays, or dicts and tuples of them."""
+"""Walks observations and actions, which are arrays, or dicts and tuples of them."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -13,7 +13,7 @@ Tree: TypeAlias = Any  # its structure follows a space, which a type checker can
 
 
 def map_leaves(function: Callable[..., object], tree: Tree, *others: Tree) -> Tree:
-    """A tree of the same structure, with a function applied to each leaf.
+    """Apply a function to each leaf, and return a tree of the same structure.
 
     Args:
         function: Takes a leaf of each tree.
@@ -31,7 +31,7 @@ def map_leaves(function: Callable[..., object], tree: Tree, *others: Tree) -> Tr
 
 
 def leaves(tree: Tree) -> list[Any]:
-    """The leaves, in order.
+    """List the leaves of a tree, in order.
 
     Args:
         tree: Dicts and tuples are branches; all else is a leaf.
@@ -42,7 +42,7 @@ def leaves(tree: Tree) -> list[Any]:
 
 
 def to_numpy(array: object) -> NDArray[Any]:
-    """A NumPy array, which may share its memory with the argument.
+    """Convert to a NumPy array, which may share its memory with the argument.
 
     Args:
         array: From NumPy, JAX or torch, on any device.

@@ -15,7 +15,7 @@ _INVISIBLE_DRIVERS = ("dummy", "offscreen")
 
 
 def import_pygame() -> ModuleType:
-    """pygame, without its greeting on standard output.
+    """Import pygame without its greeting on standard output, and return it.
 
     Raises:
         SetupError: It is not installed.
@@ -29,7 +29,7 @@ def import_pygame() -> ModuleType:
 
 
 class Window:
-    """Opens at its first frame. With no display it draws off screen, and `visible` is false.
+    """A window that opens at its first frame. With no display it draws off screen.
 
     Args:
         title: Its caption, which may be changed later.
@@ -47,6 +47,7 @@ class Window:
 
     @property
     def visible(self) -> bool:
+        """Whether there is a display on which a person could see the window."""
         self._start_display()
         return self.pygame.display.get_driver() not in _INVISIBLE_DRIVERS
 

@@ -18,11 +18,13 @@ _scratch = threading.local()
 
 
 def namespace(array: Any) -> Any:
+    """Return the array library of an array."""
     # NumPy itself, because the compatibility layer costs more than a small batch's arithmetic.
     return np if isinstance(array, _NUMPY) else array_api_compat.array_namespace(array)
 
 
 def as_array(value: Any) -> Any:
+    """Return an array of any library unchanged, and convert anything else to NumPy."""
     if isinstance(value, np.ndarray):
         return value
     is_foreign = array_api_compat.is_array_api_obj(value) and not isinstance(value, np.generic)
@@ -30,12 +32,14 @@ def as_array(value: Any) -> Any:
 
 
 def cast(array: Any, dtype: Any) -> Any:
+    """Convert an array to a dtype, copying only if it must."""
     if isinstance(array, _NUMPY):
         return array.astype(dtype, copy=False)
     return namespace(array).astype(array, dtype, copy=False)
 
 
 def copy(value: Any) -> Any:
+    """Copy an array that could be changed in place."""
     if isinstance(value, np.ndarray):
         return value.copy()
     return value.clone() if array_api_compat.is_torch_array(value) else value  # JAX's never change
@@ -48,7 +52,7 @@ def _widest_float(xp: Any, device: Any) -> Any:
 
 
 def widen(array: Any) -> Any:
-    """In float64, where the library has it on that device."""
+    """Convert to float64, or to float32 where the library has no float64 on that device."""
     xp = namespace(array)
     return cast(
         array, np.float64 if xp is np else _widest_float(xp, array_api_compat.device(array))
@@ -56,7 +60,10 @@ def widen(array: Any) -> Any:
 
 
 def scratch_copy(array: NDArray[Any]) -> NDArray[np.float64]:
-    """In float64, valid until this thread's next call. Fresh memory costs more than the sums."""
+    """Copy to float64, into memory that this thread's next call may reuse.
+
+    Fresh memory would cost more than the sums that follow.
+    """
     if array.size < LARGE:
         return array.astype(np.float64)
     if len(getattr(_scratch, "numbers", ())) < array.size:
@@ -67,19 +74,19 @@ def scratch_copy(array: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _joinable(wide: NDArray[np.float64]) -> int:
-    """How many rows to treat as one, since NumPy loops slowly over short ones."""
+    """Choose how many rows to treat as one, since NumPy loops slowly over short ones."""
     return math.gcd(len(wide), _MOST_JOINED) if wide.size >= LARGE and wide.ndim > 1 else 1
 
 
 def apply_by_row(operation: np.ufunc, wide: NDArray[np.float64], row: NDArray[np.float64]) -> None:
-    """In place."""
+    """Combine each row of `wide` with `row`, in place."""
     if (joined := _joinable(wide)) > 1 and wide.shape[1:] == row.shape:
         wide, row = wide.reshape(len(wide) // joined, -1), np.tile(row.ravel(), joined)
     operation(wide, row, out=wide)
 
 
 def mean_of_rows(wide: NDArray[np.float64], power: int) -> Any:
-    """Of the values or of their squares. `einsum` is fast, and silent about overflow."""
+    """Average the rows, or their squares. `einsum` is fast, and silent about overflow."""
     subscripts, joined = ",".join(["i..."] * power) + "->...", _joinable(wide)
     if joined == 1:
         return np.einsum(subscripts, *[wide] * power) / max(len(wide), 1)
@@ -88,7 +95,7 @@ def mean_of_rows(wide: NDArray[np.float64], power: int) -> Any:
 
 
 def narrow(wide: Any, original: Any) -> Any:
-    """Floats keep their precision, and integers become float32."""
+    """Convert back to the original's float type, or to float32 if that held integers."""
     xp = namespace(original)
     is_float = (
         original.dtype.kind == "f" if xp is np else xp.isdtype(original.dtype, "real floating")
@@ -97,7 +104,7 @@ def narrow(wide: Any, original: Any) -> Any:
 
 
 def like(values: Any, model: Any) -> Any:
-    """`values` in the library, device and dtype of `model`. Free if they are there already."""
+    """Convert `values` to the library, device and dtype of `model`, if they are not there."""
     if isinstance(values, _NUMPY) and isinstance(model, _NUMPY) and values.dtype == model.dtype:
         return values
     xp = namespace(model)
@@ -110,11 +117,12 @@ def like(values: Any, model: Any) -> Any:
 
 
 def detached(array: Any) -> Any:
+    """Cut a tensor off from its gradients, and return any other array unchanged."""
     return array.detach() if hasattr(array, "detach") else array
 
 
 def all_finite(array: Any) -> bool:
-    """Only this one flag leaves the device."""
+    """Return whether every number is finite. Only that one flag leaves the device."""
     if isinstance(array, _NUMPY):
         return bool(np.count_nonzero(np.isfinite(array)) == array.size)
     xp = namespace(array)

@@ -27,6 +27,7 @@ class ClipActions(EitherWrapper):
         self._limits: dict[tuple[int, Any, Any], tuple[Any, Any]] = {}
 
     def step(self, action: Any) -> Any:
+        """Step the env with the clipped action."""
         return self.env.step(self._clipped(action, self.env.action_space))
 
     def _clipped(self, action: Any, space: Any) -> Any:
@@ -50,8 +51,8 @@ class ClipActions(EitherWrapper):
 
 
 class SingleClipActions(ClipActions, gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
-    pass
+    """The form of `ClipActions` for a single env."""
 
 
 class BatchClipActions(ClipActions, BatchWrapper):
-    pass
+    """The form of `ClipActions` for a batch."""

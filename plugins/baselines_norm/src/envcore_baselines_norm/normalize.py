@@ -70,7 +70,10 @@ class Normalize(EitherWrapper):
     def from_stats(
         cls, env: AnyEnv, obs_stats: Any = None, return_stats: Any = None, **options: Any
     ) -> "Normalize":
-        """Start from objects with `mean`, `var` and `count`; a dict of them for a Dict."""
+        """Wrap an env with given statistics: objects with `mean`, `var` and `count`.
+
+        For Dict observations, `obs_stats` is a dict of them.
+        """
         if isinstance(obs_stats, dict):
             options = {"keys": list(obs_stats), **options}
         wrapper = cls(env, **options)
@@ -114,6 +117,7 @@ class Normalize(EitherWrapper):
 
     @property
     def options(self) -> Options:
+        """The options that this wrapper shares with its twins."""
         return self._scaler.options
 
     @property
@@ -140,6 +144,7 @@ class Normalize(EitherWrapper):
 
     @property
     def return_stats(self) -> RunningStats:
+        """The statistics of the discounted return. Assigning copies."""
         return self._scaler.return_stats
 
     @return_stats.setter
@@ -147,22 +152,27 @@ class Normalize(EitherWrapper):
         self._scaler.return_stats = RunningStats.copy_of(stats, (), "The return statistics")
 
     def normalize_obs(self, obs: Any) -> Any:
+        """Normalise an observation, without counting it."""
         self._require_live_statistics()
         return self._scaler.normalize_obs(obs)
 
     def unnormalize_obs(self, obs: Any) -> Any:
+        """Undo `normalize_obs`, apart from its clipping."""
         self._require_live_statistics()
         return self._scaler.unnormalize_obs(obs)
 
     def normalize_reward(self, reward: Any) -> Any:
+        """Scale a reward, without counting it."""
         self._require_live_statistics()
         return self._scaler.normalize_reward(reward)
 
     def unnormalize_reward(self, reward: Any) -> Any:
+        """Undo `normalize_reward`, apart from its clipping."""
         self._require_live_statistics()
         return self._scaler.unnormalize_reward(reward)
 
     def save(self, path: PathLike) -> None:
+        """Write the statistics and options to a `.npz` file, atomically."""
         storage.save(path, self._tracker)
 
     def load(self, path: PathLike) -> None:
@@ -174,7 +184,10 @@ class Normalize(EitherWrapper):
             tracker.returns, tracker.ended = returns, ended  # taking over a running batch
 
     def _current_spaces(self) -> tuple[Options, Any, Any]:
-        """Single and batched. They follow the options, which a partner may load at any time."""
+        """Return the options, and the single and batched spaces that follow from them.
+
+        A partner may load other options at any time, so they are checked at each call.
+        """
         if self._spaces is None or self._spaces[0] is not self.options:
             single = self._scaler.space(self._raw_space)
             self._spaces = (self.options, single, batch_space(single, len(self._tracker.ended)))
@@ -182,6 +195,8 @@ class Normalize(EitherWrapper):
 
 
 class SingleNormalize(Normalize, gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """The form of `Normalize` for a single env."""
+
     @property  # type: ignore[misc]
     def observation_space(self) -> Any:  # type: ignore[override]
         return self._current_spaces()[1]
@@ -215,6 +230,8 @@ class SingleNormalize(Normalize, gymnasium.Wrapper[Any, Any, Any, Any], RecordCo
 
 
 class BatchNormalize(Normalize, BatchWrapper):
+    """The form of `Normalize` for a batch."""
+
     @property  # type: ignore[misc]
     def single_observation_space(self) -> Any:  # type: ignore[override]
         return self._current_spaces()[1]
@@ -247,7 +264,7 @@ class BatchNormalize(Normalize, BatchWrapper):
         return self.normalize_obs(obs), self.normalize_reward(reward), terminated, truncated, info
 
     def _take_inner_endings(self, info: dict[str, Any], rows: list[int]) -> None:
-        """If the single envs are normalised, their last raw values are in `final_info`."""
+        """Take the last raw values from `final_info`, if the single envs are normalised too."""
         final = info.get("final_info", {})
         if "original_reward" in final:
             info["original_reward"][rows] = final["original_reward"][rows]

@@ -19,9 +19,10 @@ def make_train_test(
     num_test_envs: int | None = None,
     **options: Any,
 ) -> tuple[Normalize, Normalize]:
-    """Both clip actions. `env` is an id, or a function that makes one env or a whole batch.
+    """Make a normalised training batch, and its twin for testing. Both clip actions.
 
-    Options that are not the normaliser's go to `envcore.make_vec`.
+    `env` is an id, or a function that makes one env or a whole batch. Options that are not the
+    normaliser's go to `envcore.make_vec`.
     """
     sizes = (
         require_int("num_envs", num_envs, minimum=1),

@@ -21,6 +21,8 @@ WHOLE = ""  # the key of an observation that is not a dict
 
 @dataclass(frozen=True)
 class Options:
+    """The normaliser's options. docs/baselines-norm.md says what each means."""
+
     normalize_obs: bool = True
     normalize_reward: bool = True
     clip_obs: float = 10.0
@@ -73,6 +75,8 @@ def _chosen_boxes(space: Space[Any], options: Options) -> dict[str, Box]:
 
 
 class Scaler:
+    """A set of statistics, with the options that say how they scale observations and rewards."""
+
     def __init__(self, raw_space: Space[Any], options: Options) -> None:
         self.raw_space = raw_space
         self.options = options
@@ -82,11 +86,11 @@ class Scaler:
         self.home: int | None = os.getpid()  # the process in which these statistics are live
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A copy is live only once a wrapper that trains it says so."""
+        """Restore a copy, which counts as detached until a wrapper that trains it takes it."""
         vars(self).update(state, home=None)
 
     def space(self, raw: Space[Any]) -> Space[Any]:
-        """The normalised form of a raw space like ours."""
+        """Return the space of normalised observations, for a raw space like ours."""
 
         def clipped(_: str, box: Box) -> Box:
             dtype: Any = box.dtype if np.issubdtype(box.dtype, np.floating) else np.float32
@@ -99,6 +103,7 @@ class Scaler:
         return space
 
     def parts(self, obs: Any) -> dict[str, Any]:
+        """Pick the parts of an observation that are normalised, by key."""
         return {key: obs if key == WHOLE else obs[key] for key in self.boxes}
 
     def _each(self, function: Callable[[str, Any], Any], obs: Any) -> Any:
@@ -112,6 +117,8 @@ class Scaler:
         return arrays.namespace(wide).sqrt(arrays.like(stats.var, wide) + self.options.epsilon)
 
     def normalize_obs(self, obs: Any) -> Any:
+        """Subtract the mean, divide by the standard deviation, and clip."""
+
         def normalize(key: str, part: Any) -> Any:
             stats, part, limit = self.obs_stats[key], arrays.as_array(part), self.options.clip_obs
             if not isinstance(part, np.ndarray):
@@ -128,6 +135,8 @@ class Scaler:
         return self._each(normalize, obs)
 
     def unnormalize_obs(self, obs: Any) -> Any:
+        """Multiply by the standard deviation, and add the mean."""
+
         def unnormalize(key: str, part: Any) -> Any:
             stats, wide = self.obs_stats[key], arrays.widen(part := arrays.as_array(part))
             return arrays.narrow(
@@ -137,6 +146,7 @@ class Scaler:
         return self._each(unnormalize, obs)
 
     def normalize_reward(self, reward: Any) -> Any:
+        """Divide by the standard deviation of the discounted return, and clip."""
         if not self.options.normalize_reward:
             return reward
         wide = arrays.widen(reward := arrays.as_array(reward))
@@ -144,12 +154,14 @@ class Scaler:
         return arrays.narrow(_clip(scaled, self.options.clip_reward), reward)
 
     def unnormalize_reward(self, reward: Any) -> Any:
+        """Multiply by the standard deviation of the discounted return."""
         if not self.options.normalize_reward:
             return reward
         wide = arrays.widen(reward := arrays.as_array(reward))
         return arrays.narrow(wide * self._spread(self.return_stats, wide), reward)
 
     def checked_obs_stats(self, given: Any) -> dict[str, RunningStats]:
+        """Copy a user's statistics, after checking that they fit these observations."""
         by_key = given if isinstance(given, Mapping) else {} if given is None else {WHOLE: given}
         if set(by_key) != set(self.boxes):
             raise DataError(

@@ -10,7 +10,10 @@ from envcore.hookspecs import AnyEnv
 
 
 class EitherWrapper:
-    """A subclass's `__new__` picks a class that is also a `Wrapper` or a `VectorWrapper`."""
+    """The base of a wrapper that takes a single env or a batch.
+
+    A subclass's `__new__` picks a class that is also a `Wrapper` or a `VectorWrapper`.
+    """
 
     env: Any
 

@@ -20,7 +20,7 @@ class NonFiniteError(EnvcoreError, ValueError):
 
 
 def batch_moments(batch: Any, counted: Any = None) -> Moments:
-    """Over the first axis, or over those of its rows that `counted` marks."""
+    """Compute the mean, variance and count of a batch's rows, or of those that `counted` marks."""
     xp = arrays.namespace(batch)
     if xp is np:
         rows = arrays.scratch_copy(batch if counted is None else batch[to_numpy(counted)])
@@ -40,7 +40,7 @@ def batch_moments(batch: Any, counted: Any = None) -> Moments:
 
 
 class RunningStats:
-    """`mean` and `var` live in the library and on the device of the data that they last saw."""
+    """A running mean and variance, kept in the library and on the device of the latest data."""
 
     def __init__(self, shape: tuple[int, ...] = ()) -> None:
         self.mean: Any = np.zeros(shape)
@@ -51,7 +51,7 @@ class RunningStats:
     def copy_of(
         cls, other: Any, shape: tuple[int, ...] | None = None, name: str = "The statistics"
     ) -> Self:
-        """From any object with `mean`, `var` and `count`, checked."""
+        """Check and copy any object that has `mean`, `var` and `count`."""
         try:
             mean, var = (np.array(to_numpy(a), np.float64) for a in (other.mean, other.var))
             count = float(other.count)
@@ -70,7 +70,7 @@ class RunningStats:
         return stats
 
     def joined_with(self, moments: Moments) -> Moments:
-        """Chan's parallel formula. Changes nothing."""
+        """Return these moments combined with others, by Chan's formula. Nothing changes."""
         mean, var, count = moments
         own_mean, own_var = arrays.like(self.mean, mean), arrays.like(self.var, mean)
         total = self.count + count
@@ -83,6 +83,7 @@ class RunningStats:
         )
 
     def set(self, moments: Moments) -> None:
+        """Replace the mean, variance and count."""
         self.mean, self.var, self.count = moments
 
     def update(self, batch: Any) -> None:

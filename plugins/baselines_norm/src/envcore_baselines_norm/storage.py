@@ -20,6 +20,7 @@ _FIELDS = ("mean", "var", "count")
 
 
 def save(path: PathLike, tracker: Tracker) -> None:
+    """Write a wrapper's statistics, options and running returns to a file."""
     scaler = tracker.scaler
     named = {f"obs_{index}": stats for index, stats in enumerate(scaler.obs_stats.values())}
     arrays = {"returns": to_numpy(tracker.returns), "ended": to_numpy(tracker.ended)}
@@ -31,7 +32,7 @@ def save(path: PathLike, tracker: Tracker) -> None:
 
 
 def load(path: PathLike, raw_space: Space[Any]) -> tuple[Scaler, Any, Any]:
-    """A new scaler for an env's space, and the saved running returns and endings."""
+    """Read a file. Return a scaler for this space, and the saved running returns and endings."""
     header, arrays = load_archive(path, FORMAT, FORMAT_VERSION)
 
     def stats(name: str) -> SimpleNamespace:

@@ -12,7 +12,10 @@ from envcore_baselines_norm.stats import Moments, NonFiniteError, RunningStats, 
 
 
 class Tracker:
-    """`returns` are the discounted sums so far; `ended` marks the envs that the last step ended."""
+    """Feeds a batch's observations and returns to the statistics.
+
+    `returns` are the discounted sums so far, and `ended` marks the envs that the last step ended.
+    """
 
     def __init__(self, scaler: Scaler, num_envs: int, has_filler_steps: bool) -> None:
         self.scaler = scaler
@@ -22,6 +25,7 @@ class Tracker:
         self._has_filler_steps = has_filler_steps
 
     def reset(self, obs: Any, mask: Any, learn: bool) -> None:
+        """Clear the returns of the masked envs, and count their observations if `learn` is set."""
         self.started = True
         if mask is None:
             self.returns, self.ended = np.zeros(len(self.ended)), np.zeros(len(self.ended), bool)
@@ -35,7 +39,7 @@ class Tracker:
     def step(
         self, obs: Any, reward: Any, ended: Any, last_obs: Mapping[int, Any], learn: bool
     ) -> None:
-        """All is checked before any statistic changes."""
+        """Follow one step, and count it if `learn` is set. A refused step counts nothing."""
         scaler, wide = self.scaler, arrays.detached(arrays.widen(reward))
         before, self.ended = self.ended, ended
         has_filler = self._has_filler_steps and bool(before.any())

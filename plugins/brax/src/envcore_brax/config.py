@@ -28,7 +28,10 @@ TASKS = {
 
 @dataclass(frozen=True)
 class BraxConfig:
-    """`output_transform` is applied to what a policy returns. `options` go to upstream's task."""
+    """The settings of a `BraxTask`.
+
+    `output_transform` is applied to what a policy returns. `options` go to upstream's task.
+    """
 
     env_name: str = "ant"
     backend: str = "generalized"
@@ -50,5 +53,5 @@ class BraxConfig:
 
     @property
     def episode_steps(self) -> int:
-        """As upstream, `episode_length` counts each repeat of an action."""
+        """The actions in an episode. As upstream, `episode_length` counts each repeat."""
         return -(-self.episode_length // self.action_repeat)

@@ -31,6 +31,7 @@ _SHARED = [field.name for field in dataclasses.fields(JaxOptions)]
 
 
 def make_env(config: BraxConfig, num_envs: int | None, given: dict[str, Any]) -> AnyEnv:
+    """Make one of Brax's tasks as a Gymnasium env, or as a batch."""
     ours = ["backend", "action_repeat", *_SHARED, *(() if num_envs is None else BATCH_OPTIONS)]
     options = JaxOptions(**{name: given[name] for name in _SHARED if name in given})
     theirs = {name: value for name, value in given.items() if name not in ours}

@@ -1,4 +1,4 @@
-"""The functional face, for neuroevolution: it works under `jit`, `vmap` and `scan`."""
+"""Brax's tasks as pure functions, for neuroevolution. They work under `jit`, `vmap` and `scan`."""
 
 import contextlib
 import functools
@@ -24,7 +24,10 @@ Act: TypeAlias = Callable[[Any, Any], Any]  # (params, obs) -> action
 
 
 class BraxTask:
-    """Methods that take `act` compile once per function, so pass the same one each time."""
+    """One of Brax's tasks, with methods that run a policy `act(params, obs)` on it.
+
+    Those methods compile once for each `act`, so pass the same function each time.
+    """
 
     def __init__(self, config: BraxConfig | None = None) -> None:
         self.config = config or BraxConfig()
@@ -35,18 +38,21 @@ class BraxTask:
 
     @functools.cached_property
     def input_shape(self) -> tuple[int, ...]:
+        """The shape of an observation."""
         return tuple(self._reset.eval_shape(jax.random.PRNGKey(0)).obs.shape)
 
     @property
     def output_shape(self) -> tuple[int, ...]:
+        """The shape of an action."""
         return (self.env.action_size,)
 
     def reset(self, key: Any) -> tuple[Any, Any]:
+        """Start an episode, and return `(obs, state)`."""
         state = self._reset(key)
         return state.obs, state
 
     def step(self, key: Any, state: Any, action: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        """`(obs, state, reward, done, info)`. Brax's steps draw nothing, so `key` is unused."""
+        """Take a step, and return `(obs, state, reward, done, info)`. `key` is unused."""
         state = self._step(state, jnp.asarray(action))
         return state.obs, state, state.reward, state.done != 0, {**state.info, **state.metrics}
 
@@ -73,11 +79,11 @@ class BraxTask:
         return self._step_once(state, jnp.asarray(transform(action) if transform else action))
 
     def evaluate(self, key: Any, act: Act, params: Any) -> Any:
-        """One episode's return. It ends when done, at `episode_length`, or on going non-finite."""
+        """Compute one episode's return. It ends when done, at its length, or on diverging."""
         return self._evaluate(key, act, params, False)
 
     def evaluate_population(self, key: Any, act: Act, stacked_params: Any) -> Any:
-        """One return each. All begin at the start that `key` gives, unless there is a key each."""
+        """Compute a return for each member. All share one start, unless there is a key each."""
         return self._evaluate(key, act, stacked_params, True)
 
     def _returns(self, key: Any, act: Act, params: Any, stacked: bool) -> Any:
@@ -102,7 +108,10 @@ class BraxTask:
         return self._play(states, lambda states: jax.vmap(advance)(states, params))
 
     def _play(self, state: Any, advance: Callable[[Any], Any]) -> Any:
-        """Members that have ended run on uncounted, which is cheaper than holding them still."""
+        """Add up rewards until every member has ended.
+
+        Those that have ended run on uncounted, which is cheaper than holding them still.
+        """
 
         def one_step(loop: tuple[Any, Any, Any, Any]) -> tuple[Any, Any, Any, Any]:
             state, total, alive, steps = loop
@@ -179,4 +188,5 @@ class BraxTask:
 
 
 def is_finite(state: Any) -> Any:
+    """Return whether a state's reward and observation are finite."""
     return jnp.isfinite(state.reward) & jnp.isfinite(state.obs).all(axis=-1)

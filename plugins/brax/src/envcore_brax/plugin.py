@@ -14,6 +14,7 @@ _NAMES = {f"brax/{name}-v0": upstream for name, (upstream, _) in TASKS.items()}
 
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
+    """List Brax's tasks."""
     return envcore.Catalog(
         envs=[
             envcore.EnvInfo(f"brax/{name}-v0", text, EPISODE_STEPS, vectorized=True)
@@ -24,6 +25,7 @@ def describe() -> envcore.Catalog:
 
 @envcore.hookimpl
 def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+    """Make a Brax env, or a batch of them."""
     config = BraxConfig(_NAMES[env_id], options.get("backend", BACKENDS[0]))
 
     with collector_paused():
@@ -34,6 +36,7 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
 
 @envcore.hookimpl
 def describe_options(env_id: str) -> dict[str, Any]:
+    """List our options and those of upstream's task, with their defaults."""
     from envcore.jax_batch import JaxOptions
     from envcore_brax.upstream import task_options
 
@@ -47,6 +50,7 @@ def describe_options(env_id: str) -> dict[str, Any]:
 
 @envcore.hookimpl
 def kit_setup() -> envcore.KitSetup:
+    """Ask the kit for time to compile, and for float32's tolerance."""
     from envcore.jax_batch import KIT_SETUP
 
     return KIT_SETUP
@@ -54,6 +58,7 @@ def kit_setup() -> envcore.KitSetup:
 
 @envcore.hookimpl
 def diagnose() -> Iterator[envcore.Finding]:
+    """Report on Brax, JAX, MuJoCo and drawing."""
     from envcore.toolkit.mujoco_diagnosis import mujoco_findings
 
     return mujoco_findings("brax.envs", "brax", mujoco_below=4)

@@ -10,6 +10,7 @@ _WIDEST_VIEW = 3.0  # metres
 
 
 def make_painter(model: Any, width: int, height: int, camera: Any) -> Painter:
+    """Make a painter for a model, with a close view if the model has no camera."""
     if model.ncam == 0:  # tasks that stay in one place; a wide floor must not set the distance
         model = copy.copy(model)
         model.stat.extent = min(model.stat.extent, _WIDEST_VIEW)

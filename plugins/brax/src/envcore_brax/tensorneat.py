@@ -25,7 +25,7 @@ _LEAST_SPREAD = 1e-6
 
 
 class BraxProblem:
-    """Has the arguments of TensorNEAT's `BraxEnv`, and draws from a key as that does.
+    """A problem with the arguments of TensorNEAT's `BraxEnv`, which uses its keys in the same way.
 
     Args:
         env_name: Upstream's name of the task.
@@ -71,7 +71,7 @@ class BraxProblem:
         self.input_shape, self.output_shape = self._task.input_shape, self._task.output_shape
 
     def setup(self, state: Any) -> Any:
-        """TensorNEAT's state, with the statistics of observations if they are asked for."""
+        """Return TensorNEAT's state, adding the statistics of observations if they are wanted."""
         if not self.obs_normalization:
             return state
         keys = jax.random.split(state.randkey, self.sample_episodes)
@@ -89,7 +89,7 @@ class BraxProblem:
         return jax.lax.scan(one_step, begin, length=self.max_step)[1]
 
     def evaluate(self, state: Any, randkey: Any, act_func: Forward, params: Any) -> Any:
-        """One genome's fitness. An episode that goes non-finite ends there."""
+        """Compute one genome's fitness. An episode that goes non-finite ends there."""
         choose = functools.partial(self._choose, state, act_func, params)
         keys = jax.random.split(randkey, self.repeat_times)
         return jax.vmap(functools.partial(self._return_of, choose))(keys).mean()
@@ -159,5 +159,5 @@ class BraxProblem:
         """The pipeline may call this after each generation. There is nothing to add."""
 
     def show_config(self, registered_objects: Any = None) -> dict[str, str]:
-        """For the pipeline's record of a run."""
+        """Describe the settings, for the pipeline's record of a run."""
         return {name: str(value) for name, value in vars(self).items() if name != "_task"}

@@ -18,7 +18,7 @@ from envcore_brax.scenery import make_painter
 
 
 def task_options(env_name: str) -> dict[str, Any]:
-    """With their defaults. `n_frames` is passed on to the pipeline; its default varies."""
+    """List the options of upstream's task with their defaults. That of `n_frames` varies."""
     parameters = inspect.signature(brax.envs._envs[env_name]).parameters.values()
     defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
     return {name: value for name, value in defaults.items() if name != "backend"} | {
@@ -27,7 +27,10 @@ def task_options(env_name: str) -> dict[str, Any]:
 
 
 def load(config: BraxConfig, also_known: Iterable[str] = ()) -> tuple[Any, JaxTask]:
-    """Upstream's env, and the same for the batch. Equal settings share them, and so their code."""
+    """Load upstream's env, and return it with its `JaxTask`.
+
+    Equal settings get the same objects, and so share their compiled code.
+    """
     prepare_jax()
     reject_unknown(config.options, [*task_options(config.env_name), *also_known], config.env_name)
     return _load(config.env_name, config.backend, freeze(config.options), config.action_repeat)

@@ -53,6 +53,7 @@ class Address:
     def in_folder(
         cls, comm_dir: str | os.PathLike[str], port: int, suffix: str = "lock"
     ) -> "Address":
+        """Return the address of the socket file that CaRL uses for a port."""
         return cls(f"ipc://{Path(comm_dir, f'{port}.{suffix}')}")
 
     def __str__(self) -> str:
@@ -70,10 +71,11 @@ class Address:
 
     @property
     def for_zmq(self) -> str:
+        """The address in a form that is short enough for ZeroMQ."""
         return f"ipc://{self._short_path()}" if self.path else self.text
 
     def bind(self, listener: Any) -> None:
-        """May be called again, to put a new socket in the place of our own."""
+        """Make a socket listen here. It may take the place of an earlier socket of ours."""
         try:
             if self.path is None:
                 self._bind_tcp(listener)
@@ -103,7 +105,7 @@ class Address:
                 time.sleep(0.01)
 
     def _require_free(self, path: Path) -> None:
-        """ZeroMQ would replace whatever is there, without a word."""
+        """Refuse a path that holds a user's file or a live socket, which ZeroMQ would replace."""
         if not os.path.lexists(path):
             return
         found = path.lstat()
@@ -129,9 +131,11 @@ class Address:
         return None
 
     def is_ours(self) -> bool:
+        """Return whether the socket file is still the one that this process made."""
         return self._owned is not None and self._owned == self._identity()
 
     def release(self) -> None:
+        """Remove the socket file, if it is ours."""
         if self.path and self.is_ours():
             self.path.unlink(missing_ok=True)
         self._owned = None
@@ -139,7 +143,7 @@ class Address:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """So that two envs that start together cannot both find a path free."""
+    """Lock a folder for a block, so that two envs that start together cannot both take one path."""
     import fcntl  # Windows has neither this nor socket files
 
     descriptor, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + _BIND_SECONDS

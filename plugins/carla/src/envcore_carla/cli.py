@@ -41,6 +41,7 @@ def _standin(args: argparse.Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit code."""
     parser = argparse.ArgumentParser(prog="envcore-carla")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     add = add_command(commands, "standin", _standin).add_argument

@@ -28,7 +28,10 @@ _LARGEST_SIZE = 4096
 
 @dataclass(frozen=True)
 class CarlaConfig:
-    """Named as in CaRL's `GlobalConfig`. `others` are its fields that only the simulator reads."""
+    """The sizes that trainer and simulator share, named as in CaRL's `GlobalConfig`.
+
+    `others` holds the fields that only the simulator reads.
+    """
 
     obs_num_channels: int = 15
     bev_semantics_height: int = 192
@@ -63,7 +66,7 @@ class CarlaConfig:
 
     @classmethod
     def of(cls, given: Any) -> Self:
-        """From `None`, a mapping, the path of a config.json, or an object with such attributes."""
+        """Make a config from `None`, a mapping, a config.json's path, or an object's attributes."""
         if isinstance(given, cls):
             return given
         fields = fields_of(given)
@@ -92,9 +95,11 @@ class CarlaConfig:
 
     @property
     def bev_shape(self) -> tuple[int, int, int]:
+        """The shape of the bird's-eye picture: channels, height and width."""
         return self.obs_num_channels, self.bev_semantics_height, self.bev_semantics_width
 
     def observation_space(self) -> Dict:
+        """Build the observation space of one env."""
         return Dict(
             bev_semantics=Box(0, 255, self.bev_shape, np.uint8),
             measurements=Box(-math.inf, math.inf, (self.obs_num_measurements,), np.float32),
@@ -102,6 +107,7 @@ class CarlaConfig:
         )
 
     def action_space(self) -> Box:
+        """Build the action space of one env."""
         return Box(
             self.action_space_min, self.action_space_max, (self.action_space_dim,), np.float32
         )
@@ -111,7 +117,7 @@ SIZES = [field.name for field in dataclasses.fields(CarlaConfig) if field.name !
 
 
 def _is_slip(key: str, name: str) -> bool:
-    """CaRL's own `use_value_measurements` and `original_frame_rate` are not."""
+    """Return whether a key looks like a misspelling of `name`, and is none of CaRL's own fields."""
     is_real = key.startswith(("use_", "original_"))
     return (
         key not in SIZES
@@ -127,7 +133,7 @@ def all_attributes(given: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class SessionOptions:
-    """See docs/carla.md for what each means."""
+    """The options of every CARLA id. docs/carla.md says what each means."""
 
     config: Any = None
     timeout: float = 300.0
@@ -147,6 +153,8 @@ class SessionOptions:
 
 @dataclass(frozen=True)
 class ClientOptions(SessionOptions):
+    """The options of `carla/CaRL-v0`."""
+
     comm_dir: str | os.PathLike[str] = "comm_files"
     send_config: bool | None = None
 
@@ -160,5 +168,7 @@ class ClientOptions(SessionOptions):
 
 @dataclass(frozen=True)
 class StandInOptions(SessionOptions):
+    """The options of `carla/StandIn-v0`, whose timeouts are shorter."""
+
     timeout: float = 30.0
     connect_timeout: float = 60.0

@@ -49,7 +49,7 @@ CARL_MODEL = {
 
 
 def fields_of(given: Any) -> dict[str, Any]:
-    """By name. Values from a file stay in jsonpickle's notation, and never become objects."""
+    """Read a user's config as a dict. A file's jsonpickle values are never decoded into objects."""
     if isinstance(given, str | os.PathLike):
         given = _read(Path(given).expanduser())
     if not isinstance(given, Mapping):

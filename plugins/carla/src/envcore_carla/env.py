@@ -55,6 +55,7 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
         self._shown: Any = None
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        """Wait for the first frame of a new route. In mid-route, brake until that route ends."""
         seed = require_seed(seed)
         reject_unknown(options or {}, (), "reset")
         super().reset(seed=seed)
@@ -65,6 +66,7 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
         return frame.obs, {"n_steps": frame.n_steps, "suggest": frame.suggest}
 
     def step(self, action: Any) -> Any:
+        """Send an action, and return the simulator's answer as Gymnasium's five values."""
         if not self.session.in_episode:
             raise ResetNeededError(
                 "No episode is running, so nothing was sent. Call reset() first."
@@ -87,9 +89,11 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
         return session.frame
 
     def render(self) -> Any:
+        """Draw the latest bird's-eye observation in colour."""
         if self.render_mode and self._shown is None:
             raise ResetNeededError("Call reset() first.")
         return self.draw(self._shown, self.config.has_carl_channels) if self.render_mode else None
 
     def close(self) -> None:
+        """Close the sockets, and remove their files."""
         self._fleet.close()

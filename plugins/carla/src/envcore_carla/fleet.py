@@ -24,6 +24,7 @@ _POLLIN = int(zmq.POLLIN)
 
 
 def client_session(port: int, endpoint: str | None, options: ClientOptions) -> Session:
+    """Make the session of one simulator, with a config handshake where the options allow it."""
     port = require_int("port", port, minimum=0)
     address = Address.in_folder(options.comm_dir, port) if endpoint is None else Address(endpoint)
     insists = bool(options.send_config)
@@ -40,7 +41,7 @@ def client_session(port: int, endpoint: str | None, options: ClientOptions) -> S
 
 
 class Fleet:
-    """Hold `lock` while using the sessions."""
+    """Some sessions that share a ZeroMQ context. Hold `lock` while using them."""
 
     def __init__(self, sessions: Sequence[Session]) -> None:
         self.sessions = sessions
@@ -50,7 +51,7 @@ class Fleet:
         self._release: Callable[[], object] = lambda: None
 
     def open(self) -> None:
-        """Bind. Not before the first reset, so that an env can be made before a fork."""
+        """Bind the sockets. The first reset does so, and so an env can be made before a fork."""
         if self._closed.is_set():
             raise ResetNeededError("This env is closed: make a new one.")
         if self._context is None:
@@ -66,7 +67,7 @@ class Fleet:
             session.open(self._context)
 
     def wait(self, sessions: Sequence[Session]) -> None:
-        """Return when none of them is busy, which their deadlines ensure."""
+        """Wait until none of the sessions is busy. Each has a deadline."""
         busy = [session for session in sessions if session.is_busy]
         next_watch = time.monotonic() + WATCH_MS / 1000
         while busy:
@@ -82,6 +83,7 @@ class Fleet:
                 busy = [session for session in busy if session.is_busy]
 
     def close(self) -> None:
+        """Close every session, and the context."""
         self._closed.set()
         self._release()
 
@@ -94,7 +96,7 @@ def _poll(sessions: Sequence[Session]) -> None:
 
 
 def _tend(sessions: Sequence[Session], lock: Any, closed: threading.Event) -> None:
-    """Frees a TCP port from a dead simulator between calls, before the next one connects."""
+    """Watch TCP sessions between calls, to free a dead simulator's port for the next one."""
     while not closed.wait(WATCH_MS / 1000):
         if lock.acquire(timeout=0):
             try:

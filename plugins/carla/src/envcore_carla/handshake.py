@@ -14,7 +14,11 @@ _GREETING_SECONDS = 2.0  # a live simulator greets before it hangs up here, or j
 
 
 class Handshake:
-    """Unless it `insists`, it leaves the address to a live holder, and takes it once it is free."""
+    """Listens for simulators that ask for their config, and sends it to them.
+
+    Unless it `insists`, it leaves the address to another live process, and takes it once it is
+    free.
+    """
 
     def __init__(self, address: Address, message: bytes, insists: bool = True) -> None:
         self.address, self._message, self._insists = address, message, insists
@@ -25,6 +29,7 @@ class Handshake:
         self._last_was_a_stranger = False
 
     def open(self, context: Any) -> None:
+        """Start to listen, if the address can be had."""
         self._context, self._next_claim = context, time.monotonic() + _CLAIM_SECONDS
         if self._link and not self.address.is_ours():
             self._link.close()
@@ -36,7 +41,7 @@ class Handshake:
                 raise
 
     def serve(self) -> bool:
-        """Whether a simulator took the config just now."""
+        """Send the config to a simulator that waits for it. Return whether there was one."""
         if not self._insists and time.monotonic() > self._next_claim:
             self.open(self._context)
         if not (self._link and self._link.waiting and self._link.waiting.send(self._message)):
@@ -55,14 +60,16 @@ class Handshake:
 
     @property
     def was_taken(self) -> bool:
+        """Whether the latest simulator got its config from us."""
         return self._link is not None and self._link.peer is not None
 
     def note_greeting(self) -> None:
+        """Record that a simulator has greeted the trainer."""
         self._last_was_a_stranger = not self.was_taken
         self._greeting_due = None
 
     def has_lost_simulator(self) -> bool:
-        """True once, if one took the config and went away without greeting."""
+        """Return true, once, if a simulator took the config and left without a greeting."""
         peer = self._link and self._link.peer
         if self._greeting_due is None or not (peer and peer.has_hung_up):
             return False
@@ -73,6 +80,7 @@ class Handshake:
         return True
 
     def close(self) -> None:
+        """Stop listening."""
         if self._link:
             self._link.close()
         self._link, self._next_claim = None, math.inf

@@ -45,7 +45,7 @@ class Connection:
 
     @property
     def has_hung_up(self) -> bool:
-        """Others come and go unnoticed, such as an env that checks whether the path is free."""
+        """Whether the peer has disconnected. Other connections that come and go do not count."""
         while self._monitor.poll(0):
             event, value = struct.unpack("=HI", self._monitor.recv_multipart()[0])
             if event in (zmq.EVENT_ACCEPTED, zmq.EVENT_CONNECTED):
@@ -57,7 +57,7 @@ class Connection:
         return self._has_hung_up
 
     def receive(self, waits: bool = False) -> list[Any] | None:
-        """A whole message, if one is there or, with `waits`, comes within `WATCH_MS`."""
+        """Return a whole message, or `None`. With `waits`, wait up to `WATCH_MS` for one."""
         socket = self.socket
         try:
             parts = [socket.recv(0 if waits else _NOBLOCK, copy=False)]
@@ -68,6 +68,7 @@ class Connection:
         return parts
 
     def send(self, message: bytes) -> bool:
+        """Send a message without waiting, and return whether it was queued."""
         try:
             self.socket.send(message, _NOBLOCK)
         except zmq.Again:
@@ -75,13 +76,14 @@ class Connection:
         return True
 
     def close(self) -> None:
+        """Close the socket, dropping what is unsent."""
         self.socket.disable_monitor()
         self._monitor.close(0)
         self.socket.close(0)
 
 
 class Link:
-    """`waiting` is bound for the next simulator; `peer` has the current one."""
+    """The sockets of one address: `peer` has the current simulator, and `waiting` the next."""
 
     def __init__(self, context: Any, address: Address, largest_part: int = LARGEST_PART) -> None:
         self._context, self._address, self._largest_part = context, address, largest_part
@@ -91,6 +93,7 @@ class Link:
         self.listen_afresh()
 
     def listen_afresh(self) -> None:
+        """Bind a new socket for the next simulator."""
         if self.waiting:
             self.waiting.close()
             self.waiting = None
@@ -103,13 +106,14 @@ class Link:
         self.waiting = connection
 
     def promote(self) -> None:
-        """The waiting socket's simulator becomes the current one."""
+        """Make the waiting socket's simulator the current one."""
         self.drop_peer()
         self.peer, self.waiting = self.waiting, None
         if self._address.path:
             self.listen_afresh()
 
     def drop_peer(self) -> None:
+        """Stop using the current simulator."""
         peer, self.peer = self.peer, None
         if peer and not self._address.path:
             peer.close()
@@ -123,6 +127,7 @@ class Link:
                     old.close()
 
     def close(self) -> None:
+        """Close every socket, and release the address."""
         for connection in filter(None, (self.peer, self.waiting, *self._retired)):
             connection.close()
         self.peer, self.waiting, self._retired = None, None, []

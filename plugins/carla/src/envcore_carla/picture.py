@@ -31,7 +31,7 @@ def _color(channel: int) -> NDArray[np.float64]:
 
 
 def bird_eye(bev: NDArray[np.uint8], carl_channels: bool = False) -> NDArray[np.uint8]:
-    """The channels are in Roach's order, or else in the CaRL model's."""
+    """Colour an observation's channels, which are in Roach's order or in the CaRL model's."""
     image = np.full((*bev.shape[1:], 3), _GROUND, np.uint8)
     layers: Any = _CARL_LAYERS if carl_channels else {c: _color(c) for c in range(len(bev))}
     for channel, color in layers.items():

@@ -12,6 +12,7 @@ CARL, STAND_IN = "carla/CaRL-v0", "carla/StandIn-v0"
 
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
+    """List the client and the stand-in."""
     return envcore.Catalog(
         envs=[
             envcore.EnvInfo(
@@ -29,6 +30,7 @@ def describe() -> envcore.Catalog:
 
 @envcore.hookimpl
 def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+    """Make a CARLA env, or a batch of them."""
     from envcore_carla.env import CarlaEnv
     from envcore_carla.standin.envs import StandInEnv, StandInVectorEnv
     from envcore_carla.vector import CarlaVectorEnv
@@ -40,6 +42,7 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
 
 @envcore.hookimpl
 def describe_options(env_id: str) -> dict[str, Any]:
+    """List an id's options and the config's sizes, with their defaults."""
     from envcore_carla.config import DEFAULT_PORT, CarlaConfig, ClientOptions, StandInOptions
 
     own = {"port": DEFAULT_PORT, "endpoint": None, **defaults_of(ClientOptions)}
@@ -49,6 +52,7 @@ def describe_options(env_id: str) -> dict[str, Any]:
 
 @envcore.hookimpl
 def kit_setup(name: str, num_envs: int | None) -> Any:
+    """Give the kit running stand-ins for the client to talk to."""
     from envcore_carla.standin.peers import running_stand_ins
 
     return running_stand_ins(num_envs) if name == CARL else None
@@ -56,6 +60,7 @@ def kit_setup(name: str, num_envs: int | None) -> Any:
 
 @envcore.hookimpl
 def diagnose() -> Iterator[envcore.Finding]:
+    """Report whether ZeroMQ imports."""
     from envcore.toolkit.diagnosis import import_finding
 
     yield import_finding("zmq", "pyzmq")

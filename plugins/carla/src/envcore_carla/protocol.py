@@ -26,7 +26,7 @@ _ALL_SCALARS = {
 
 
 class Frame(NamedTuple):
-    """`number` counts the frames sent, and is `None` from older simulators."""
+    """One message of a simulator. `number` counts its frames, and is `None` from older ones."""
 
     obs: dict[str, NDArray[Any]]
     reward: float
@@ -38,6 +38,8 @@ class Frame(NamedTuple):
 
 
 class Codec:
+    """Decodes the frames of a simulator that has this config."""
+
     def __init__(self, config: CarlaConfig) -> None:
         self._bev_shape = config.bev_shape
         bev_fields = "obs_num_channels, bev_semantics_height or bev_semantics_width"
@@ -51,7 +53,7 @@ class Codec:
         self.sizes = [size for _, size, _ in self._parts]
 
     def decode(self, parts: Sequence[Any]) -> Frame:
-        """The picture takes over the first part's memory, if that is writable."""
+        """Check and decode a frame. The picture uses the first part's memory if it is writable."""
         if len(parts) not in _ALL_SCALARS:
             raise ProtocolError(f"Expected a frame of 9 parts (or 8), but got {len(parts)}.")
         if list(map(len, parts)) != self.sizes[: len(parts)]:
@@ -81,6 +83,7 @@ class Codec:
 
 
 def encode_frame(frame: Frame) -> list[Any]:
+    """Turn a frame into the parts of a message."""
     scalars = zip(_SCALARS.values(), frame[1:], strict=True)
     return [
         *(frame.obs[key] for key in ("bev_semantics", "measurements", "value_measurements")),
@@ -89,7 +92,7 @@ def encode_frame(frame: Frame) -> list[Any]:
 
 
 def encode_config(attributes: Mapping[str, Any]) -> bytes:
-    """As a class of the standard library, since the simulator's Python has none of ours."""
+    """Encode a config for jsonpickle, as a standard class: the simulator has none of ours."""
     import jsonpickle
 
     def flat(value: Any) -> Any:

@@ -19,7 +19,7 @@ _LAST_WORDS_MS = 20  # for frames that were sent just before a hang-up
 
 
 class Turn(enum.Enum):
-    """What the simulator owes us."""
+    """What we are waiting for from the simulator."""
 
     GREETING = "a simulator's greeting"
     FIRST_FRAME = "the first frame of a route"
@@ -29,7 +29,7 @@ class Turn(enum.Enum):
 
 
 class State(enum.Enum):
-    """Where the caller stands."""
+    """What the session's caller may do, or is waiting for."""
 
     IDLE = "has no episode"
     DRIVING = "may step"
@@ -45,7 +45,9 @@ _AWAITS_ACTION = (Turn.NOTHING_YET, Turn.NOTHING)
 
 
 class Session:
-    """`begin_step` or `begin_reset` sets a goal, and `progress` works towards it.
+    """The state of the exchange with one simulator.
+
+    `begin_step` or `begin_reset` sets a goal, and `progress` works towards it.
 
     When `is_busy` is false again, `frame` holds the result, or else `error` says what failed. After
     a failure, `carry_on` seeks a new start in the background, so that a simulator can rejoin.
@@ -67,6 +69,7 @@ class Session:
         self._deadline, self._count, self._passed_over = 0.0, 0, 0
 
     def open(self, context: Any) -> None:
+        """Bind this session's sockets, if they are not bound."""
         if not self.link:
             self.link = Link(context, self.address, max(LARGEST_PART, 2 * self._codec.sizes[0]))
         elif not (self.link.peer or self.link.waiting):
@@ -76,19 +79,22 @@ class Session:
 
     @property
     def is_busy(self) -> bool:
+        """Whether a step or a reset is under way."""
         return self.state in _BUSY
 
     @property
     def in_episode(self) -> bool:
+        """Whether a route is running, so that the caller may step."""
         return self.state is State.DRIVING
 
     @property
     def awaits_answer(self) -> bool:
+        """Whether an action has been sent, and its frame has not come yet."""
         return self.state is State.STEPPING
 
     @property
     def has_stalled(self) -> bool:
-        """Whether the simulator is connected, but has let us down."""
+        """Whether the simulator is still connected, but has failed to answer as it should."""
         return self._is_suspect and self.link is not None and self.link.peer is not None
 
     @property
@@ -96,17 +102,18 @@ class Session:
         return self.state in _SEEKING and (self._turn is Turn.GREETING or self._is_suspect)
 
     def sockets(self) -> list[Any]:
-        """Those on which a message would bring progress."""
+        """List the sockets on which a message would bring progress."""
         assert self.link is not None
         awaited = [self.link.peer, self.link.waiting if self._takes_newcomer else None]
         return [connection.socket for connection in awaited if connection]
 
     def begin_step(self, action: NDArray[np.float32]) -> None:
+        """Send an action, and start to wait for its frame."""
         self.state, self.error = State.STEPPING, None
         self._send(action)
 
     def begin_reset(self, seed: int | None, patient: bool) -> None:
-        """`patient` waits for a new simulator if this one has died."""
+        """Start to seek a new route. If `patient`, wait for a new simulator after a death."""
         self._watch_simulator()
         if self._turn is Turn.NOTHING and self.in_episode and self.options.early_reset == "error":
             self.error = self._early_reset_error()
@@ -118,7 +125,7 @@ class Session:
             self._seek_start()
 
     def carry_on(self) -> None:
-        """One look at a simulator that has failed, without waiting for it."""
+        """Check once, without waiting, whether a failed simulator is back."""
         if self.state is State.IDLE:
             self.state, self._passed_over = State.REJOINING, 0
         self.watch()
@@ -163,6 +170,7 @@ class Session:
             self.fail(self._death_error(Turn.GREETING))
 
     def forget_simulator(self) -> None:
+        """Drop the current simulator, and wait for the greeting of a new one."""
         assert self.link is not None
         self._is_suspect = False
         self._await(Turn.GREETING)
@@ -175,6 +183,7 @@ class Session:
             self.fail(error)
 
     def fail(self, error: EnvcoreError) -> None:
+        """End the step or reset that is under way with an error."""
         was_stepping = self.state in (State.STEPPING, State.IDLE)
         self.state, self.error = State.IDLE if was_stepping else State.REJOINING, error
 
@@ -207,6 +216,7 @@ class Session:
             self._handshake.note_greeting()
 
     def _take(self, parts: list[Any]) -> None:
+        """Handle one message of the current simulator."""
         if len(parts) == 1 and self._count:  # it has started over without hanging up
             self._greeted()
             if self.state not in _SEEKING:
@@ -237,6 +247,7 @@ class Session:
             self.frame, self.state = frame, State.IDLE if ends else State.DRIVING
 
     def _seek_start(self) -> None:
+        """Hand over a route's first frame if we have one, and else brake towards the next route."""
         if self._turn is Turn.NOTHING_YET:
             # The caller may change its arrays, and a second reset must not show that.
             copies = {key: array.copy() for key, array in self._first_frame.obs.items()}
@@ -292,6 +303,7 @@ class Session:
         )
 
     def close(self) -> None:
+        """Close this session's sockets."""
         for part in (self.link, self._handshake):
             if part:
                 part.close()

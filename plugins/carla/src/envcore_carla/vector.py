@@ -31,13 +31,14 @@ _PICTURE_COPIES = 8  # in flight, returned, and in Gymnasium's batched space
 
 
 def require_room(num_envs: int, config: Any) -> int:
+    """Check a batch's size, and that its pictures fit in memory."""
     num_envs = require_int("num_envs", num_envs, minimum=1)
     require_memory(num_envs, _PICTURE_COPIES * int(np.prod(CarlaConfig.of(config).bev_shape)))
     return num_envs
 
 
 class CarlaVectorEnv(NativeBatch):
-    """Sends every action, then polls every socket.
+    """A batch with a simulator for each env. A step sends every action, then waits for all.
 
     With `on_failure="truncate"`, an env whose simulator has failed is truncated at each step, with
     `info["simulator_failed"]` set, until a simulator is back and its episode can begin.
@@ -92,6 +93,7 @@ class CarlaVectorEnv(NativeBatch):
         self._ended, self._down = np.zeros((2, self.num_envs), bool)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        """Start new routes in all envs, or in those of `options["reset_mask"]`."""
         request = self.parse_reset(seed, options)
         reject_unknown(request.options, ("reset_mask",), "reset")
         with self._fleet.lock:
@@ -106,6 +108,7 @@ class CarlaVectorEnv(NativeBatch):
         return self._observations(), with_masks(self._values(self._down), request.mask)
 
     def step(self, actions: Any) -> Any:
+        """Step every env, and return Gymnasium's five values."""
         self.require_started()
         actions = checked_action(
             actions, (self.num_envs, self.config.action_space_dim), np.float32, batched=True
@@ -164,7 +167,7 @@ class CarlaVectorEnv(NativeBatch):
         patient: bool = False,
         also_collect: Any = False,
     ) -> None:
-        """An env that is down gets one look, and holds nobody up."""
+        """Reset the masked envs. One whose simulator is down is checked once, not waited for."""
         for env in np.flatnonzero(mask).tolist():
             if self._down[env]:
                 self.sessions[env].carry_on()
@@ -185,7 +188,7 @@ class CarlaVectorEnv(NativeBatch):
                 raise type(session.error)(f"Env {env}: {session.error}")
 
     def _await_any_simulator(self) -> None:
-        """With every env down, steps would race on and teach nothing."""
+        """Wait for a simulator to come back when all are down, since steps would be empty."""
         limit = self.sessions[0].options.connect_timeout
         deadline = time.monotonic() + limit
         while all(session.error for session in self.sessions):
@@ -211,6 +214,7 @@ class CarlaVectorEnv(NativeBatch):
         }
 
     def render(self) -> Any:
+        """Draw each env's latest bird's-eye observation in colour."""
         order = self.config.has_carl_channels
         return (
             tuple(self.draw(frame.obs["bev_semantics"], order) for frame in self._frames)
@@ -219,4 +223,5 @@ class CarlaVectorEnv(NativeBatch):
         )
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Close the sockets, and remove their files."""
         self._fleet.close()

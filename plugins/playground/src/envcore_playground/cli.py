@@ -18,6 +18,7 @@ def _fetch_assets(args: argparse.Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit code."""
     parser = argparse.ArgumentParser(prog="envcore-playground")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     add = add_command(commands, "fetch-assets", _fetch_assets).add_argument

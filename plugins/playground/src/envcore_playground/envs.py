@@ -31,6 +31,7 @@ _KNOWN = [field.name for cls in (TaskOptions, JaxOptions) for field in dataclass
 
 
 def make_env(name: str, num_envs: int | None, given: dict[str, Any]) -> AnyEnv:
+    """Make one of Playground's tasks as a Gymnasium env, or as a batch."""
     known = [*_KNOWN, *(() if num_envs is None else BATCH_OPTIONS)]
     task_options, options = (
         parse_options(TaskOptions, given, name, known),

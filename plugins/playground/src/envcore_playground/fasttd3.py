@@ -35,7 +35,7 @@ def make_env(
     fresh_starts: bool = True,
     num_threads: int | None = None,
 ) -> tuple[TrainEnv, EvalEnv, "RenderEnv"]:
-    """Envs to train, evaluate and film in. Each `step` gives four values."""
+    """Make FastTD3's three envs: to train, evaluate and film in. Each `step` gives four values."""
     seed = require_int("seed", seed, 0, 2**32 - 1)
     num_envs = require_int("num_envs", num_envs, 1)
     num_eval_envs = require_int("num_eval_envs", num_eval_envs, 1)
@@ -63,7 +63,7 @@ def _seeds_split_from(key: jax.Array, count: int) -> list[int]:
 
 
 class _InStep(TrainEnv):
-    """Every first episode has its full length."""
+    """A training env whose first episodes all have their full length, as FastTD3's do."""
 
     def reset_with_critic_obs(self) -> tuple[Any, Any]:
         result = self.batch.reset([None] * self.num_envs if self._started else self._seeds)
@@ -72,7 +72,7 @@ class _InStep(TrainEnv):
 
 
 class RenderEnv:
-    """An evaluation env of one. `state` is Playground's, and the next step obeys changes to it."""
+    """A single env to film in. `state` is Playground's, and the next step obeys changes to it."""
 
     num_envs = 1
 
@@ -93,11 +93,12 @@ class RenderEnv:
         return state.replace(reward=rewards.sum())
 
     def reset(self) -> Any:
-        """The same start at every call."""
+        """Start the same episode at every call, and return its observation."""
         self.state = self._reset(self._keys)
         return self._observation()
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, None]:
+        """Take one step, and return `obs, reward, done, None`."""
         if self.state is None:
             raise ResetNeededError("Call reset() first.")
         actions = import_actions(actions, (1, self._task.action_size), self._device)
@@ -110,7 +111,7 @@ class RenderEnv:
         return self._tensor(obs["state"] if isinstance(obs, dict) else obs)
 
     def render_trajectory(self, trajectory: Sequence[Any]) -> list[NDArray[np.uint8]]:
-        """A frame for each `state` that was collected."""
+        """Draw a frame for each `state` that was collected."""
         assert self._task.make_painter is not None
         camera = "track" if "Joystick" in self._task.name else -1
         with contextlib.closing(self._task.make_painter(_WIDTH, _HEIGHT, camera)) as painter:
@@ -121,5 +122,5 @@ class RenderEnv:
 
 
 def _firmly_typed(state: Any) -> Any:
-    """A leaf that is weakly typed at first, and not later, would mean a second compilation."""
+    """Give every leaf a fixed type. One that is weakly typed at first would compile twice."""
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)

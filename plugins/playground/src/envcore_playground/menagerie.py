@@ -24,12 +24,12 @@ _FETCH = "Run: envcore-playground fetch-assets"
 
 
 def cached_copy(commit: str = COMMIT) -> Path:
-    """It exists only once it is whole."""
+    """Return the folder of a fetched copy. It exists only once the fetch has finished."""
     return cache_folder() / f"menagerie-{commit}"
 
 
 def assets_for(task_name: str) -> Path | None:
-    """The copy of Menagerie that a task loads from, or `None` if it goes without."""
+    """Find the copy of Menagerie that a task loads from, or `None` if it needs none."""
     robot = TASKS[task_name].robot
     if robot is None:
         return None
@@ -52,6 +52,7 @@ def assets_for(task_name: str) -> Path | None:
 
 
 def fetch(url: str = URL, commit: str = COMMIT, timeout: float = FETCH_SECONDS) -> Path:
+    """Download Menagerie into the cache, unless it is there, and return its folder."""
     if not re.fullmatch("[0-9a-f]{40}", commit):
         raise OptionError(f"commit must be 40 hexadecimal digits, not {commit!r}.")
     deadline = time.monotonic() + require_positive("timeout", timeout)

@@ -1,4 +1,4 @@
-"""Upstream has no hooks, so a few of its names are ours for a moment."""
+"""Replaces attributes of upstream's modules for the length of a block, since it has no hooks."""
 
 import contextlib
 import threading
@@ -11,6 +11,7 @@ _ABSENT = object()
 
 @contextlib.contextmanager
 def patched(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Set an attribute in a block, while holding the lock that all patches share."""
     with LOCK:
         before = vars(owner).get(name, _ABSENT)
         setattr(owner, name, value)
@@ -25,6 +26,7 @@ def patched(owner: Any, name: str, value: Any) -> Iterator[None]:
 
 @contextlib.contextmanager
 def patched_for_this_thread(owner: Any, name: str, function: Callable[..., Any]) -> Iterator[None]:
+    """Replace a function in a block. Other threads still get the original."""
     with LOCK:
         theirs, thread = getattr(owner, name), threading.get_ident()
 

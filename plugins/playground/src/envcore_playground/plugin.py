@@ -23,6 +23,7 @@ def _task_name(env_id: str) -> str:
 
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
+    """List Playground's tasks."""
     return envcore.Catalog(
         envs=[
             envcore.EnvInfo(f"playground/{name}-v0", _description(task), task.steps, True)
@@ -33,6 +34,7 @@ def describe() -> envcore.Catalog:
 
 @envcore.hookimpl
 def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+    """Make a Playground env, or a batch of them."""
     from envcore_playground.menagerie import assets_for
 
     assets_for(_task_name(env_id))  # before the slow import
@@ -44,6 +46,7 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
 
 @envcore.hookimpl
 def describe_options(env_id: str) -> dict[str, Any]:
+    """List our options and the keys of upstream's config, with their defaults."""
     from envcore.jax_batch import JaxOptions
     from envcore_playground.settings import TaskOptions, default_config
 
@@ -56,6 +59,7 @@ def describe_options(env_id: str) -> dict[str, Any]:
 
 @envcore.hookimpl
 def kit_setup(name: str) -> envcore.KitSetup:
+    """Ask the kit for time and float32's tolerance, or to skip a task whose files are missing."""
     from envcore_playground.menagerie import assets_for
 
     try:
@@ -70,6 +74,7 @@ def kit_setup(name: str) -> envcore.KitSetup:
 
 @envcore.hookimpl
 def diagnose() -> Iterator[envcore.Finding]:
+    """Report on Playground, JAX, MuJoCo, drawing, torch and the robot files."""
     from envcore.toolkit.diagnosis import installed_version
     from envcore.toolkit.mujoco_diagnosis import mujoco_findings
     from envcore_playground.menagerie import assets_for

@@ -15,6 +15,7 @@ _MODEL_STREAM = 2**31 - 1  # folded into an env's key, apart from the keys of it
 
 
 def random_fields(name: str, env: Any, model: Any, keys: Any) -> dict[str, Any]:
+    """Run a task's randomiser, and return the model's fields that it varies, with a row per key."""
     theirs = randomizer_of(name)
     # The hands' randomisers load the task again, only to look up names. They get this env instead.
     names = theirs.__globals__ | {type(env).__name__: lambda: env}
@@ -32,5 +33,6 @@ def random_fields(name: str, env: Any, model: Any, keys: Any) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def using_fields(env: Any, fields: Any) -> Iterator[None]:
+    """Give upstream's env a model with these fields, for the length of a block."""
     with LOCK, patched(env, "_mjx_model", env._mjx_model.replace(**fields)):
         yield

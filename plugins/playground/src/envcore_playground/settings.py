@@ -34,6 +34,8 @@ _SWITCHES = ("use_tuned_reward", "use_domain_randomization", "use_push_randomiza
 
 @dataclass(frozen=True)
 class TaskOptions:
+    """The options that decide how a task is loaded. docs/playground.md says what each means."""
+
     config_overrides: Mapping[str, Any] | None = None
     impl: str = "auto"
     use_tuned_reward: bool = False
@@ -54,6 +56,7 @@ class TaskOptions:
 
 
 def flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the entries of a nested config, with dotted keys."""
     for key, value in config.items():
         if hasattr(value, "items"):
             yield from flatten(value, f"{prefix}{key}.")
@@ -62,11 +65,12 @@ def flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def default_config(name: str) -> dict[str, Any]:
+    """Return a task's default config, by dotted key."""
     return dict(flatten(registry.get_default_config(name)))
 
 
 def randomizer_of(name: str) -> Any:
-    """Without the registry's printed remark where there is none."""
+    """Find a task's randomiser, or `None`. The registry's own function would print a remark."""
     for family in (registry.locomotion, registry.manipulation):
         if name in family._randomizer:
             return family._randomizer[name]
@@ -74,6 +78,7 @@ def randomizer_of(name: str) -> Any:
 
 
 def warn_of_idle_switches(name: str, options: TaskOptions) -> None:
+    """Warn of each switch that is on, but does nothing for this task."""
     applies = (name in HUMANOIDS, randomizer_of(name) is not None, name in HUMANOIDS)
     for switch, has_effect in zip(_SWITCHES, applies, strict=True):
         if getattr(options, switch) and not has_effect:
@@ -81,7 +86,7 @@ def warn_of_idle_switches(name: str, options: TaskOptions) -> None:
 
 
 def overrides_for(name: str, options: TaskOptions, platform: str) -> dict[str, Any]:
-    """By dotted key. The user's own come last, and so win."""
+    """Turn our options into overrides of upstream's config. The user's own overrides win."""
     require_choice("The task", name, TASKS)
     defaults = default_config(name)
     overrides: dict[str, Any] = {}
@@ -115,7 +120,7 @@ def overrides_for(name: str, options: TaskOptions, platform: str) -> dict[str, A
 
 
 def scale_contacts(name: str, config: Any, num_envs: int, keep: Collection[str]) -> None:
-    """Warp's room for contacts is a total, which upstream sized for its own training batch."""
+    """Scale Warp's room for contacts, which upstream sized for its own batch, to ours."""
     family = next(
         family
         for family in ("dm_control_suite", "locomotion", "manipulation")

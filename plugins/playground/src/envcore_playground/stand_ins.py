@@ -24,6 +24,7 @@ _THICKNESS = 0.025  # of a bone, as a share of the robot's span
 
 
 def tetrahedron(suffix: str, size: float) -> bytes:
+    """Build a tiny mesh, as the bytes of an OBJ or STL file."""
     corners = np.vstack([np.zeros(3), np.eye(3) * size])
     if suffix.lower() == ".obj":
         lines = [f"v {x} {y} {z}" for x, y, z in corners]
@@ -40,6 +41,7 @@ def _grey_texture() -> bytes:
 
 
 def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
+    """Add a stand-in for each mesh and texture that the XML files name and `assets` lacks."""
     known = {name.lower() for name in assets}  # MuJoCo ignores case and folders
     texts = [content.decode() for name, content in assets.items() if name.endswith(".xml")]
     for file in map(PurePosixPath, itertools.chain(*map(_MESH_FILE.findall, texts))):
@@ -51,6 +53,7 @@ def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
 
 
 def skeleton_painter(model: Any, width: int, height: int, camera: Any) -> MujocoPainter:
+    """Make a painter that hides the stand-in meshes, and draws bones instead."""
     model = copy.copy(model)
     meshes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_MESH)
     model.geom_group[meshes[model.mesh_vertnum[model.geom_dataid[meshes]] == 4]] = _HIDDEN_GROUP
@@ -58,7 +61,7 @@ def skeleton_painter(model: Any, width: int, height: int, camera: Any) -> Mujoco
 
 
 def _draw_skeleton(model: Any, data: Any, scene: Any) -> None:
-    """A bone from each body with a mesh to its parent, and on to its centre of mass."""
+    """Add a bone from each of the robot's bodies to its parent, its centre and its sites."""
     bodies = np.unique(model.geom_bodyid[model.geom_type == mujoco.mjtGeom.mjGEOM_MESH])
     robot = np.bincount(model.body_rootid[bodies]).argmax()
     members = np.flatnonzero(model.body_rootid == robot)

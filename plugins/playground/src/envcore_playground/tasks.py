@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Task(NamedTuple):
+    """What we must know of a task before it is loaded."""
+
     steps: int  # upstream's episode length, divided by its action repeat
     robot: str | None = None  # its folder in MuJoCo Menagerie
 

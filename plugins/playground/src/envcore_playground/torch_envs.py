@@ -44,7 +44,7 @@ def make_env(
     fresh_starts: bool = True,
     num_threads: int | None = None,
 ) -> tuple["TrainEnv", "EvalEnv"]:
-    """As in a variant of FastTD3. For its own `train.py`, see `fasttd3.make_env`.
+    """Make a training env and an evaluation env. For FastTD3's own `train.py`, see `fasttd3`.
 
     Tuned rewards and domain randomisation reach the training env only.
     """
@@ -86,7 +86,7 @@ def make_env(
 def load_pair(
     env_name: str, training: TaskOptions, device_rank: int | None, num_envs: int, num_eval_envs: int
 ) -> tuple[upstream.Loaded, upstream.Loaded, Any]:
-    """The task to train on, the plain one to evaluate on, and their device."""
+    """Load the task to train on and the plain one to evaluate on, and return their device too."""
     require_choice("env_name", env_name, TASKS)
     exporter("torch")
     warn_of_idle_switches(env_name, training)
@@ -97,7 +97,7 @@ def load_pair(
 
 
 def _device_of_rank(rank: int | None) -> Any:
-    """Launchers give each process a rank even where there is no GPU; there it means the CPU."""
+    """Find the device of a process's rank. With no GPU, every rank means the CPU."""
     prepare_jax()
     if rank is not None:
         rank = require_int("device_rank", rank, minimum=0)
@@ -105,7 +105,7 @@ def _device_of_rank(rank: int | None) -> Any:
 
 
 class _TorchEnv:
-    """`upstream` is Playground's env, and `config` its settings. Flags are float32."""
+    """The base of both envs. `upstream` is Playground's env, and `config` its settings."""
 
     def __init__(
         self,
@@ -135,7 +135,7 @@ class _TorchEnv:
         self._started = False
 
     def _split(self, obs: Any) -> tuple[Any, Any]:
-        """The actor's observation, and the critic's if it has its own."""
+        """Return the actor's observation, and the critic's or `None`, as tensors."""
         if not isinstance(obs, dict):
             return self._tensor(obs), None
         return self._tensor(obs["state"]), self._tensor(
@@ -153,15 +153,22 @@ class _TorchEnv:
         return obs, self._tensor(result.reward), done, *again, info
 
     def close(self) -> None:
+        """Free the batch."""
         self.batch.close()
 
 
 class TrainEnv(_TorchEnv):
+    """A batch for training, which resets an env in the step that ends its episode."""
+
     def reset(self) -> Any:
+        """Restart every env, and return the actor's observations."""
         return self.reset_with_critic_obs()[0]
 
     def reset_with_critic_obs(self) -> tuple[Any, Any]:
-        """Each env's step count starts at a random point, so that time-outs spread out."""
+        """Restart every env, and return the actor's and the critic's observations.
+
+        Each env's step count starts at a random point, so that time-outs spread out.
+        """
         if not self._started:
             self._phases = np.random.default_rng(self._seeds[0])
         seeds = [None] * self.num_envs if self._started else self._seeds
@@ -171,6 +178,7 @@ class TrainEnv(_TorchEnv):
         return self._split(result.obs)
 
     def step(self, actions: Any) -> tuple[Any, ...]:
+        """Step every env. Return `obs, reward, done, done, info`, or with `done` once."""
         result = self._advance(actions)
         (obs, critic), (last, last_critic) = self._split(result.obs), self._split(result.last_obs)
         means = self._tensor(result.last_metrics).mean(dim=1)
@@ -186,15 +194,18 @@ class TrainEnv(_TorchEnv):
 
 
 class EvalEnv(_TorchEnv):
+    """A batch for evaluation, which never resets by itself."""
+
     def reset(self) -> Any:
-        """The same starts at every call."""
+        """Begin the same episodes at every call, and return the actor's observations."""
         return self._split(self.batch.reset(self._seeds).obs)[0]
 
     def reset_with_critic_obs(self) -> tuple[Any, Any]:
+        """Reset, and return the actor's and the critic's observations."""
         return self._split(self.batch.reset(self._seeds).obs)
 
     def step(self, actions: Any) -> tuple[Any, ...]:
-        """Never resets: after an env is done, mask what it returns."""
+        """Step every env. One that is done goes on, so mask what it returns from then on."""
         result = self._advance(actions)
         return self._values(self._split(result.obs)[0], result, None)
 

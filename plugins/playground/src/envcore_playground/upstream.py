@@ -30,13 +30,18 @@ from envcore_playground.tasks import TASKS
 
 
 class Loaded(NamedTuple):
+    """Upstream's env, the same as a `JaxTask`, and how many actions its episodes have."""
+
     env: Any
     task: JaxTask
     episode_steps: int
 
 
 def load(name: str, options: TaskOptions, device: Any, num_envs: int | None = None) -> Loaded:
-    """Equal settings share one result, and so its code. `num_envs` sizes Warp's buffers."""
+    """Load a task. `num_envs` sizes Warp's buffers.
+
+    Equal settings get the same objects, and so share their compiled code.
+    """
     overrides = overrides_for(name, options, device.platform)
     randomizes = options.use_domain_randomization and randomizer_of(name) is not None
     threads = (options.num_threads or available_threads()) if options.impl == "mujoco" else None
@@ -105,7 +110,7 @@ def _as_task(name: str, env: Any, is_skeleton: bool) -> JaxTask:
 def load_upstream(
     name: str, overrides: dict[str, Any], assets: Path | None, mesh_size: float = stand_ins.SIZE
 ) -> Any:
-    """Upstream reads its mesh folder from a module global, which is ours only while it loads."""
+    """Build upstream's env, with meshes from `assets`, or else with stand-ins."""
     with LOCK, tempfile.TemporaryDirectory() as empty, contextlib.ExitStack() as stack:
         update_assets = mjx_env.update_assets
 

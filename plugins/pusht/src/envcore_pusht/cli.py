@@ -34,7 +34,7 @@ def _say(label: str, text: object) -> None:
 
 
 def _say_settings(settings: Mapping[str, Any]) -> None:
-    """The goal, and whatever is not the default."""
+    """Print the goal, and each setting that is not the default."""
     from envcore_pusht.data.mark import all_settings
 
     usual, always = all_settings({}), ("goal_pose", "legacy", "pygame_version")
@@ -87,6 +87,7 @@ def _replay(args: argparse.Namespace) -> None:
 
 
 def _say_astray(result: "Replay") -> None:
+    """List the episodes that the replay did not follow."""
     from_state = "from a stored first state, whose rounding to float32 can grow"
     for label, is_seeded, origin in (
         ("off", True, "from their seed"),
@@ -268,6 +269,7 @@ def _warm_up(args: argparse.Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit code."""
     parser = argparse.ArgumentParser(prog="envcore-pusht", description="Push-T demonstrations.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     store = "a .zarr folder, a zip of it, or the folder that holds it"

@@ -30,7 +30,7 @@ _BLOCK_IS_HOME = 9.0  # pixels; then only the agent has to get there
 
 
 def _corners(scenes: Array) -> Array:
-    """Of scenes of one shape, in any arrangement: (..., corners, 2)."""
+    """Return the block's corners in any array of scenes of one shape, as (..., corners, 2)."""
     flat = scenes.reshape(-1)
     out = np.empty((len(flat), 8 * flat["part_count"][0]))
     read_corners(flat, np.arange(len(flat)), out)
@@ -38,7 +38,7 @@ def _corners(scenes: Array) -> Array:
 
 
 class _Aim:
-    """Where one env's block should be, in each pose that would do, and perhaps its agent."""
+    """The poses of one env's block that count as its goal, and the agent's goal if it has one."""
 
     def __init__(self, scene: Array, has_goal_state: bool) -> None:
         shape = shapes.SHAPES[shapes.NAMES[scene["block_shape"][0]]]
@@ -56,7 +56,7 @@ class _Aim:
         self.size = 1.0 if is_default else max(float(span) / _USUAL_SPAN, 0.5)
 
     def costs(self, trace: Array) -> Array:
-        """How far the block's corners are from the goal's, mostly at the end of each path."""
+        """Rate each path by how far the block's corners are from the goal's, mostly at its end."""
         corners = _corners(trace)
         gaps = [corners - goal for goal in self.goals]
         distances = np.min(
@@ -96,11 +96,13 @@ class Planner:
         self._plans: dict[int, Array] = {}
 
     def reset(self, envs: Array, seeds: list[int]) -> None:
+        """Forget the plans of these envs, and seed a generator for each."""
         for env, seed in zip(envs.tolist(), seeds, strict=True):
             self._generators[env] = np.random.default_rng(seed)
             self._plans.pop(env, None)
 
     def retire(self, envs: Array) -> None:
+        """Stop planning for these envs."""
         for env in envs.tolist():
             self._generators.pop(env, None)
 
@@ -118,6 +120,7 @@ class Planner:
         return as_actions(options, targets, scenes)
 
     def _improve(self, env: int, plan: Array, last: Array, rng: np.random.Generator) -> Array:
+        """Sample paths round a plan for some rounds, and return the best one."""
         scene, sources = self._simulation.scenes[env : env + 1], np.full(SAMPLES, env)
         aim = _Aim(scene, self._simulation.options.reaches_goal_state)
         for round_ in range(ROUNDS):
@@ -137,7 +140,7 @@ class Planner:
         return plan
 
     def _feasible(self, paths: Array, last: Array) -> Array:
-        """Inside the arena, under the speed limit, and in float32, as a store keeps actions."""
+        """Keep paths in the arena and under the speed limit, and round them as a store would."""
         paths = paths.clip(0, world.ARENA)
         if self._max_speed:
             for step in range(self._horizon):
@@ -148,7 +151,7 @@ class Planner:
 
 
 def _knots_round_block(scene: Array, aim: _Aim, count: int, rng: np.random.Generator) -> Array:
-    """Paths that circle the block from where the agent is, and end by pushing in."""
+    """Sample the knots of paths that circle the block and end by pushing into it."""
     corners = _corners(scene)[0]
     middle = corners.mean(axis=0)
     bearing = math.atan2(scene["agent_y"][0] - middle[1], scene["agent_x"][0] - middle[0])
@@ -164,12 +167,12 @@ def _knots_round_block(scene: Array, aim: _Aim, count: int, rng: np.random.Gener
 
 
 def planner(envs: Any, max_speed: float | None = None) -> Planner:
-    """The factory behind `--policy envcore_pusht:planner`."""
+    """Make the planner for a batch. This is the factory behind `--policy envcore_pusht:planner`."""
     return Planner(envs, max_speed)
 
 
 def solve(seed: int, max_speed: float | None = None, **options: Any) -> tuple[list[Array], bool]:
-    """The planner's actions from the public start for a seed, and whether they succeed."""
+    """Plan one episode from a seed's public start. Return the actions, and whether they succeed."""
     env = PushTEnv(**{"legacy": True, **options})
     policy = Planner(env, max_speed)
     env.reset(seed=seed)

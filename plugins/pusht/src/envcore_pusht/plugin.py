@@ -22,6 +22,7 @@ _DESCRIPTIONS = {
 
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
+    """List Push-T's ids, wrappers and views."""
     return envcore.Catalog(
         envs=[
             envcore.EnvInfo(
@@ -40,6 +41,7 @@ def describe() -> envcore.Catalog:
 
 @envcore.hookimpl
 def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+    """Make a Push-T env, or a batch of them."""
     from envcore_pusht.shells.env import PushTEnv
     from envcore_pusht.shells.goal_env import PushTGoalEnv
     from envcore_pusht.shells.vector import PushTVectorEnv
@@ -51,6 +53,7 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
 
 @envcore.hookimpl
 def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> AnyEnv:
+    """Apply `pusht/frames` or `pusht/minmax`."""
     from envcore_pusht.wrappers.frames import wrap_frames
     from envcore_pusht.wrappers.minmax import wrap_minmax
 
@@ -59,6 +62,7 @@ def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> AnyEnv:
 
 @envcore.hookimpl
 def render(env: AnyEnv, options: dict[str, Any]) -> Any:
+    """Draw the view `pusht/keypoints`."""
     from envcore_pusht.shells.views import keypoints_view
 
     return keypoints_view(env, options)
@@ -66,6 +70,7 @@ def render(env: AnyEnv, options: dict[str, Any]) -> Any:
 
 @envcore.hookimpl
 def describe_options(env_id: str) -> dict[str, Any]:
+    """List an id's options with their defaults."""
     from envcore_pusht.task.options import OPTIONS_BY_ID
 
     return defaults_of(OPTIONS_BY_ID[env_id])
@@ -75,6 +80,7 @@ def describe_options(env_id: str) -> dict[str, Any]:
 def describe_change(
     name: str, env_id: str, env_options: dict[str, Any], since: str
 ) -> envcore.Change | None:
+    """Say that runs from pixels which release 1.0 stored saw other pictures."""
     usual = "pixels" if env_id == "pusht/PushTImage-v0" else "state"
     sees_pictures = name == "pusht/frames" or "pixels" in env_options.get("obs_type", usual)
     if since == "1.0" and sees_pictures and env_id != "pusht/GymPushT-v0":
@@ -85,6 +91,7 @@ def describe_change(
 
 @envcore.hookimpl
 def kit_setup(name: str) -> envcore.KitSetup:
+    """Ask the kit for exact agreement and time to compile, and give `pusht/minmax` a range."""
     if name != "pusht/minmax":
         return envcore.KitSetup(tolerance=0, seconds=_COMPILE_SECONDS)
     arena = {"min": [0] * 20, "max": [ARENA] * 20, "action_min": [0] * 2, "action_max": [ARENA] * 2}
@@ -93,6 +100,7 @@ def kit_setup(name: str) -> envcore.KitSetup:
 
 @envcore.hookimpl
 def diagnose() -> Iterator[envcore.Finding]:
+    """Report on Numba, and on the libraries that a slim install leaves out."""
     from envcore.toolkit.diagnosis import import_finding
     from envcore_pusht.task.full_install import library_findings
 

@@ -23,7 +23,7 @@ def _require_saved() -> None:
 
 
 def warm_up() -> list[Path]:
-    """Returns the folders that hold the kernels."""
+    """Compile and save every kernel, and return the folders that hold them."""
     scene.count_steps(np.zeros(1, scene.SCENE), np.arange(1))
     _require_saved()  # early, so that nobody waits for this error
     for obs_type in OBS_TYPES:

@@ -1,4 +1,4 @@
-"""`envcore.compare`."""
+"""Compares stored runs with the first of them: `envcore.compare`."""
 
 import functools
 import warnings
@@ -29,6 +29,7 @@ class Pairing:
 
     @property
     def differences(self) -> statistics.Floats:
+        """The later side's mean score minus the first's, for each seed."""
         return np.asarray(self.later.mean(axis=0) - self.first.mean(axis=0))
 
 
@@ -60,6 +61,7 @@ def compare(dirs: Dirs, metric: str | None = None) -> dict[str, Any]:
 
 
 def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[dict[str, Any], list[Pairing]]:
+    """Compare as `compare` does, and also return the paired scores, for plots."""
     contenders = read_contenders(dirs, [metric] if metric else ["success", "return"])
     if len(contenders) < 2:
         raise OptionError("compare needs two or more runs or groups, or the folder of a sweep.")
@@ -88,6 +90,7 @@ def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[dict[str, Any
 
 
 def _shared_scores(runs: Sequence[Run], metric: str) -> tuple[NDArray[Any], statistics.Floats]:
+    """Return the seeds that all the runs have, and their scores with a row per run."""
     seeds = functools.reduce(
         functools.partial(np.intersect1d, assume_unique=True), (run.seeds for run in runs)
     )
@@ -104,6 +107,7 @@ def _pair(first: Contender, later: Contender, metric: str) -> Pairing:
 
 
 def _judge(pairing: Pairing, is_flag: bool) -> dict[str, Any]:
+    """Build one entry of `comparisons`: the difference, its interval and its p-value."""
     differences = pairing.differences
     if len(pairing.first) == len(pairing.later) == 1:
         verdict = statistics.paired(differences, is_flag)
@@ -130,6 +134,7 @@ def _judge(pairing: Pairing, is_flag: bool) -> dict[str, Any]:
 
 
 def _describe(contender: Contender, metric: str, is_flag: bool) -> dict[str, Any]:
+    """Build one entry of `runs`: a contender's own mean and interval."""
     seeds, scores = _shared_scores(contender.runs, metric)
     own = estimate(scores.mean(axis=0), is_flag)
     if len(scores) > 1:
@@ -140,6 +145,7 @@ def _describe(contender: Contender, metric: str, is_flag: bool) -> dict[str, Any
 
 
 def _env_of(run: Run, swept: Any) -> dict[str, Any]:
+    """Collect the settings that define a run's env, apart from the swept options."""
     settings = run.settings
     options = {**(settings.get("options") or {})}
     digests = (settings.get("digests") or {}).items()
@@ -158,6 +164,7 @@ def _env_of(run: Run, swept: Any) -> dict[str, Any]:
 
 
 def _doubts(contenders: Sequence[Contender], pairings: Sequence[Pairing]) -> Iterator[str]:
+    """Yield a warning for each thing that makes the comparison less than fair."""
     first = contenders[0].runs[0]
     for contender in contenders:
         for run in contender.runs:

@@ -1,4 +1,4 @@
-"""What `compare` is given: runs, groups of runs and sweeps, read as columns."""
+"""Reads the runs, groups of runs and sweeps that `compare` is given."""
 
 import json
 import os
@@ -24,7 +24,10 @@ _ABSENT_IS_FALSE = ("success", "diverged")
 
 @dataclass(frozen=True)
 class Run:
-    """`columns` are in the order of `seeds`, which increase. `names` are all that it could give."""
+    """One stored run. `seeds` increase, and each of `columns` has a value per seed.
+
+    `names` are all the columns that its rows have, whether they were read or not.
+    """
 
     path: Path
     settings: dict[str, Any]
@@ -36,7 +39,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Contender:
-    """`swept` are the options that its sweep varies on purpose."""
+    """One side of a comparison: a run or a group. `swept` names the options that a sweep varies."""
 
     name: str
     runs: list[Run]
@@ -44,6 +47,7 @@ class Contender:
 
 
 def read_contenders(dirs: Dirs, wanted: Collection[str]) -> list[Contender]:
+    """Read each side of a comparison, with the `wanted` columns of its runs."""
     return [
         Contender(name, [_read_run(path, wanted) for path in paths], swept)
         for name, paths, swept in _named(dirs)
@@ -55,6 +59,7 @@ def _is_folder(path: PathLike) -> bool:
 
 
 def _named(dirs: Dirs) -> Iterator[tuple[str, list[Path], Collection[str]]]:
+    """Yield each contender's name, its folders, and its swept options."""
     if isinstance(dirs, Mapping):
         for name, given in dirs.items():
             yield _group(str(name), [given] if isinstance(given, str | os.PathLike) else given)
@@ -79,7 +84,7 @@ def _group(name: str, given: Sequence[PathLike]) -> tuple[str, list[Path], Colle
 
 
 def _split_folders(listed: str) -> list[str]:
-    """At commas, but not those in the name of a folder that exists."""
+    """Split a list of folders at commas, but not at those in the name of a folder that exists."""
     pieces, folders = listed.split(","), []
     while pieces:
         lengths = range(len(pieces), 0, -1)

@@ -20,6 +20,8 @@ _NORMAL = NormalDist()
 
 
 class Verdict(NamedTuple):
+    """A 95% interval, a two-sided p-value, and the name of the test."""
+
     interval: list[float] | None
     p_value: float
     test: str
@@ -66,7 +68,10 @@ def bca_interval(differences: Floats) -> list[float] | None:
 
 
 def mcnemar_p(differences: Floats) -> float:
-    """Exact and two-sided: the seeds on which two runs disagree are tosses of a fair coin."""
+    """Return McNemar's exact two-sided p-value for differences of -1, 0 and 1.
+
+    If the runs are equally good, each seed on which they disagree is a toss of a fair coin.
+    """
     gains, losses = int((differences > 0).sum()), int((differences < 0).sum())
     tosses, fewer = gains + losses, np.arange(min(gains, losses))
     log_ways = np.concatenate([[0.0], np.cumsum(np.log((tosses - fewer) / (fewer + 1)))])
@@ -74,7 +79,7 @@ def mcnemar_p(differences: Floats) -> float:
 
 
 def sign_flip_p(differences: Floats) -> float:
-    """Two-sided: how often random signs give a sum that is as far from 0."""
+    """Return the two-sided p-value: how often random signs give a sum that is as far from 0."""
     values = differences[differences != 0]
     if not len(values) or np.ptp(np.abs(values)) == 0:
         return mcnemar_p(values)  # to which it then reduces
@@ -96,6 +101,7 @@ def sign_flip_p(differences: Floats) -> float:
 
 
 def paired(differences: Floats, is_flag: bool) -> Verdict:
+    """Judge the differences between two runs. `is_flag` says that the scores are true or false."""
     if is_flag:
         return Verdict(bca_interval(differences), mcnemar_p(differences), "McNemar")
     return Verdict(bca_interval(differences), sign_flip_p(differences), "sign-flip")
@@ -152,7 +158,7 @@ def grouped(*groups: Floats) -> Verdict:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Corrected so that all the comparisons together err at most as often as one."""
+    """Correct p-values by Holm's method, so that all together err at most as often as one."""
     order = np.argsort(p_values, kind="stable")
     corrected = np.empty(len(order))
     stepped = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)

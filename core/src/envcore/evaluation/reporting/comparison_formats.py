@@ -37,6 +37,7 @@ def _span(interval: Sequence[float] | None, form: str) -> str:
 
 
 def table_rows(result: dict[str, Any]) -> list[list[str]]:
+    """Lay out a comparison as cells of text, with the head first."""
     head = ["run", "episodes", _printable(result["metric"]), "95% interval"]
     rows = [[*head, "difference", "its 95% interval", "p", "p (Holm)"]]
     for run, one in _entries(result):
@@ -53,12 +54,15 @@ def table_rows(result: dict[str, Any]) -> list[list[str]]:
 
 
 def method(result: dict[str, Any]) -> str:
+    """Write the line that says how a comparison was made."""
     tests = " and ".join(dict.fromkeys(one["test"] for one in result["comparisons"]))
     first = _printable(result["runs"][0]["name"])
     return f"Differences are from {first}, on shared seeds. Test: {tests}."
 
 
 def as_csv(result: dict[str, Any]) -> str:
+    """Write a comparison as CSV, with unrounded numbers."""
+
     def text(name: str) -> str:
         name = _printable(name)
         return "'" * name.lstrip().startswith(_FORMULA_STARTS) + name
@@ -81,6 +85,7 @@ def as_csv(result: dict[str, Any]) -> str:
 
 
 def as_latex(result: dict[str, Any]) -> str:
+    """Write a comparison as a LaTeX `tabular`."""
     head, *body = (
         " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in table_rows(result)
     )
@@ -89,6 +94,7 @@ def as_latex(result: dict[str, Any]) -> str:
 
 
 def as_html(result: dict[str, Any], pairings: Sequence[Pairing]) -> str:
+    """Write a comparison as a page, with plots and the seeds on which the runs disagree most."""
     metric, comparisons = result["metric"], result["comparisons"]
     means = [(_printable(run["name"]), run["mean"], run["ci95"]) for run in result["runs"]]
     gaps = [(_printable(one["name"]), one["difference"], one["ci95"]) for one in comparisons]

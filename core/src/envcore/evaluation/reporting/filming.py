@@ -22,6 +22,7 @@ def film(
     films: Mapping[int, Sequence[Path]],
     folder: RunFolder | None,
 ) -> Iterator[Ended]:
+    """Play the episode of each seed in `films`, write it to that seed's files, and yield it."""
     with Rollout(settings, factory, 1, draws=True, first_seed=next(iter(films))) as rollout:
         if folder and not folder.rows:
             folder.begin()
@@ -32,7 +33,7 @@ def film(
 def film_again(
     settings: Settings, factory: Callable[..., Any], rows: Sequence[Row], folder: RunFolder
 ) -> None:
-    """Film episodes that have their scores already. Those stay, whatever happens this time."""
+    """Play scored episodes again in order to film them. Their stored scores never change."""
     by_seed = {
         row["seed"]: row
         for row in rows
@@ -54,7 +55,7 @@ def _is_repeat(row: Row, stored: Row) -> bool:
 
 
 def _film_whole_episode(rollout: Rollout, seed: int, paths: Sequence[Path]) -> list[Ended]:
-    """A video that the simulator's failure cut short is begun again."""
+    """Film one episode, starting over if the simulator fails in the middle of it."""
     for _ in range(ATTEMPTS - 1):
         with contextlib.suppress(SimulatorError):
             return _film_episode(rollout, seed, paths)

@@ -22,6 +22,7 @@ svg line { stroke: #888 } .mark { fill: #4169e1 } svg line.mark { stroke: #4169e
 
 
 def page(title: str, parts: Iterable[str]) -> str:
+    """Build a whole page from a title and pieces of HTML."""
     head = (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -31,15 +32,17 @@ def page(title: str, parts: Iterable[str]) -> str:
 
 
 def element(tag: str, text: object, style: str = "") -> str:
+    """Build an element that holds escaped text. `style` is its CSS class."""
     return f"<{tag}{f' class={style}' * bool(style)}>{escape(str(text))}</{tag}>"
 
 
 def side_by_side(parts: Iterable[str]) -> str:
+    """Put pieces of HTML in a row that wraps."""
     return f'<div class="row">{"".join(parts)}</div>'
 
 
 def table(rows: Sequence[Iterable[object]]) -> str:
-    """The first row is the head. A table that is too wide scrolls, so that no word breaks."""
+    """Build a table whose first row is the head. If it is too wide, it scrolls."""
     lines = [
         "<tr>" + "".join(element("td" if index else "th", _cell(one)) for one in row) + "</tr>"
         for index, row in enumerate(rows)

@@ -14,7 +14,7 @@ _MOST_BINS, _LONGEST_LABEL, _ROW_HEIGHT = 20, 44, 38
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    """Round numbers, two to five of them."""
+    """Choose two to five round numbers between two bounds."""
     unit = 10.0 ** math.floor(math.log10((high - low) / 4))
     step = next(one * unit for one in (1, 2, 5, 10) if (high - low) / (one * unit) <= 5)
     return [step * one for one in range(math.ceil(low / step), math.floor(high / step + 1e-9) + 1)]
@@ -48,6 +48,7 @@ def _is_flat(low: float, high: float) -> bool:
 
 
 def histogram(label: str, values: ArrayLike) -> str:
+    """Draw the distribution of one value per episode, or say that all are equal."""
     values = np.asarray(values, float)
     low, high = float(values.min()), float(values.max())
     if _is_flat(low, high):
@@ -73,7 +74,7 @@ def interval_plot(
     entries: Sequence[tuple[str, float, Sequence[float] | None]],
     reference: float | None = None,
 ) -> str:
-    """A row for each name, with its value and interval."""
+    """Draw a row for each name, with its value and interval, and a line at `reference`."""
     points = [one for _, value, interval in entries for one in (value, *(interval or ()))]
     points += [] if reference is None else [reference]
     low, high = min(points), max(points)

@@ -1,4 +1,4 @@
-"""A run's `report.html`."""
+"""Builds a run's `report.html`."""
 
 import base64
 import json
@@ -22,7 +22,7 @@ _LONGEST_NAME = 32
 
 
 def _short_name(policy: object) -> str:
-    """`runs/a/mine.py:make` is `mine.py:make`."""
+    """Shorten a policy's name for a title: `runs/a/mine.py:make` becomes `mine.py:make`."""
     name = policy.get("function", "") if isinstance(policy, Mapping) else policy
     short = re.split(r"[/\\]", str(name))[-1].replace(".<locals>", "")
     return short if len(short) <= _LONGEST_NAME else short.rpartition(":")[2][-_LONGEST_NAME:]
@@ -43,7 +43,7 @@ def _flattened(values: Mapping[str, Any], prefixed: bool = True) -> Iterator[tup
 
 
 def _videos(rows: Sequence[Row], folder: Path, extra: PathLike | None) -> Iterator[str]:
-    """Worst first, so that those are the last to be left outside the page."""
+    """Yield a figure for each video. The worst episodes are embedded first, while they fit."""
     found = [] if extra is None else [(rows[0], Path(extra).expanduser())]
     files = {file.name for file in folder.glob("seed-*.mp4")}
     for row in ranked(rows)[::-1] if files else ():
@@ -82,6 +82,7 @@ def _link(file: Path, folder: Path) -> str:
 def report_html(
     summary: dict[str, Any], rows: Sequence[Row], folder: Path, video: PathLike | None = None
 ) -> str:
+    """Build the page of a run. `video` is a further file of its first episode."""
     order, videos = ranked(rows), list(_videos(rows, folder, video))
     by = "success, then max_reward" if "success" in summary["metrics"] else "return"
     facts = [

@@ -30,6 +30,7 @@ def run_on_ray(
     workers: int | None,
     timeout: float,
 ) -> Iterator[Ended]:
+    """Share seeds among Ray tasks, and yield their episodes as the tasks end."""
     with connected(address, workers) as ray, reporting_failures(ray):
         workers = worker_count(ray, workers)
         num_envs = min(num_envs, math.ceil(len(seeds) / workers))
@@ -62,7 +63,7 @@ def run_on_ray(
 def _run_task(
     settings: Settings, seeds: Sequence[int], num_envs: int, folder: Path
 ) -> tuple[list[Ended], EnvcoreError | None]:
-    """An error comes back as a value, together with the episodes that ended before it."""
+    """Play some episodes on a worker. Return those that ended, and the error if there was one."""
     if folder.is_dir():
         os.chdir(folder)
     parts: list[Ended] = []

@@ -1,4 +1,4 @@
-"""The words for what went wrong in a run."""
+"""Builds the messages for errors in a run."""
 
 import traceback
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _MOST_SEEDS = 16
 
 
 def explain(error: BaseException) -> str:
-    """Someone else's error gets its type and place."""
+    """Describe an error on one line. One that is not ours gets its type, file and line."""
     if isinstance(error, EnvcoreError):
         return str(error)
     frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -19,6 +19,7 @@ def explain(error: BaseException) -> str:
 
 
 def name_seeds(seeds: Iterable[int | None]) -> str:
+    """List the seeds of running episodes, as in "seeds 3, 4"."""
     running = [str(seed) for seed in seeds if seed is not None]
     more = ", ..." if len(running) > _MOST_SEEDS else ""
     return f"seed{'s' * (len(running) > 1)} {', '.join(running[:_MOST_SEEDS])}{more}"

@@ -18,6 +18,7 @@ def _torch() -> Any:
 
 
 def seed_generators(seed: int) -> None:
+    """Seed the global generators: torch's too, if it is imported."""
     random.seed(seed)
     np.random.seed(seed % 2**32)
     if _torch():
@@ -25,7 +26,7 @@ def seed_generators(seed: int) -> None:
 
 
 def branch_generators(branch: int) -> None:
-    """Give a part of a run streams of its own, which still follow from how these were seeded."""
+    """Reseed the global generators for one part of a run, from their state and `branch`."""
     random.seed(random.getrandbits(64) + branch)
     np.random.seed((int(np.random.randint(2**31)) + branch) % 2**32)
     if _torch():
@@ -34,7 +35,10 @@ def branch_generators(branch: int) -> None:
 
 @contextlib.contextmanager
 def seeded_generators(seed: int) -> Iterator[None]:
-    """Seed them, torch's too if the block imports it, and give the caller's states back."""
+    """Seed the global generators for a block, and restore their states afterwards.
+
+    If the block imports torch, that is seeded too.
+    """
     python_state, numpy_state, torch = random.getstate(), np.random.get_state(), _torch()
     if torch:
         torch_seed, torch_state = torch.initial_seed(), torch.get_rng_state()

@@ -15,7 +15,7 @@ _COPIES = 3  # the history, its shifted successor, and the policy's own
 
 
 def _as_arrays(space: Space[Any], batched: Any) -> Tree:
-    """A batch of text, say, is a tuple with an item per env. It becomes an array of objects."""
+    """Convert a batched observation to arrays. A tuple of texts becomes an array of objects."""
     if isinstance(space, Mapping):
         return {key: _as_arrays(space[key], batched[key]) for key in batched}
     if isinstance(space, spaces.Tuple):
@@ -26,16 +26,15 @@ def _as_arrays(space: Space[Any], batched: Any) -> Tree:
 
 
 class History:
-    """With more than one step, `view` has shape (envs, steps, ...), the oldest first.
-
-    The newest `hidden` observations are kept from the policy.
-    """
+    """Keeps the last `steps` observations of each env, and hides the newest `hidden` ones."""
 
     def __init__(self, steps: int, space: Space[Any], hidden: int = 0) -> None:
         self._steps, self._length, self._space = steps, steps + hidden, space
         self._kept: Tree = None
 
     def push(self, obs: Any) -> None:
+        """Add the observations of a step."""
+
         def shifted(kept: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
             return np.concatenate([kept[:, 1:], new[:, None]], axis=1)
 
@@ -45,7 +44,7 @@ class History:
             self._kept = map_leaves(shifted, self._kept, _as_arrays(self._space, obs))
 
     def restart(self, obs: Any, mask: NDArray[np.bool_]) -> None:
-        """A new episode's history is its first observation, repeated."""
+        """Fill the history of the masked envs with their first observation."""
 
         def refill(kept: NDArray[Any], new: NDArray[Any]) -> None:
             kept[mask] = new[mask, None]
@@ -62,6 +61,7 @@ class History:
             map_leaves(refill, self._kept, arrays)
 
     def view(self) -> Any:
+        """Return what the policy sees. Above one step, its shape is (envs, steps, ...)."""
         if self._length == 1:
             return self._kept
         shown = 0 if self._steps == 1 else slice(self._steps)

@@ -13,6 +13,7 @@ from envcore.evaluation.user_files import import_file
 
 
 def load_factory(policy: str | Callable[..., Any]) -> Callable[..., Any]:
+    """Return a policy's factory, importing it if `policy` is its name."""
     if callable(policy):
         return policy
     if policy == "random":
@@ -23,7 +24,7 @@ def load_factory(policy: str | Callable[..., Any]) -> Callable[..., Any]:
 
 
 def load_wrapper(wrapper: str | Callable[..., Any]) -> str | Callable[..., Any]:
-    """The name of a plugin's wrapper stays as it is."""
+    """Import a wrapper that is named as `file.py:Name`. Return any other unchanged."""
     if isinstance(wrapper, str) and all(wrapper.rpartition(":")):
         return _load(wrapper, "wrapper", OptionError)
     return wrapper

@@ -26,9 +26,10 @@ def _takes_two(method: Callable[..., Any]) -> bool:
 
 
 class CheckedPolicy:
-    """A user's policy. `seeds` holds the seed of each env's episode, or `None` if it idles.
+    """A user's policy, whose actions are checked and whose errors name the episodes' seeds.
 
-    `resets_all` says that its `reset` takes no arguments, and so forgets every env's episode.
+    `seeds` holds the seed of each env's episode, or `None` for an idle env. `resets_all` says that
+    the policy's `reset` takes no arguments, and so forgets every env's episode.
     """
 
     def __init__(
@@ -64,19 +65,21 @@ class CheckedPolicy:
             ) from error
 
     def reset(self, envs: NDArray[np.int64], seeds: list[int]) -> None:
+        """Tell the policy that these envs begin the episodes of these seeds."""
         for env, seed in zip(envs.tolist(), seeds, strict=True):
             self.seeds[env] = seed
         if hasattr(self._policy, "reset"):
             self._guarded(self._policy.reset, *() if self.resets_all else (envs.copy(), [*seeds]))
 
     def retire(self, envs: NDArray[np.int64]) -> None:
+        """Tell the policy that these envs have ended their episodes."""
         if hasattr(self._policy, "retire"):
             self._guarded(self._policy.retire, envs.copy())
         for env in envs.tolist():
             self.seeds[env] = None
 
     def act(self, obs: Any) -> Any:
-        """Actions with an axis of steps after that of envs."""
+        """Ask the policy for actions, and return them with the shape (envs, steps, ...)."""
         actions = self._guarded(self._policy, obs)
         try:
             return map_leaves(self._checked, self._filler, actions)
@@ -87,6 +90,7 @@ class CheckedPolicy:
             ) from error
 
     def _checked(self, filler: NDArray[Any], given: Any) -> NDArray[Any]:
+        """Check one array of actions against `filler`, a valid batch that idle envs may take."""
         actions, steps = to_numpy(given), self._action_steps
         if not np.can_cast(actions.dtype, filler.dtype, "same_kind") and (actions % 1 != 0).any():
             raise ValueError(f"this env takes {filler.dtype}")

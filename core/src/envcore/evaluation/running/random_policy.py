@@ -24,6 +24,7 @@ def _scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 def random_policy(envs: "VectorEnv[Any, Any, Any]", action_steps: int = 1) -> Any:
+    """Make the policy that samples actions from the action space."""
     space = envs.single_action_space
     space = batch_space(space, action_steps) if action_steps > 1 else space
     if isinstance(space, Box) and space.is_bounded() and np.issubdtype(space.dtype, np.floating):
@@ -32,6 +33,8 @@ def random_policy(envs: "VectorEnv[Any, Any, Any]", action_steps: int = 1) -> An
 
 
 class _UniformPolicy:
+    """Draws uniform actions from a bounded Box, for the whole batch at once."""
+
     def __init__(self, space: Box, num_envs: int) -> None:
         self._space, self._shape = space, (num_envs, *space.shape)
         self._counters = np.zeros((num_envs, space.low.size), np.uint64)
@@ -51,6 +54,8 @@ class _UniformPolicy:
 
 
 class _SamplingPolicy:
+    """Draws from any space, with a seeded copy of it for each env."""
+
     def __init__(self, space: Any, num_envs: int) -> None:
         self._spaces = [copy.deepcopy(space) for _ in range(num_envs)]
 

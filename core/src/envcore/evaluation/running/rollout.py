@@ -29,9 +29,10 @@ _MOST_IDLE_ROUNDS = 10
 
 
 class Ended(NamedTuple):
-    """Episodes that have ended, with the steps taken and the time spent since the last ones.
+    """Episodes that have just ended, with the steps taken and the time spent since the last ones.
 
-    Those leave out a batch's first step, which may compile. `unscaled` is as in `Scores`.
+    Steps and time leave out a batch's first step, which may compile. `unscaled` says whether the
+    rows hold the env's `original_reward` in place of a wrapper's reward.
     """
 
     rows: list[Row]
@@ -41,7 +42,7 @@ class Ended(NamedTuple):
 
 
 class Rollout:
-    """A batch and its policy, for the episodes from `first_seed` on.
+    """Plays episodes on one batch with one policy. `first_seed` is the first that it will play.
 
     Episodes start only when the policy is about to be asked, so each sees its action chunks from
     its own first step. Between episodes an env idles: it runs on, uncounted.
@@ -120,6 +121,7 @@ class Rollout:
         )
 
     def _begin(self, envs: Any, seeds: list[int]) -> None:
+        """Reset these envs with these seeds. A seed whose simulator is down goes back."""
         by_env: list[int | None] = [None] * len(self._active)
         for env, seed in zip(envs.tolist(), seeds, strict=True):
             by_env[env] = seed
@@ -135,7 +137,11 @@ class Rollout:
             self._film()
 
     def _reset(self, mask: Mask, seeds: list[int | None]) -> dict[str, Any]:
-        """Envs that are down go apart: a reset of the whole batch would wait for them."""
+        """Reset the masked envs, and return the info.
+
+        Envs whose simulator is down are reset apart: a reset of the whole batch would wait for
+        them.
+        """
         info: dict[str, Any] = {}
         for part in [mask & self._down, mask & ~self._down]:
             if part.any():
@@ -170,7 +176,7 @@ class Rollout:
     def _call(
         self, method: Callable[[Any], Any], argument: Any, seeds: Sequence[int | None] = ()
     ) -> Any:
-        """The env's own error goes on as it is, with a note of the seeds."""
+        """Call a method of the batch. If it raises, add the running seeds to its error."""
         try:
             return method(argument)
         except Exception as error:
@@ -178,6 +184,7 @@ class Rollout:
             raise
 
     def _raise_if_refused(self, actions: Any, error: Exception) -> None:
+        """Blame the policy, if the env's error shows that it refused an action."""
         space, seeds = self.envs.single_action_space, self._policy.seeds
         each = zip(seeds, iterate(self.envs.action_space, actions), strict=True)
         suspects = [seed for seed, one in each if seed is not None and not _fits(one, space)]
@@ -196,6 +203,7 @@ class Rollout:
             self._since += time.perf_counter() - began
 
     def _finish(self) -> Ended:
+        """Collect the rows of the episodes that have ended, and free their envs."""
         envs, rows = np.flatnonzero(self._must_reset & self._active), []
         for env in envs.tolist():
             if self._down[env]:

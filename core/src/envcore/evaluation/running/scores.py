@@ -16,11 +16,12 @@ _SUCCESS_KEYS = ("is_success", "success")
 
 
 def recorded_columns(key: str) -> tuple[str, str]:
+    """Name the two columns that `--record KEY` adds to a row."""
     return f"final_{key}", f"max_{key}"
 
 
 def flagged(info: Mapping[str, Any], key: str, count: int) -> Mask:
-    """The envs whose info has a true value for the key."""
+    """Return a mask of the envs whose info has a true value for the key."""
     if key not in info:
         return np.zeros(count, bool)
     flags: Mask = to_numpy(info[key]).astype(bool) & to_numpy(info.get(f"_{key}", True))
@@ -28,9 +29,10 @@ def flagged(info: Mapping[str, Any], key: str, count: int) -> Mask:
 
 
 class Scores:
-    """`seeds` is the policy's list of each env's episode, with `None` where an env idles.
+    """Adds up the rewards and infos of each env's current episode.
 
-    `unscaled` says whether the env's own reward has replaced one that a wrapper had changed.
+    `seeds` is the policy's list of each env's episode, with `None` for an idle env. `unscaled` says
+    whether the env's own reward has replaced one that a wrapper had changed.
     """
 
     def __init__(self, seeds: Sequence[int | None], record: Sequence[str]) -> None:
@@ -45,10 +47,11 @@ class Scores:
 
     @property
     def lengths(self) -> NDArray[np.int64]:
+        """The steps that each env's episode has taken."""
         return self._steps - self._first_steps
 
     def begin(self, envs: NDArray[np.int64], info: Mapping[str, Any]) -> None:
-        """`info` is from the reset that began these episodes."""
+        """Start counting new episodes. `info` is from the reset that began them."""
         self._returns[envs], self._best[envs], self._first_steps[envs] = 0.0, -np.inf, self._steps
         self._succeeded[envs] = self._reported[envs] = self._diverged[envs] = False
         for values in self._recorded.values():
@@ -60,6 +63,7 @@ class Scores:
                 self._starts[env] = {"variation": own}
 
     def add(self, reward: Any, info: Mapping[str, Any]) -> None:
+        """Count one step of the batch."""
         self._steps, self._info, reward = self._steps + 1, info, to_numpy(reward)
         if "original_reward" in info:
             own, present = self._numbers(info, "original_reward")
@@ -81,7 +85,7 @@ class Scores:
                 np.fmax(best, last, out=best)
 
     def _numbers(self, info: Mapping[str, Any], key: str) -> tuple[NDArray[Any], Mask]:
-        """A finite number for each env that has one, and which those are."""
+        """Read an info value as one finite number per env, with a mask of the envs that have it."""
         values, count = to_numpy(info[key]), len(self._seeds)
         present = to_numpy(info.get(f"_{key}", True))
         if values.dtype.kind in "biu" and values.shape == (count,):
@@ -101,6 +105,7 @@ class Scores:
         return np.nan_to_num(numbers), present
 
     def row(self, env: int) -> Row:
+        """Build the row of an env whose episode has ended."""
         seed = self._seeds[env]
         if not np.isfinite(self._returns[env]):
             raise DataError(

@@ -12,7 +12,10 @@ ATTEMPTS = 4  # at one seed
 
 
 class SeedQueue:
-    """`is_trusted` is false for an env that failed time after time. It gets no more seeds."""
+    """The seeds that are still to be played.
+
+    `is_trusted` is false for an env that has failed time after time, which gets no more seeds.
+    """
 
     def __init__(self, seeds: Iterable[int], num_envs: int, attempts: int = ATTEMPTS) -> None:
         self._fresh, self._returned = iter(seeds), deque[int]()
@@ -21,22 +24,28 @@ class SeedQueue:
         self.is_trusted = np.ones(num_envs, bool)
 
     def take(self, count: int) -> list[int]:
+        """Remove and return up to `count` seeds, those that were put back first."""
         again = [self._returned.popleft() for _ in range(min(count, len(self._returned)))]
         return [*again, *itertools.islice(self._fresh, count - len(again))]
 
     def peek(self) -> list[int]:
-        """The next seed, if there is one."""
+        """Return the next seed in a list, which is empty if none is left."""
         self.put_back(seeds := self.take(1))
         return seeds
 
     def put_back(self, seeds: list[int]) -> None:
+        """Return seeds to the front of the queue."""
         self._returned.extendleft(reversed(seeds))
 
     def ended_well(self, envs: list[int]) -> None:
+        """Forget the failures of these envs."""
         self._streaks[envs] = 0
 
     def failed(self, env: int, seed: int) -> None:
-        """A second failure in a row counts against the env, not the seed, while others remain."""
+        """Count a simulator's failure, and put its seed back or give up on it.
+
+        A second failure in a row counts against the env and not the seed, while other envs remain.
+        """
         self._streaks[env] += 1
         if self._streaks[env] > 1 and self.is_trusted.sum() > 1:
             self.is_trusted[env] = self._streaks[env] < self._attempts - 1

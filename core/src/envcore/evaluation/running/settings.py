@@ -27,7 +27,10 @@ LATER_DEFAULTS: dict[str, Any] = {"latency_steps": 0, "max_steps": None, "record
 
 @dataclass(frozen=True)
 class Settings:
-    """`weights` are not a setting: they go along, so that each worker can check them."""
+    """The checked arguments of a run.
+
+    `weights` is no setting. It travels with them, so that each worker can check those files.
+    """
 
     env_id: str
     policy: str | Callable[..., Any]
@@ -62,6 +65,7 @@ class Settings:
                 raise OptionError(f"The run sets {name} itself: leave it out of the env's options.")
 
     def to_json(self) -> dict[str, Any]:
+        """Describe the settings as plain data, as a run folder stores them."""
         fields = {name: value for name, value in vars(self).items() if name != "weights"}
         plain: dict[str, Any] = json.loads(
             json.dumps(fields, default=_describe, skipkeys=True),
@@ -70,12 +74,13 @@ class Settings:
         return plain
 
     def loaded_wrappers(self) -> list[tuple[Wrapper, dict[str, Any]]]:
+        """List the wrappers with their options, importing those that are in users' files."""
         return [(load_wrapper(one), options) for one, options in paired_wrappers(self.wrappers)]
 
     def make_envs(
         self, num_envs: int, draws: bool = False, first_seed: int | None = None
     ) -> "VectorEnv[Any, Any, Any]":
-        """Without autoreset, since the run gives each episode its own seed."""
+        """Make the run's batch. It has no autoreset, since each episode gets its own seed."""
         options = {**self.options, **({"render_mode": "rgb_array"} if draws else {})}
         seed = self.seed if first_seed is None else first_seed
         try:
@@ -95,7 +100,10 @@ class Settings:
 
 
 def _describe(value: Any) -> Any:
-    """A name that is stable between processes, for what JSON cannot hold. It proves nothing."""
+    """Describe a value that JSON cannot hold, alike in every process.
+
+    Different values may get one description; `storing.identity` tells them apart.
+    """
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if value.size <= 100 else hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, os.PathLike):

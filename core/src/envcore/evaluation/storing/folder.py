@@ -1,4 +1,4 @@
-"""A run's folder, which survives a kill or a full disk and lets the run go on."""
+"""Writes a run's folder, so that the run can go on after a kill or a full disk."""
 
 import json
 import os
@@ -25,14 +25,15 @@ from envcore.toolkit.locks import claim
 
 
 def video_name(seed: int, is_same_episode: bool = True) -> str:
-    """An episode that is filmed later is run again, and may then take another course."""
+    """Name an episode's video. One that scored otherwise when filmed is marked as a rerun."""
     return f"seed-{seed}.mp4" if is_same_episode else f"seed-{seed}-rerun.mp4"
 
 
 class RunFolder:
-    """`rows` are the episodes that it held when opened. Nothing is written before `begin`.
+    """A locked run folder. Opening one that holds another run is refused.
 
-    `reward` is what its rows add up: the env's `reward`, or the `original_reward` in its info.
+    `rows` are the episodes that it held when it was opened. `reward` names what they add up: the
+    env's `reward`, or the `original_reward` in its info. Nothing is written before `begin`.
     """
 
     def __init__(
@@ -79,7 +80,10 @@ class RunFolder:
             )
 
     def begin(self, unscaled: bool = False) -> None:
-        """Before the first video or row. `unscaled` is as in `Scores`."""
+        """Write the settings, before the first video or row.
+
+        `unscaled` says that the rows will hold `original_reward`.
+        """
         if unscaled and self.reward != ORIGINAL_REWARD:
             if self._has_format_1_rows:
                 raise DataError(
@@ -105,10 +109,11 @@ class RunFolder:
         self._begun = True
 
     def _set_aside(self, name: str) -> Path:
-        """Kept hidden, so that its successor can take its permissions."""
+        """Name the hidden place of an outdated file, whose permissions its successor takes."""
         return self.path / f".{name}.old"
 
     def append(self, rows: Sequence[Row], unscaled: bool) -> None:
+        """Add rows to the log. If that fails, the log stays as it was."""
         text = (self._line_end + "".join(json.dumps(row) + "\n" for row in rows)).encode()
         self.begin(unscaled)
         with reporting_write_errors(self._log):
@@ -129,6 +134,7 @@ class RunFolder:
         self.publish(SUMMARY, json.dumps(summary, indent=2) + "\n")
 
     def publish(self, name: str, text: str) -> None:
+        """Write the summary or the report, with the permissions of the one before it."""
         former = self._set_aside(name)
         write_text(former if former.exists() else self.path / name, text)
         if former.exists():

@@ -1,4 +1,4 @@
-"""What a run's policy, wrappers and options really are, so that a folder holds one policy's rows.
+"""Digests a run's policy, wrappers and options, so that a folder holds one policy's rows only.
 
 Names prove nothing: two closures share one, and a file of weights is overwritten. So each part
 that can be read gets a digest, and each part that cannot is listed.
@@ -40,7 +40,10 @@ _DEEPEST = 32
 
 
 class Identity:
-    """`digests` are by what they cover. `paths` say which of those are files, and where.
+    """The digests of all that a run's results depend on.
+
+    `digests` maps a label, such as "the source of the policy", to a digest. `paths` has the file
+    behind each label that is about one.
 
     `unknown` lists what could not be read, such as a closure. `shipped` has the labels of source
     files that are envcore's own. Those get no digest, so that an upgrade does not stop a run from
@@ -64,6 +67,7 @@ class Identity:
         self._add_each("the policy option", settings.policy_options)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the entries that `settings.json` keeps."""
         return {"digests": self.digests, "files": self.paths, "unidentified": self.unknown}
 
     def _add_each(self, label: str, values: Mapping[str, Any]) -> None:
@@ -78,7 +82,7 @@ class Identity:
             self.unknown.append(f"{label} ({reason})")
 
     def _spell(self, label: str, value: Any, depth: int) -> str:
-        """Text that differs if the value does. Files get digests of their own."""
+        """Write a value as text that differs if the value does, and digest a file it names."""
 
         def each(items: Any) -> list[str]:
             return [
@@ -130,7 +134,7 @@ class Identity:
         self._weights.add(path, written, self.digests[label])
 
     def _spell_definition(self, label: str, value: Any) -> str:
-        """A function or class is known only if its name leads to it, in a file."""
+        """Name a function or class, and digest its source. Refuse one that has no file or name."""
         if inspect.ismethod(value):
             return f"{self._spell(label, value.__self__, 1)}.{value.__name__}"
         module, name = sys.modules.get(value.__module__ or ""), value.__qualname__
@@ -154,7 +158,7 @@ class Identity:
         return str(name)
 
     def _add_imports(self, module: ModuleType) -> None:
-        """The user's own modules that this one uses."""
+        """Digest the user's own modules that this one uses, at any depth."""
         for value in list(vars(module).values()):
             is_definition = inspect.isroutine(value) or inspect.isclass(value)
             used = (
@@ -170,7 +174,7 @@ class Identity:
                     self._add_imports(used)
 
     def _add_state(self, definition: Any, is_script: bool) -> None:
-        """What its code reads besides its arguments: defaults, globals, and files of weights."""
+        """Digest a definition's code, and the defaults, globals and weights that it reads."""
         if id(definition) in self._visited:
             return
         self._visited.add(id(definition))
@@ -198,7 +202,11 @@ class Identity:
             self._add_global(name, function.__globals__[name], function.__module__, is_script)
 
     def _add_global(self, name: str, value: Any, home: str, is_script: bool) -> None:
-        """A script's globals differ by run. A module's lists and objects are mostly logs."""
+        """Digest a global that the policy reads.
+
+        In a module, lists and objects are skipped: they are usually logs. In a script all count,
+        since they often come from the command line.
+        """
         label = f"the global {name}"
         if inspect.isroutine(value) or inspect.isclass(value):
             if getattr(value, "__module__", None) == home:
@@ -227,7 +235,7 @@ def _source_of(module: ModuleType) -> Path | None:
 
 
 def _is_library(module: ModuleType) -> bool:
-    """Installed packages are named in the summary, by version."""
+    """Return whether a module is installed code, which the summary lists by version."""
     is_ours = module.__name__.startswith("envcore") and not file_of(module.__name__)
     return is_ours or (vars(module).get("__file__") or _LIBRARIES[0]).startswith(_LIBRARIES)
 
@@ -240,7 +248,7 @@ def _codes_in(code: CodeType) -> Iterator[CodeType]:
 
 
 def _globals_read(codes: list[CodeType]) -> set[str]:
-    """Not those that the code assigns itself, such as a counter."""
+    """Name the globals that some code reads and never assigns."""
     steps = [step for code in codes for step in dis.get_instructions(code)]
     read, assigned = (
         {step.argval for step in steps if step.opname in kinds}

@@ -17,7 +17,7 @@ _PARTIAL = (CODE, MODULE)
 
 
 def changes_since(stored: dict[str, Any]) -> Iterator[Change]:
-    """What the plugins say has changed for a run with these settings, since it was stored."""
+    """Ask the plugins what has changed for a run with these settings, since it was stored."""
     if stored["format_version"] > 1:
         return
     env_id, env_options = stored.get("env_id", ""), stored.get("options") or {}
@@ -39,6 +39,7 @@ def changes_since(stored: dict[str, Any]) -> Iterator[Change]:
 def require_same_run(
     folder: Path, stored: dict[str, Any], settings: dict[str, Any], identity: Identity
 ) -> None:
+    """Raise `DataError` unless the stored settings and digests are those of this run."""
     stored = dict(stored)
     for change in list(changes_since(stored)):
         former, given = change.former_options, settings["options"]
@@ -70,6 +71,7 @@ def require_same_run(
 
 
 def is_unverified(stored: dict[str, Any]) -> bool:
+    """Return whether a folder holds episodes that were stored without digests of their policy."""
     lacks_digests = stored["format_version"] == 1 and stored.get("policy") != "random"
     return bool(lacks_digests or stored.get("unverified"))
 

@@ -22,6 +22,7 @@ _NUMBERS, _COUNTS, _FLAGS = (
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
+    """Read a folder's settings, with defaults for those that its format lacked."""
     file = folder / SETTINGS
     try:
         stored = dict(json.loads(file.read_bytes()))
@@ -32,7 +33,10 @@ def read_settings(folder: Path) -> dict[str, Any]:
 
 
 def read_rows(folder: Path) -> Iterator[tuple[Row | None, bytes]]:
-    """Each line with its row, if it is not blank. A last line that a kill has torn is left out."""
+    """Yield each line of the log with its row, or with `None` if it is blank.
+
+    A last line that a kill has cut off is left out.
+    """
     log = folder / LOG
     if not log.exists():
         return

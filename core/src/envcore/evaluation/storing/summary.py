@@ -1,4 +1,4 @@
-"""Means with 95% intervals, and what it takes to repeat a run."""
+"""Builds a run's summary: its means with 95% intervals, its settings, and package versions."""
 
 import math
 import platform
@@ -35,6 +35,7 @@ def _student_t(freedom: int) -> float:
 
 
 def mean_interval(values: Sequence[float]) -> list[float] | None:
+    """Return Student's 95% interval of a mean, or `None` for fewer than two values."""
     if len(values) < 2:
         return None
     half = _student_t(len(values) - 1) * np.std(values, ddof=1) / math.sqrt(len(values))
@@ -42,7 +43,7 @@ def mean_interval(values: Sequence[float]) -> list[float] | None:
 
 
 def share_interval(values: Sequence[bool]) -> list[float]:
-    """Wilson's, which stays inside [0, 1] and is not empty when all succeed."""
+    """Return Wilson's 95% interval of a share. It lies in [0, 1], and is never a single point."""
     count, hits = len(values), int(np.sum(values))
     half = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
     return [
@@ -61,6 +62,7 @@ def estimate(values: Any, is_share: bool) -> dict[str, Any]:
 def summarize_run(
     settings: dict[str, Any], rows: Sequence[Row], reward: str = "reward"
 ) -> dict[str, Any]:
+    """Build the content of `summary.json`."""
     recorded = [column for key in settings.get("record", ()) for column in recorded_columns(key)]
     metrics = {
         name: estimate([row.get(name, False) for row in rows], name == "success")
@@ -80,12 +82,12 @@ def summarize_run(
 
 
 def hook_wrappers() -> list[str]:
-    """The plugins that could change any env's numbers."""
+    """Name the plugins that have hook wrappers, and so could change any env's numbers."""
     return [plugin.name for plugin in REGISTRY.working() if plugin.wrapped_hooks]
 
 
 def remarks(summary: dict[str, Any]) -> list[str]:
-    """What a reader of the means must know."""
+    """List the caveats that are shown beside a run's means."""
     found = []
     if summary["reward"] == ORIGINAL_REWARD:
         found.append("Rewards are the env's own (original_reward), not the wrapper's scaled ones.")
@@ -99,7 +101,10 @@ def remarks(summary: dict[str, Any]) -> list[str]:
 
 
 def ranked(rows: Sequence[Row]) -> list[Row]:
-    """The best first. Ending on success lowers the return, so that serves only without success."""
+    """Sort rows from best to worst: by success and best reward, or else by return.
+
+    Where there is success the return would mislead, since ending on success lowers it.
+    """
     if any("success" in row for row in rows):
         return sorted(rows, key=lambda row: (not row.get("success"), -row["max_reward"]))
     return sorted(rows, key=lambda row: -row["return"])
@@ -118,6 +123,7 @@ def _versions() -> dict[str, str]:
 
 
 def metric_rows(summary: dict[str, Any]) -> list[list[str]]:
+    """Lay out a summary's means and intervals as a table."""
     rows = [["", "mean", "95% interval"]]
     for name, metric in summary["metrics"].items():
         interval = "{:.4g} to {:.4g}".format(*metric["ci95"]) if metric["ci95"] else "-"

@@ -35,7 +35,10 @@ def _candidates() -> list[str]:
 
 
 def _failure(backend: str) -> str | None:
-    """Tried in another process: a failure can abort, and PyOpenGL binds to its first choice."""
+    """Return why a back end does not work, or `None` if it does.
+
+    It is tried in another process: a failure can abort, and PyOpenGL keeps its first choice.
+    """
     try:
         done = subprocess.run(
             [sys.executable, "-P", "-c", _PROBE],
@@ -51,7 +54,7 @@ def _failure(backend: str) -> str | None:
 
 @functools.cache
 def working_backend() -> str:
-    """MUJOCO_GL's choice if there is one, else the first of EGL, OSMesa and GLFW that works."""
+    """Name the back end in `MUJOCO_GL`, or else the first of EGL, OSMesa and GLFW that works."""
     failures = []
     for backend in _candidates():
         if (failure := _failure(backend)) is None:
@@ -65,7 +68,7 @@ def working_backend() -> str:
 
 
 def new_context(width: int, height: int) -> Any:
-    """Works even if `mujoco` was imported earlier, and chose a back end that needs a display."""
+    """Make an OpenGL context, whichever back end `mujoco` chose when it was imported."""
     backend = working_backend()
     module = f"mujoco.{backend if backend in ('egl', 'osmesa', 'cgl') else 'glfw'}"
     return importlib.import_module(module).GLContext(width, height)

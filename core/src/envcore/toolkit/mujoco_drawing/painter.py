@@ -57,7 +57,7 @@ class MujocoPainter:
         atexit.register(self._free)  # so that it runs before EGL's own handler ends the display
 
     def draw(self, pose: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
-        """An RGB frame of a pose, which holds `MjData` fields such as `qpos`."""
+        """Draw an RGB frame of a pose, which holds `MjData` fields such as `qpos`."""
         model, data = self._model, self._data
         for name, values in pose.items():
             getattr(data, name)[:] = values
@@ -87,7 +87,7 @@ def _free(gl: Any, context: Any) -> None:
 
 
 def _camera(model: Any, wanted: str | int | None) -> Any:
-    """By default the model's `track` camera, or else its first, or else one that follows it."""
+    """Set up a camera: by default the model's `track`, or its first, or one that follows it."""
     names = [model.camera(index).name for index in range(model.ncam)]
     if wanted is None and names:
         wanted = "track" if "track" in names else 0

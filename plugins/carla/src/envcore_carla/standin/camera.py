@@ -24,6 +24,7 @@ def layout(height: int, width: int) -> tuple[complex, float]:
 def bev_semantics(
     route: Route, shape: tuple[int, int, int], carl_channels: bool = False
 ) -> NDArray[np.uint8]:
+    """Draw the channels of a route's bird's-eye observation."""
     channels, height, width = shape
     origin, scale = layout(height, width)
     turn = -1j / route.heading * scale
@@ -58,6 +59,7 @@ def bev_semantics(
 
 
 def bird_eye_with_car(bev: NDArray[np.uint8], carl_channels: bool = False) -> NDArray[np.uint8]:
+    """Colour an observation, and add the agent's own car."""
     image = picture.bird_eye(bev, carl_channels)
     origin, scale = layout(*bev.shape[1:])
     rows = slice(*(round(origin.imag + side * scale * CAR_LENGTH / 2) for side in (-1, 1)))

@@ -33,7 +33,7 @@ def follow_route(obs: Mapping[str, NDArray[Any]]) -> NDArray[np.float32]:
 
 
 def route_follower(envs: Any) -> Callable[[Mapping[str, NDArray[Any]]], NDArray[np.float32]]:
-    """The factory behind `--policy envcore_carla:route_follower`."""
+    """Make `follow_route` for a batch. This is `--policy envcore_carla:route_follower`."""
     return lambda obs: np.array(
         [
             follow_route({key: value[env] for key, value in obs.items()})

@@ -133,6 +133,8 @@ class StandInEnv(CarlaEnv):
 
 
 class StandInVectorEnv(CarlaVectorEnv):
+    """A batch of `StandInEnv`, with a process for each env."""
+
     draw = staticmethod(bird_eye_with_car)
 
     def __init__(self, num_envs: int, **options: Any) -> None:

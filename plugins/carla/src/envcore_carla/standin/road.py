@@ -21,7 +21,10 @@ _FINISH_BONUS, _CRASH_PENALTY = 10.0, 10.0
 
 
 class Route:
-    """Positions are complex numbers, with y down, so that turning by +i is turning right."""
+    """One episode's road and vehicles.
+
+    Positions are complex numbers, with y down, so that multiplying by i turns to the right.
+    """
 
     def __init__(self, rng: np.random.Generator, seconds_per_step: float) -> None:
         self._dt = seconds_per_step
@@ -53,7 +56,7 @@ class Route:
         return np.asarray(np.column_stack([position, direction])[on_road], np.complex128)
 
     def step(self, steer: float, acceleration: float) -> tuple[float, bool, bool]:
-        """The reward, and whether the route is terminated or truncated."""
+        """Drive for one step. Return the reward, `terminated` and `truncated`."""
         self.steer, acceleration = (min(max(value, -1.0), 1.0) for value in (steer, acceleration))
         self.throttle, self.brake = max(acceleration, 0.0), max(-acceleration, 0.0)
         push = _THROTTLE * self.throttle - _BRAKE * self.brake - _DRAG * self.speed
@@ -80,7 +83,7 @@ class Route:
         return reward, False, self.time >= TIME_LIMIT
 
     def _collides(self) -> bool:
-        """Each car is three discs in a row."""
+        """Return whether the car touches another. Each is taken as three discs in a row."""
         along = np.array([-1, 0, 1]) * (CAR_LENGTH - CAR_WIDTH) / 2
         others = self.history[-1][:, :1] + self.history[-1][:, 1:] * along
         own = self.position + self.heading * along
@@ -88,9 +91,11 @@ class Route:
 
     @property
     def points_left(self) -> int:
+        """The metres of the route that are still to be driven."""
         return max(RUN_OFF + ROUTE_LENGTH - self.point, 0)
 
     def measurements(self) -> list[float]:
+        """Return steer, throttle, brake, gear, forward and side velocity, speed and its limit."""
         gear = float(self.speed > 0)
         return [
             self.steer,
@@ -104,5 +109,6 @@ class Route:
         ]
 
     def value_measurements(self) -> list[float]:
+        """Return the shares of the time limits that are left, and the distance left."""
         shares = (1 - self.time / TIME_LIMIT, 1 - self._still_time / BLOCKED_TIME)
         return [*(max(share, 0.0) for share in shares), self.points_left / 100]

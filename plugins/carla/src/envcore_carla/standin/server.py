@@ -38,7 +38,7 @@ class _StartOver(Exception):
 
 @dataclass
 class Server:
-    """`seeds` is a descriptor on which a line asks for a fresh start with that seed."""
+    """A stand-in simulator. Each line on the descriptor `seeds` restarts it with that seed."""
 
     address: Address
     config_address: Address | None
@@ -50,6 +50,7 @@ class Server:
     seeds: int | None = None
 
     def serve(self) -> None:
+        """Drive routes for one trainer after another, until the parent process ends."""
         with zmq.Context() as self._context:
             while True:
                 with contextlib.suppress(_StartOver), contextlib.ExitStack() as opened:
@@ -108,7 +109,10 @@ class Server:
         return [*np.nan_to_num(np.frombuffer(message, np.float32)).tolist(), 0.0][:2]
 
     def _receive(self, trainer: Connection) -> bytes:
-        """The one wait with no deadline: a trainer may think for hours, so watch that it lives."""
+        """Wait for the trainer's next message, for as long as the parent lives.
+
+        There is no deadline, since a trainer may think for hours.
+        """
         watched = [
             (trainer.socket, zmq.POLLIN),
             *([] if self.seeds is None else [(self.seeds, zmq.POLLIN)]),

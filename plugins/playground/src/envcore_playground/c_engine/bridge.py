@@ -18,7 +18,10 @@ from envcore_playground.patching import patched_for_this_thread
 
 
 class OnCEngine:
-    """A task's `reset` and `step`. `varied` names the model's fields that differ between envs."""
+    """Runs a task's `reset` and `step` with the C engine's physics.
+
+    `varied` names the model's fields that differ between envs.
+    """
 
     def __init__(self, env: Any, varied: Sequence[str], num_threads: int) -> None:
         self._env, self._varied, self._layout = env, varied, Layout(env.mj_model)
@@ -30,10 +33,12 @@ class OnCEngine:
         )
 
     def reset(self, key: jax.Array) -> Any:
+        """Run upstream's `reset`, with our answers to its calls for physics."""
         with self._answering():
             return self._env.reset(key)
 
     def step(self, state: Any, action: jax.Array) -> Any:
+        """Run upstream's `step`, with our answers to its calls for physics."""
         with self._answering():
             return self._env.step(state, action)
 
@@ -47,7 +52,7 @@ class OnCEngine:
             yield
 
     def _make_data(self, model: Any, **given: Any) -> Data:
-        """Its other arguments size Warp's buffers."""
+        """Stand in for `mjx_env.make_data`. The arguments that size Warp's buffers are ignored."""
         values = {name: given[name] for name in STATE if given.get(name) is not None}
         return Data.blank(self._layout).replace(**values)
 
@@ -55,6 +60,7 @@ class OnCEngine:
         return self._compute(model, data.replace(ctrl=action), n_substeps) if n_substeps else data
 
     def _compute(self, model: Any, data: Data, substeps: int = 0) -> Data:
+        """Take some physics steps on the host, or with none, do `mj_forward`."""
         layout = self._layout
         if not layout.is_settled:
             return data

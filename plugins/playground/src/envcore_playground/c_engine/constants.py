@@ -1,4 +1,4 @@
-"""What the C engine works out once, when it compiles a model, and MJX at every step."""
+"""Recomputes, for a randomised model, the constants that the C engine derives when it compiles."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 
 def with_constants(model: Any, fields: dict[str, Any]) -> dict[str, Any]:
-    """Randomised fields, with a row per env, and the constants that follow from them."""
+    """Add to randomised fields, which have a row per env, the constants that follow from them."""
     return fields | jax.vmap(lambda own: _constants(model, own))(fields)
 
 
@@ -25,7 +25,7 @@ def _constants(model: Any, fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _own_inertias(model: Any, fields: dict[str, Any]) -> Any:
-    """The mass matrix of "simple" bodies, which both engines take to be diagonal."""
+    """Compute the mass matrix of "simple" bodies, which both engines take to be diagonal."""
     mass, inertia, centre, armature = (
         fields.get(name, getattr(model, name))
         for name in ("body_mass", "body_inertia", "body_ipos", "dof_armature")

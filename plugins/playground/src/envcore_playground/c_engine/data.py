@@ -15,7 +15,7 @@ _IF_USED = ("qfrc_applied", "xfrc_applied")
 
 
 class Layout:
-    """The names of those fields. It learns them from a dry run, until `is_settled`."""
+    """The names of the fields that a task uses. It learns them in a dry run, until `is_settled`."""
 
     def __init__(self, model: Any) -> None:
         self._blank = mujoco.MjData(model)
@@ -24,13 +24,16 @@ class Layout:
 
     @property
     def state(self) -> list[str]:
+        """The used fields that a physics step starts from, in the order of `mj_setState`."""
         return [name for name in STATE if name in self._names]
 
     @property
     def derived(self) -> list[str]:
+        """The used fields that the engine computes."""
         return sorted(self._names - set(STATE))
 
     def note(self, name: str) -> None:
+        """Record that the task uses a field, or refuse one that this engine cannot give."""
         blank = getattr(self._blank, name, None)
         if name.startswith("_") or (self.is_settled and name not in self._names):
             raise AttributeError(name)
@@ -39,7 +42,7 @@ class Layout:
         self._names.add(name)
 
     def initial(self, name: str) -> jax.Array:
-        """As in MJX: matrices are 3 x 3, and what is derived is zero until it is computed."""
+        """Return a field's first value as MJX has it: matrices are 3 x 3, and derived fields 0."""
         value = np.array(getattr(self._blank, name), np.float32)
         value = value if name in STATE else np.zeros_like(value)
         return jnp.asarray(value.reshape(-1, 3, 3) if name.endswith("mat") else value)
@@ -47,11 +50,14 @@ class Layout:
 
 @jax.tree_util.register_pytree_node_class
 class Data:
+    """One env's physics fields, as a pytree with the attributes of `mjx.Data`."""
+
     def __init__(self, layout: Layout, fields: Mapping[str, Any]) -> None:
         self._layout, self._fields = layout, fields
 
     @classmethod
     def blank(cls, layout: Layout) -> Self:
+        """Make the data of a model that has not been stepped."""
         return cls(layout, {name: layout.initial(name) for name in layout.state + layout.derived})
 
     def __getattr__(self, name: str) -> Any:
@@ -61,6 +67,7 @@ class Data:
         return self._fields[name] if name in self._fields else self._layout.initial(name)
 
     def replace(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed."""
         for name in changes:
             self._layout.note(name)
         changed = {
@@ -71,8 +78,10 @@ class Data:
         return type(self)(self._layout, {**self._fields, **changed})
 
     def tree_flatten(self) -> tuple[tuple[dict[str, Any]], Layout]:
+        """Split into arrays and layout, for JAX."""
         return (dict(self._fields),), self._layout
 
     @classmethod
     def tree_unflatten(cls, layout: Layout, children: tuple[dict[str, Any]]) -> Self:
+        """Rebuild from what `tree_flatten` gave."""
         return cls(layout, children[0])

@@ -32,15 +32,17 @@ _LEAST_SHARED_SECONDS = 50e-6  # for one env; below it, threads lose more on Pyt
 
 
 def available_threads() -> int:
+    """Count the cores that this process may run on."""
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 class Host:
-    """One program of the engine. A row in is the state, then the `varied` fields of the model.
+    """Steps rows of numbers on the C engine, on several threads.
 
-    A row out is the state, then the `derived` fields as the engine leaves them. It is all NaN if
-    the engine warned: it would go on from a fresh state, or with contacts missing.
+    An input row is the state, then the `varied` fields of the model. An output row is the state,
+    then the `derived` fields. It is all NaN if the engine warned, since the engine would then go on
+    from a fresh state, or with contacts missing.
     """
 
     def __init__(
@@ -58,7 +60,7 @@ class Host:
         self._idle: list[tuple[Any, Any]] = []
 
     def run(self, substeps: int, rows: NDArray[Any], out: NDArray[Any]) -> None:
-        """With no substeps, it is `mj_forward`."""
+        """Fill `out` by taking `substeps` steps from each row, or with none, by `mj_forward`."""
         size, kinds = self._state_size, int(mujoco.mjtWarning.mjNWARNING)
         given, states = rows.astype(float), np.empty((len(rows), size))
         rest = np.empty((len(rows), out.shape[1] - size + kinds))
@@ -107,7 +109,7 @@ class Host:
 
     @contextlib.contextmanager
     def _bench(self) -> Iterator[tuple[Any, Any]]:
-        """A model and its data, for one thread. Nothing that an env leaves there is read again."""
+        """Lend one thread a model and its data. Nothing that an env leaves there is read again."""
         try:
             bench = self._idle.pop()
         except IndexError:

@@ -14,7 +14,7 @@ _DEEPEST_NESTING = 2
 
 
 class Files(Mapping[str, bytes]):
-    """`root` is the store's folder within what the user named."""
+    """A store's files, read by name. `root` is its folder within the path that the user gave."""
 
     def __init__(self, path: Path) -> None:
         if not path.exists():
@@ -38,6 +38,7 @@ class Files(Mapping[str, bytes]):
 
     @property
     def folder(self) -> Path | None:
+        """The store's folder on disk, or `None` if it is in a zip."""
         return None if self._zip else self.path / self.root
 
     def _find_root(self) -> PurePosixPath:
@@ -79,7 +80,7 @@ class Files(Mapping[str, bytes]):
         return (self.path / self.root / name).read_bytes()
 
     def under(self, prefix: str) -> Iterator[str]:
-        """The names of the files in one of its folders, at any depth."""
+        """Yield the names of the files in one of the store's folders, at any depth."""
         if self.folder:
             for folder, _, names in os.walk(self.folder / prefix):
                 yield from (Path(folder, n).relative_to(self.folder).as_posix() for n in names)

@@ -19,6 +19,7 @@ _EPISODE_SECONDS = 3600
 def planned_episode(
     seed: int, max_speed: float | None, settings: Mapping[str, Any], picture_shape: Sequence[int]
 ) -> Made:
+    """Plan the episode of one seed. Return its rows, and whether it succeeded."""
     actions, success = solve(seed, max_speed, **settings)
     return episode_rows(seed, actions, settings, picture_shape), success
 
@@ -26,7 +27,7 @@ def planned_episode(
 def planned_episodes(
     seeds: range, arguments: Sequence[Any], address: str | None, workers: int | None
 ) -> Iterator[Made]:
-    """`arguments` follow the seed in `planned_episode`."""
+    """Yield `planned_episode(seed, *arguments)` for each seed, on Ray if there is an address."""
     if address is None or not seeds:
         yield from (planned_episode(seed, *arguments) for seed in seeds)
         return

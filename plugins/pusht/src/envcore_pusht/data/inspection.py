@@ -13,7 +13,7 @@ _NEVER_ALL_ZERO = ("state", "keypoint", "img")
 
 
 def other_arrays(demos: Demos) -> list[str]:
-    """Those that are no part of Push-T's layout."""
+    """Name the store's arrays that are no part of Push-T's layout."""
     usual = {*map(layout.key_of, layout.ROW_SHAPES), layout.EPISODE_ENDS}
     return [
         name for name, is_array in demos.store.nodes().items() if is_array and name not in usual
@@ -21,7 +21,7 @@ def other_arrays(demos: Demos) -> list[str]:
 
 
 def check_every_chunk(demos: Demos, progress: Callable[[int], object] = bool) -> None:
-    """`progress` counts rows, in each array of `demos.shapes`."""
+    """Decode every chunk, and raise at a damaged one. `progress` is given counts of rows."""
     for name in demos.shapes:
         demos.check(name)
         key = layout.key_of(name)
@@ -50,7 +50,7 @@ def check_every_chunk(demos: Demos, progress: Callable[[int], object] = bool) ->
 
 
 def _check_other(demos: Demos, key: str) -> None:
-    """They may hold anything, so a chunk need only decode."""
+    """Check that an array outside Push-T's layout decodes. It may hold any values."""
     if demos.store.description(key).get("dtype") == "|O":
         return
     array = demos.store.array(key, numeric=False)

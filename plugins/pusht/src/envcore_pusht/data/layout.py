@@ -22,10 +22,12 @@ FORMAT_VERSION = 2
 
 
 def key_of(name: str) -> str:
+    """Return the path of an array within a store."""
     return EPISODE_ENDS if name == "episode_ends" else f"data/{name}"
 
 
 def row_fits(name: str, shape: tuple[Any, ...]) -> bool:
+    """Return whether a row of this shape suits the array of this name."""
     expected = ROW_SHAPES[name]
     return len(shape) == len(expected) and all(
         side in (None, found) for side, found in zip(expected, shape, strict=True)

@@ -29,11 +29,13 @@ _FRAMES_AT_ONCE = 256
 
 
 class _Statistics:
+    """Running statistics of each feature, in the form that LeRobot stores."""
+
     def __init__(self) -> None:
         self._sums: dict[str, list[Any]] = {}
 
     def add(self, name: str, rows: Array, count: int) -> None:
-        """`rows` are (samples, numbers); `count` is how many frames they come from."""
+        """Count `rows` of shape (samples, numbers), which come from `count` frames."""
         wide = rows.astype(float)
         new = [wide.min(0), wide.max(0), wide.sum(0), (wide**2).sum(0), len(wide), count]
         if old := self._sums.get(name):
@@ -59,7 +61,7 @@ class _Statistics:
 
 
 def _columns(replayer: Replayer, index: int, with_corners: bool) -> tuple[dict[str, Array], Array]:
-    """An episode's columns, and its scenes. What follows an action is the next row's state."""
+    """Build an episode's columns and scenes. An action's reward comes from the next row's state."""
     demos, after = replayer.demos, replayer.run(index)
     episode, scenes = demos[index], replayer.stored_scenes(index)
     followed = gaps(states_of(after[-2:-1]), episode.state[-1:]) <= TOLERANCE
@@ -86,7 +88,7 @@ def _columns(replayer: Replayer, index: int, with_corners: bool) -> tuple[dict[s
 
 
 class _Frames:
-    """The store's own, read a chunk at a time; or new ones, where it has none of the size."""
+    """Supplies pictures: the store's own if they have the wanted size, or newly drawn ones."""
 
     def __init__(self, replayer: Replayer, size: int | None) -> None:
         self._replayer, demos = replayer, replayer.demos
@@ -121,7 +123,11 @@ def export_lerobot(
     progress: Callable[[int], object],
     corners: bool = False,
 ) -> None:
-    """`corners` take the pictures' place: a LeRobot policy asks its env for all that it saw."""
+    """Write a store as a LeRobot dataset.
+
+    With `corners`, it has the block's corners and no pictures: a LeRobot policy asks its env for
+    every feature that it was trained on, and no env gives both.
+    """
     try:
         import pyarrow as arrow
         from pyarrow import parquet

@@ -37,9 +37,11 @@ _TYPES: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Mark:
-    """Episode i starts from `first_seed + i`, but for the first `unseeded_episodes`, which may not.
+    """What a store of ours records about how it was made.
 
-    `types` are those of the arrays that carry checksums. `whole_episodes` is set during an append.
+    Episode i starts from the seed `first_seed + i`, except perhaps the first `unseeded_episodes`.
+    `types` are those of the arrays that carry checksums. `whole_episodes` is set only during an
+    append.
     """
 
     source: str | None = None
@@ -50,6 +52,7 @@ class Mark:
     whole_episodes: int | None = None
 
     def to_json(self) -> dict[str, Any]:
+        """Return the attribute's value, with its version and checksum."""
         fields = {"format_version": layout.FORMAT_VERSION, **dataclasses.asdict(self)}
         if self.whole_episodes is None:
             del fields["whole_episodes"]
@@ -62,6 +65,7 @@ def _checksum(fields: Mapping[str, Any]) -> int:
 
 
 def read_mark(attributes: Mapping[str, Any], path: Path) -> Mark | None:
+    """Read and check the mark in a store's attributes. Another team's store has none."""
     if layout.ATTRIBUTE not in attributes:
         return None
     stored, name = attributes[layout.ATTRIBUTE], f"{path}: the attribute {layout.ATTRIBUTE}"
@@ -80,7 +84,7 @@ def read_mark(attributes: Mapping[str, Any], path: Path) -> Mark | None:
 
 
 def checked_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """As JSON has them, so that they can be stored and compared."""
+    """Check a store's settings, and convert them to plain JSON data."""
     reject_unknown(given, SETTINGS, "a store")
     options = Options(**given)
     for name in given.keys() & TRAITS.keys():
@@ -92,7 +96,7 @@ def checked_settings(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def all_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """With the defaults spelled out, so that a store does not depend on them."""
+    """Check a store's settings and spell out the defaults, so that it does not depend on them."""
     return checked_settings({**{name: getattr(Options, name) for name in SETTINGS}, **given})
 
 

@@ -35,7 +35,10 @@ class Normalizer:
 
     @classmethod
     def from_demos(cls, path: PathLike, pad_to: int | None = world.EPISODE_STEPS) -> Self:
-        """By default the range counts the zeros that pad episodes, as the original's does."""
+        """Take the ranges from a store.
+
+        By default they include the zeros that pad episodes to `pad_to` steps, as the original's do.
+        """
         from envcore_pusht.data.reading import load_demos
 
         least = 0 if pad_to is None else require_int("pad_to", pad_to, minimum=1)
@@ -51,24 +54,28 @@ class Normalizer:
         return cls(*ranges)
 
     def normalize(self, obs: Any) -> Any:
+        """Map keypoint coordinates to [-1, 1]."""
         obs, middle, half = _alike(obs, self.min, self.max)
         return (obs - middle) / half
 
     def unnormalize(self, obs: Any) -> Any:
+        """Map keypoint coordinates from [-1, 1] back to pixels."""
         obs, middle, half = _alike(obs, self.min, self.max)
         return obs * half + middle
 
     def normalize_action(self, action: Any) -> Any:
+        """Map actions to [-1, 1]."""
         action, middle, half = _alike(action, self.action_min, self.action_max)
         return (action - middle) / half
 
     def unnormalize_action(self, action: Any) -> Any:
+        """Map actions from [-1, 1] back to pixels."""
         action, middle, half = _alike(action, self.action_min, self.action_max)
         return action * half + middle
 
 
 def _alike(values: Any, low: Array, high: Array) -> tuple[Any, Any, Any]:
-    """The values as floats, and the range's middle and half width in their kind and precision."""
+    """Return the values as floats, and a range's middle and half width in their array type."""
     middle, half = (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)
     is_tensor = hasattr(values, "new_tensor")
     values = values if is_tensor else np.asarray(values)

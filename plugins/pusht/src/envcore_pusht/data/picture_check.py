@@ -18,7 +18,7 @@ _MOST_UNLIKE = 0.002  # share of a frame's pixels; a contact's tick, or a corner
 
 @dataclass(frozen=True)
 class PictureCheck:
-    """`doubt` names the likely setting, if the frames cannot be reproduced."""
+    """How many sampled frames we draw exactly. If too few, `doubt` names the likely setting."""
 
     pygame_version: str
     exact: int
@@ -33,6 +33,7 @@ class PictureCheck:
 
 
 def check_pictures(demos: Demos, given: Mapping[str, Any] | None = None) -> PictureCheck | None:
+    """Compare some of a store's frames with ours. Return `None` if it has no pictures."""
     if "img" not in demos.shapes or not len(demos):
         return None
     (height, width, _), replayer = demos.shapes["img"], Replayer(demos, given)

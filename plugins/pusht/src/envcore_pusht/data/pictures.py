@@ -27,6 +27,7 @@ _COPIED_CHUNKS = 16  # at a time
 
 
 def draw_states(states: Array, size: int) -> Array:
+    """Draw the default scene in each of some states."""
     envs = PushTVectorEnv(len(states), obs_type="pixels", obs_size=size)
     images: Array = envs.reset(options={"reset_to_state": states})[0]
     return images
@@ -35,7 +36,10 @@ def draw_states(states: Array, size: int) -> Array:
 def faithful_replayer(
     demos: Demos, options: Mapping[str, Any] | None, force: bool
 ) -> tuple[Replayer, PictureCheck | None]:
-    """One that draws as the store's own frames were drawn. Unless forced, there must be one."""
+    """Make a replayer that draws as the store's own frames were drawn.
+
+    If our pictures do not match them, that is an error, unless `force` is set.
+    """
     check = check_pictures(demos, options)
     if check and check.doubt and not force:
         raise DataError(
@@ -47,7 +51,7 @@ def faithful_replayer(
 
 
 def scenes_in_order(replayer: Replayer, count: int) -> Iterator[Array]:
-    """The scene of every row, `count` at a time."""
+    """Yield the scene of every row of a store, `count` at a time, in one reused array."""
     held, filled = np.empty(count, SCENE), 0
     for index in range(len(replayer.demos)):
         scenes = replayer.stored_scenes(index)
@@ -95,7 +99,7 @@ def rerender(
 
 
 def _copy_the_rest(demos: Demos, folder: Path) -> None:
-    """Other arrays, other groups, and every attribute."""
+    """Copy the arrays and groups that are outside Push-T's layout, and every attribute."""
     store, group, others = demos.store, open_for_writing(folder), other_arrays(demos)
     for name, is_array in store.nodes().items():
         if name in others and store.is_format_2:  # as files, so that nothing need be decoded
@@ -118,7 +122,7 @@ def _copy_the_rest(demos: Demos, folder: Path) -> None:
 
 
 def contact_sheet(demos: Demos, replayer: Replayer | None = None) -> Array:
-    """Evenly spaced episodes, one per row, each from its start to its end."""
+    """Draw evenly spaced episodes, one per row, each from its start to its end."""
     replayer = replayer or Replayer(demos)
     frames: list[Array] = []
     for index in np.unique(

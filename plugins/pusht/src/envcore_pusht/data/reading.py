@@ -22,7 +22,7 @@ TOLERANCE = 0.001  # pixels; float32 storage alone accounts for a tenth of it
 
 
 def gaps(states: Array, stored: Array) -> Array:
-    """The largest difference in each row, with angles compared the short way round."""
+    """Return the largest difference in each row, comparing angles the short way round."""
     gap = states - stored
     gap[..., 4] = (gap[..., 4] + math.pi) % math.tau - math.pi
     return np.asarray(np.abs(gap).max(axis=-1))
@@ -30,9 +30,10 @@ def gaps(states: Array, stored: Array) -> Array:
 
 @dataclass(frozen=True)
 class Episode:
-    """Row t holds the observation before action t. What the store lacks is `None`.
+    """One demonstration. Row t holds the observation before action t.
 
-    So is `seed`, unless the store states it, or it gives the first state.
+    An array that the store lacks is `None`. So is `seed`, unless the store states it or it
+    reproduces the first state.
     """
 
     seed: int | None
@@ -99,7 +100,7 @@ class Demos:
         return Episode(self.first_seed + index if is_seeded else None, **rows)
 
     def order_of_start(self, index: int, settings: Mapping[str, Any]) -> bool | None:
-        """The value of `legacy` with which an episode's seed gives its start, if either does."""
+        """Find the value of `legacy` with which an episode's seed gives its start, if any."""
         stated, seed = settings.get("legacy"), self.first_seed + index
         if self.mark and index >= self.mark.unseeded_episodes:
             return bool(stated)
@@ -119,7 +120,7 @@ class Demos:
         return None
 
     def _stated_settings(self) -> dict[str, Any]:
-        """Ours, or those that another team's attributes have under our options' names."""
+        """Read the env's options from our mark, or from attributes that have their names."""
         plain = {name: self.attributes[name] for name in SETTINGS if name in self.attributes}
         try:
             return checked_settings(self.mark.options if self.mark else plain)
@@ -137,7 +138,7 @@ class Demos:
         return self._whole[name][start:stop].copy()
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> Array:
-        """Rows of one array, across episodes, as stored."""
+        """Read rows of one array, across episodes, in the type that they are stored in."""
         self.check(name)
         try:
             rows = np.asarray(self._arrays[name][slice(*slice(start, stop).indices(self.steps))])
@@ -149,7 +150,7 @@ class Demos:
         return rows
 
     def padded(self, pad_to: int | None = None) -> dict[str, Array]:
-        """Each array as (episodes, steps, ...), zero-padded, with a boolean `mask` of real steps.
+        """Return each array as (episodes, steps, ...), zero-padded, and a `mask` of real steps.
 
         `steps` is `pad_to`, or the longest episode's length if that is more.
         """
@@ -225,7 +226,7 @@ class Demos:
             self._checked.add(name)
 
     def may_be_zeros(self, name: str, key: str, rows: slice) -> bool:
-        """zarr leaves out a chunk of zeros, so ask whether the states allow for one."""
+        """Return whether the states allow a chunk to be all zeros, which zarr would leave out."""
         if name not in ("n_contacts", "action"):
             return False
         state = self.read("state", rows.start, rows.stop)

@@ -95,17 +95,20 @@ class Recorder:
 
     @property
     def next_seed(self) -> int:
+        """The seed of the episode that is to be appended next."""
         return self._first_seed + self.episodes
 
     @property
     def picture_shape(self) -> Sequence[int]:
+        """The shape of the store's pictures."""
         return tuple(self.shapes.get("img", (1, 1)))
 
     def append_actions(self, actions: Sequence[Array]) -> None:
-        """The episode that they give from `next_seed`."""
+        """Append the episode that these actions give from `next_seed`."""
         self.append(episode_rows(self.next_seed, actions, self.settings, self.picture_shape))
 
     def append(self, episode: Mapping[str, Array]) -> None:
+        """Append an episode's rows. If the process is killed meanwhile, earlier episodes stay."""
         steps = self._steps + len(episode["action"])
         columns = {name: np.asarray(episode[name]) for name in self.shapes}
         columns["episode_ends"] = np.array([steps])
@@ -126,6 +129,7 @@ class Recorder:
         self.episodes, self._steps = self.episodes + 1, steps
 
     def close(self) -> None:
+        """Release the store to other writers."""
         self._lock.release()
 
     def __enter__(self) -> Self:
@@ -136,6 +140,7 @@ class Recorder:
 
 
 def _require_extensible(demos: Demos, size: int | None) -> None:
+    """Refuse a store whose arrays we could not fill for a new episode."""
     if others := other_arrays(demos):
         raise DataError(
             f"{demos.path} also has {', '.join(others)}, which we could not fill for a new "
@@ -160,7 +165,7 @@ def _require_extensible(demos: Demos, size: int | None) -> None:
 
 
 def _found_settings(demos: Demos, given: dict[str, Any]) -> dict[str, Any]:
-    """Those of another team's store, as far as its episodes and pictures show them."""
+    """Infer the settings of another team's store from its episodes and pictures."""
     if not len(demos):
         return all_settings({"legacy": True, **demos.settings, **given})
     result, check = replay(demos, options=given), check_pictures(demos, given)

@@ -22,11 +22,12 @@ _STATE = ("agent_x", "agent_y", "block_x", "block_y", "angle")
 
 
 def states_of(scenes: Array) -> Array:
+    """Read each scene's state: agent x, y, block x, y, angle."""
     return np.column_stack([scenes[name] for name in _STATE])
 
 
 class Replayer:
-    """`settings` are the user's, over those that the store states."""
+    """Runs a store's episodes. `settings` are the store's, overridden by the user's."""
 
     def __init__(
         self, demos: Demos, given: Mapping[str, Any] | None = None, engine: str = "compiled"
@@ -36,10 +37,11 @@ class Replayer:
         self.simulation = Simulation(Options(engine=engine, **self.settings), 1)
 
     def order(self, index: int) -> bool | None:
+        """Return the value of `legacy` that gives an episode's start, or `None` if neither does."""
         return self.demos.order_of_start(index, self.settings)
 
     def run(self, index: int) -> Array:
-        """An episode's scenes: before each action, and after the last."""
+        """Replay an episode, and return its scenes: before each action, and after the last."""
         episode, simulation, order = self.demos[index], self.simulation, self.order(index)
         start = {"reset_to_state": episode.state[0]} if order is None else {}
         simulation.reset(simulation.everyone, [self.demos.first_seed + index], start, bool(order))
@@ -55,7 +57,11 @@ class Replayer:
         return scenes
 
     def stored_scenes(self, index: int) -> Array:
-        """A scene for each row: the replay's, with its true contacts, wherever that follows."""
+        """Return a scene for each row of an episode.
+
+        It is the replay's, with its contacts, where that matches the stored state, and else that
+        state.
+        """
         scenes, states = self.run(index)[:-1], self.demos[index].state.astype(float)
         if len(astray := np.flatnonzero(gaps(states_of(scenes), states) > TOLERANCE)):
             placed = scenes[astray]
@@ -67,6 +73,7 @@ class Replayer:
         return scenes
 
     def draw(self, scenes: Array, width: int, height: int) -> Array:
+        """Draw some scenes with the store's settings."""
         scenes = np.ascontiguousarray(scenes)
         return self.simulation.engine.draw(scenes, np.arange(len(scenes)), width, height)
 
@@ -86,6 +93,7 @@ class Replay:
 
     @property
     def followed(self) -> Array:
+        """A mask of the episodes whose replay matches the stored positions."""
         return self.errors <= TOLERANCE
 
 
@@ -95,6 +103,7 @@ def replay(
     add_frame: AddFrame | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Replay:
+    """Replay every episode of a store. `add_frame` is given a mosaic of the first ones."""
     if not len(demos):
         raise DataError(f"{demos.path} holds no episodes yet. Record some first.")
     replayer = Replayer(demos, options, engine)

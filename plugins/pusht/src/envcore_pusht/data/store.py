@@ -20,7 +20,7 @@ _BLOSC_DECODED_SIZE, _BLOSC_OWN_SIZE = slice(4, 8), slice(12, 16)
 
 
 class _Buffers:
-    """`Files`, as zarr 3's store in memory wants them."""
+    """Presents `Files` in the form that zarr 3's `MemoryStore` reads."""
 
     def __init__(self, files: Files) -> None:
         self._files = files
@@ -45,11 +45,14 @@ def _codec_names(description: Any) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class Store:
+    """A Zarr store, opened for reading."""
+
     path: Path
     files: Files
 
     @property
     def is_format_2(self) -> bool:
+        """Whether the store has Zarr's format 2, and not 3."""
         return "zarr.json" not in self.files
 
     def _json(self, name: str) -> dict[str, Any]:
@@ -59,16 +62,18 @@ class Store:
             raise self.damaged(name, error) from error
 
     def description(self, name: str) -> dict[str, Any]:
+        """Read the metadata of an array. It is empty if there is no such array."""
         return self._json(f"{name}/{'.zarray' if self.is_format_2 else 'zarr.json'}")
 
     def attributes(self, name: str = "") -> dict[str, Any]:
+        """Read the attributes of an array or group; by default those of the root."""
         prefix = f"{name}/" * bool(name)
         if self.is_format_2:
             return self._json(f"{prefix}.zattrs")
         return dict(self._json(f"{prefix}zarr.json").get("attributes") or {})
 
     def nodes(self) -> dict[str, bool]:
-        """Every group and array below the root, and whether it is an array."""
+        """Map every group and array below the root to whether it is an array."""
         found = {}
         for parent, _, file in (name.rpartition("/") for name in sorted(self.files)):
             if parent and file in (".zarray", ".zgroup", "zarr.json"):
@@ -76,7 +81,7 @@ class Store:
         return found
 
     def array(self, name: str, numeric: bool = True) -> Any:
-        """The zarr array, or `None` if the store has none of that name."""
+        """Open an array, or return `None` if the store has none of that name."""
         if not (description := self.description(name)):
             if any(self.files.under(name)):
                 raise DataError(f"{self.path}: {name} has lost its .zarray file. {REMEDY}")
@@ -108,16 +113,18 @@ class Store:
         return zarr.open_array(store, path=name, mode="r", zarr_format=2 if self.is_format_2 else 3)
 
     def damaged(self, name: str, error: Exception) -> DataError:
+        """Build the error for a file that cannot be read."""
         return DataError(f"{self.path}: cannot read {name} ({summarize(error)}). {REMEDY}")
 
     def chunk_key(self, name: str, array: Any, place: tuple[int, ...]) -> str:
+        """Name the file of the chunk at `place` in an array's grid of chunks."""
         if has_zarr_2():
             separator = self.description(name).get("dimension_separator") or "."
             return f"{name}/{separator.join(map(str, place))}"
         return f"{name}/{array.metadata.encode_chunk_key(place)}"
 
     def absent_chunks(self, name: str, array: Any, rows: int) -> Iterator[tuple[str, slice]]:
-        """The name and rows of each chunk that has no file. Raises if a file is cut off."""
+        """Yield the name and rows of each chunk that has no file. Raise if a file is cut off."""
         shape, description = chunk_shape(array), self.description(name)
         codec = description.get("compressor") or (description.get("codecs") or [{}])[-1]
         is_blosc = "blosc" in (codec.get("id"), codec.get("name"))
@@ -145,10 +152,12 @@ class Store:
 
 
 def chunk_shape(array: Any) -> tuple[int, ...]:
+    """Return the shape of the part of an array that one file holds."""
     return tuple(getattr(array, "shards", None) or array.chunks)
 
 
 def open_store(path: Path) -> Store:
+    """Open a store, a zip of one, or the folder that holds one."""
     require_libraries("Reading a store", "zarr")
     store = Store(path, Files(path))
     if not store.is_format_2:

@@ -39,10 +39,12 @@ def _zarr() -> Any:
 
 
 def open_for_writing(folder: Path) -> Any:
+    """Open a store's root group, in order to change it."""
     return _zarr().open_group(folder, mode="r+", use_consolidated=False)
 
 
 def usual_types(names: Iterable[str]) -> dict[str, str]:
+    """Return the number type that the public store has for each of these arrays."""
     return {**dict.fromkeys(names, "<f4"), "episode_ends": "<i8"}
 
 
@@ -54,7 +56,7 @@ def create_store(
     episodes: int = 0,
     types: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """The new arrays, by the names of `shapes`, and `episode_ends`."""
+    """Create an empty store, and return its arrays: those of `shapes`, and `episode_ends`."""
     types = {**usual_types(shapes), **(types or {})}
     group = _zarr().create_group(folder, zarr_format=2, attributes=dict(attributes))
     numcodecs = importlib.import_module("numcodecs")  # which zarr brings
@@ -82,11 +84,12 @@ def create_store(
 
 
 def new_mark(source: str | None, first_seed: int) -> dict[str, Any]:
+    """Build the root attribute of a new store with the public settings."""
     return Mark(source, first_seed, options=all_settings({"legacy": True})).to_json()
 
 
 def lock_store(path: Path) -> Any:
-    """A held lock, against other writers."""
+    """Take the lock that keeps other writers out of a store, and return it."""
     _zarr()  # before the lock leaves a file
     with reporting_write_errors(path):
         path.parent.stat()  # the lock would create missing folders
@@ -116,7 +119,7 @@ def drop_unfinished_episode(demos: Demos) -> None:
 
 
 def extend(array: Any, start: int, rows: Array) -> None:
-    """Chunks first and the new length last, so that the array never shows unwritten rows."""
+    """Write rows from `start` on, then lengthen the array, so that no reader sees a gap."""
     shape = (start + len(rows), *array.shape[1:])
     longer = _zarr().AsyncArray(array.metadata.update_shape(shape), array.store_path, _CONFIG)
     _zarr().Array(longer)[start:] = rows

@@ -12,7 +12,7 @@ _LARGEST = 1e15  # far beyond what an episode can reach, and far below where ari
 
 
 def to_columns(records: Array, prefix: str, left_out: Collection[str] = ()) -> dict[str, Array]:
-    """By field name, so that a stored snapshot does not depend on the records' layout."""
+    """Copy records into an array per field, so that a snapshot does not depend on their layout."""
     names = (name for name in records.dtype.names or () if name not in left_out)
     return {f"{prefix}.{name}": records[name].copy() for name in names}
 
@@ -20,6 +20,7 @@ def to_columns(records: Array, prefix: str, left_out: Collection[str] = ()) -> d
 def from_columns(
     arrays: Mapping[str, Array], prefix: str, dtype: np.dtype[Any], left_out: Collection[str] = ()
 ) -> Array:
+    """Build records from a snapshot's arrays, checking each of them."""
     records = np.zeros(len(arrays["scene.steps"]), dtype)
     for name in (name for name in dtype.names or () if name not in left_out):
         records[name] = checked_column(arrays, f"{prefix}.{name}", records[name].shape)
@@ -27,7 +28,7 @@ def from_columns(
 
 
 def checked_column(arrays: Mapping[str, Array], name: str, shape: tuple[int | None, ...]) -> Array:
-    """`None` in the shape is a side of any length."""
+    """Return one array of a snapshot, if it is sound. `None` in `shape` allows any length."""
     column = np.asarray(arrays.get(name))
     fits = column.ndim == len(shape) and all(
         a in (None, b) for a, b in zip(shape, column.shape, strict=True)

@@ -9,7 +9,7 @@ from envcore_pusht.task.options import Options
 
 
 class Engine(Protocol):
-    """`rows` are indexes of envs."""
+    """The physics and drawing of a batch. In every method, `rows` are indexes of envs."""
 
     bytes_per_env: ClassVar[int]
 
@@ -28,22 +28,26 @@ class Engine(Protocol):
         """Take and score one step. `actions` has a row for every env of the batch."""
 
     def advance_alone(self, x: float, y: float) -> None:
-        """The same for a lone env."""
+        """Take and score one step of a batch of one, whose action is (x, y)."""
 
     def look_ahead(self, sources: Array, actions: Array) -> Array:
-        """The scenes after each step, if copy i of env `sources[i]` took `actions[:, i]`."""
+        """Step copies of envs, and return their scenes after each step.
+
+        Copy i starts as env `sources[i]`, and takes `actions[:, i]`. The envs do not change.
+        """
 
     def draw(self, scenes: Array, rows: Array, width: int, height: int) -> Array:
-        """Pictures of any scenes, be they the envs' own or not."""
+        """Draw the chosen rows of any array of scenes."""
 
-    def save(self) -> dict[str, Array]: ...
+    def save(self) -> dict[str, Array]:
+        """Return the engine's own state, as named arrays with a row per env."""
 
     def restore(self, arrays: Mapping[str, Array], scenes: Array, sources: Array) -> None:
         """Give env i the saved scene and state of env `sources[i]`, or raise and change nothing."""
 
 
 def engine_class(name: str) -> type[Engine]:
-    """Imported on demand, so that the compiled engine loads no pymunk, pygame or OpenCV."""
+    """Import an engine by name, so that the compiled one loads no pymunk, pygame or OpenCV."""
     if name == "pymunk":
         require_libraries('engine="pymunk"', "pymunk", "shapely", "pygame", "cv2")
         from envcore_pusht.engines.reference.engine import PymunkEngine

@@ -34,7 +34,7 @@ folders_used: set[Path | None] = set()  # by this process; `None` for a kernel t
 
 
 def cache_folders() -> list[Path]:
-    """Each is read, even if it is read-only. A kernel is saved in the first that takes it."""
+    """List the folders to look in for kernels. One is saved in the first that can be written."""
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "envcore_pusht")]
     return [_PACKAGE / "__pycache__", cache_folder() / "pusht"]
@@ -77,7 +77,10 @@ class KernelCache:
         self._module, self._name = function.__module__, function.__name__
 
     def _entry(self, folder: Path, signature: Any, codegen: Any) -> Any:
-        """An index of its own, since processes that add to a shared one can swap their files."""
+        """Open the files of one signature of this kernel.
+
+        Each has an index of its own, since processes that add to a shared one can swap their files.
+        """
         versions = _DIGEST, numba.__version__, sys.implementation.cache_tag
         key = repr((self._module, signature, codegen.magic_tuple(), versions))
         name = f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:20]}"
@@ -87,6 +90,7 @@ class KernelCache:
         """Do nothing: an entry's name changes whenever its code would."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Return the stored kernel for a signature, or `None` if it must be compiled."""
         context.refresh()
         for folder in cache_folders():
             with contextlib.suppress(Exception):  # a cut or empty file raises any of a dozen types
@@ -98,6 +102,7 @@ class KernelCache:
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Store a compiled kernel in the first folder that takes it."""
         assert not compiled.library.has_dynamic_globals, "it holds addresses in this process"
         for folder in cache_folders():
             with contextlib.suppress(OSError):

@@ -21,7 +21,7 @@ from envcore.toolkit.lazy import collector_paused
 
 
 class _Part(JITCodeLibrary):  # type: ignore[misc]
-    """A function's code, as it was translated."""
+    """A library that holds one function's LLVM code, not yet optimised or made machine code."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
@@ -31,6 +31,8 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _Whole(_Part):
+    """A kernel's library, which links in all of its parts and optimises them together, once."""
+
     def finalize(self) -> None:
         module, libraries = self._final_module, list(dict.fromkeys(self._linking_libraries))
         own = {symbol.name for symbol in _defined_in(module)}
@@ -58,7 +60,7 @@ def _defined_in(module: Any) -> list[Any]:
 
 
 class _Lean(compiler.CompilerBase):  # type: ignore[misc]
-    """Without the passes for closures, array expressions and all else that kernels do not use."""
+    """Numba's compiler, without the passes for features that we never use, such as closures."""
 
     def define_pipelines(self) -> Any:
         manager = PassManager("lean")
@@ -81,14 +83,16 @@ class _Lean(compiler.CompilerBase):  # type: ignore[misc]
 
 
 class WholeProgram(_Lean):
-    """A kernel's `pipeline_class`."""
+    """The `pipeline_class` that compiles a kernel and its callees as one program."""
 
     def define_pipelines(self) -> Any:
+        """Use the lean passes, with a library that links the callees in."""
         self.state.library = _Whole(self.state.targetctx.codegen(), self.state.func_id.func_name)
         self.state.library.enable_object_caching()
         return super().define_pipelines()
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """Compile a function while the garbage collector is paused."""
         with collector_paused():
             return super().compile_extra(function)
 

@@ -61,7 +61,7 @@ SCENE = np.dtype(
 
 
 def fit_geometry(scenes: Array, rows: Array, block_cog: tuple[float, float] | None) -> None:
-    """After a change of shape or scale."""
+    """Recompute the fields that follow from the block's shape and scale."""
     shape = scenes["block_shape"][rows]
     scale = np.where(
         scenes["has_own_scale"][rows], scenes["block_scale"][rows], shapes.DEFAULT_SCALES[shape]
@@ -75,17 +75,19 @@ def fit_geometry(scenes: Array, rows: Array, block_cog: tuple[float, float] | No
 
 
 def copies_of(records: Array, rows: Array) -> Array:
-    """As `records[rows]`, which copies field by field, and is many times slower."""
+    """Copy `records[rows]` as raw bytes, which is many times faster than NumPy's way, by field."""
     return np.take(records.view(f"V{records.itemsize}"), rows).view(records.dtype)
 
 
 @inner
 def clip_target(coordinate: float) -> float:
+    """Keep one coordinate of a target within the limit."""
     return min(max(coordinate, -world.COORDINATE_LIMIT), world.COORDINATE_LIMIT)
 
 
 @kernel
 def begin_episodes(scenes: Array, rows: Array, legacy: bool) -> None:
+    """Clear the step count and target of some scenes, and put their goals back."""
     for row in rows:
         scene = scenes[row]
         scene.legacy, scene.steps, scene.awaits_reset = legacy, 0, False
@@ -96,7 +98,7 @@ def begin_episodes(scenes: Array, rows: Array, legacy: bool) -> None:
 
 @inner
 def count_step(scene: Record) -> None:
-    """The start's own coverage is no achievement, so the first step replaces it as the best."""
+    """Count a step, and update the best coverage. The coverage at the start does not count."""
     best = scene.max_coverage if scene.steps else 0.0
     scene.max_coverage = max(best, scene.coverage)
     scene.steps += 1
@@ -104,6 +106,7 @@ def count_step(scene: Record) -> None:
 
 @kernel
 def count_steps(scenes: Array, rows: Array) -> None:
+    """Count a step in each of some scenes."""
     for row in rows:
         count_step(scenes[row])
 
@@ -112,6 +115,7 @@ def count_steps(scenes: Array, rows: Array) -> None:
 def _read(
     scene: Record, state: Array, agent: Array, velocity: Array, block: Array, goal: Array
 ) -> Scores:
+    """Fill one env's state and info arrays, and return its scores."""
     state[0] = agent[0] = scene.agent_x
     state[1] = agent[1] = scene.agent_y
     state[2] = block[0] = scene.block_x
@@ -132,6 +136,7 @@ def _read(
 def read_first_scene(
     scenes: Array, state: Array, agent: Array, velocity: Array, block: Array, goal: Array
 ) -> Scores:
+    """Fill the state and info arrays of a single env, and return its scores."""
     return _read(scenes[0], state, agent, velocity, block, goal)
 
 
@@ -178,13 +183,14 @@ def place_block_points(scene: Record, local: Array, flat: Array) -> None:
 
 @kernel
 def read_block_points(scenes: Array, rows: Array, local: Array, out: Array) -> None:
+    """Write points of each env's block in world coordinates."""
     for index in range(len(rows)):
         place_block_points(scenes[rows[index]], local, out[index])
 
 
 @kernel
 def read_corners(scenes: Array, rows: Array, out: Array) -> None:
-    """Four for each part of the block."""
+    """Write the corners of each env's block in world coordinates, four for each part."""
     for index in range(len(rows)):
         scene = scenes[rows[index]]
         cos, sin = math.cos(scene.angle), math.sin(scene.angle)
@@ -198,7 +204,7 @@ def read_corners(scenes: Array, rows: Array, out: Array) -> None:
 def read_keypoints(
     scenes: Array, rows: Array, block: Array, agent: Array, sizes: Array, visible: Array, out: Array
 ) -> None:
-    """Coordinates, the goal if there is room for it, then a mask as long.
+    """Write keypoint observations: coordinates, the goal if `out` has room, then the mask.
 
     `block` has points for each shape. `sizes` has the scale that those are for, and last the
     agent's radius; or 0 where they keep their size. `visible` has no column for what never hides.

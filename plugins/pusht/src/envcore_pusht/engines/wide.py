@@ -46,12 +46,14 @@ _COMPARISONS = {
 
 
 def aligned_record(dtype: np.dtype[Any]) -> Array:
-    """`np.zeros(1, dtype)`, at the start of a cache line, so that its vectors straddle none."""
+    """Make one zeroed record at the start of a cache line, so that its vectors straddle none."""
     memory = np.zeros(dtype.itemsize + 64, np.uint8)
     return memory[-memory.ctypes.data % 64 :][: dtype.itemsize].view(dtype)
 
 
 class _Wide(types.Type):  # type: ignore[misc]
+    """Numba's type for a vector of `WIDTH` booleans, integers or floats."""
+
     def __init__(self, lane: Any) -> None:
         self.lane, self.vector = lane, ir.VectorType(_LANE_TYPES[lane], WIDTH)
         super().__init__(f"wide({lane})")
@@ -65,6 +67,7 @@ register_model(_Wide)(lambda manager, kind: models.PrimitiveModel(manager, kind,
 
 
 def _common(*kinds: Any) -> _Wide:
+    """Choose the vector type that can hold values of all these types."""
     lanes = [kind.lane if isinstance(kind, _Wide) else kind for kind in kinds]
     if any(isinstance(lane, types.Float) for lane in lanes):
         return _FLOATS
@@ -77,6 +80,7 @@ def _picked(builder: Any, vector: Any, places: Any) -> Any:
 
 
 def _as(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+    """Emit the conversion of a value to a type. A plain number is copied to every lane."""
     if not isinstance(wanted, _Wide):
         return context.cast(builder, value, given, wanted)
     if isinstance(given, _Wide):
@@ -87,6 +91,8 @@ def _as(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
 
 
 def _define(function: Callable[[Any, Any], Any]) -> None:
+    """Teach Numba a binary operator on vectors."""
+
     def operands(*kinds: Any) -> _Wide:
         return _FLOATS if function is operator.truediv else _common(*kinds)
 
@@ -122,7 +128,10 @@ _define_unary(operator.invert, _MASK, "not_")
 
 
 def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """Its first argument is Numba's own, and a kernel passes the rest."""
+    """Make a function that kernels call from one that emits LLVM code for it.
+
+    Numba passes the first argument, and a kernel passes the rest.
+    """
     wrapped: Callable[..., Any] = intrinsic(definition)
     return wrapped
 
@@ -134,7 +143,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, vector: An
 
 @_primitive
 def where(typing: Any, condition: Any, a: Any, b: Any) -> Any:
-    """`a if condition else b`, in each lane. Like `sqrt`, it takes plain numbers too."""
+    """Compute `a if condition else b` in each lane. It takes plain numbers too."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kinds = zip(values, signature.args, (mask, kind, kind), strict=True)
@@ -149,6 +158,8 @@ def where(typing: Any, condition: Any, a: Any, b: Any) -> Any:
 
 @_primitive
 def sqrt(_: Any, floats: Any) -> Any:
+    """Take the square root in each lane. It takes a plain float too."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         name, kind = f"llvm.sqrt.{f'v{WIDTH}' * (floats == _FLOATS)}f64", values[0].type
         return builder.call(
@@ -161,7 +172,7 @@ def sqrt(_: Any, floats: Any) -> Any:
 
 @_primitive
 def bits(_: Any, mask: Any) -> Any:
-    """An integer with a bit for each lane that is true."""
+    """Pack a mask into an integer, with a bit for each lane that is true."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(64))
@@ -181,18 +192,19 @@ def trailing_zeros(_: Any, integer: Any) -> Any:
 
 @_primitive
 def truncated(_: Any, floats: Any) -> Any:
-    """`int`, in each lane. Past 32 bits, the result is arbitrary."""
+    """Round each lane towards zero, to an integer. Past 32 bits the result is arbitrary."""
     return _INTS(floats), lambda _, builder, __, values: builder.fptosi(values[0], _INTS.vector)
 
 
 @_primitive
 def lane_numbers(_: Any) -> Any:
+    """Return the vector 0, 1, ..., `WIDTH` - 1."""
     return _INTS(), lambda *_: _INTS.vector(list(range(WIDTH)))
 
 
 @_primitive
 def load(_: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + WIDTH]`, which must lie inside a contiguous array."""
+    """Read `array[start : start + WIDTH]`, which must lie inside a contiguous array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values, kind.vector), align=1)
@@ -203,6 +215,8 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
 @_primitive
 def store(_: Any, array: Any, start: Any, wide: Any) -> Any:
+    """Write a vector, or one number in every lane, to `array[start : start + WIDTH]`."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         value = _as(context, builder, values[2], wide, kind)
         builder.store(value, _address(context, builder, signature, values, kind.vector), align=1)
@@ -213,7 +227,7 @@ def store(_: Any, array: Any, start: Any, wide: Any) -> Any:
 
 @_primitive
 def load_pairs(_: Any, array: Any, start: Any) -> Any:
-    """Twice as many integers, as those at even places and those at odd ones."""
+    """Read `2 * WIDTH` integers, as one vector from the even places and one from the odd."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = ir.VectorType(ir.IntType(32), 2 * WIDTH)
@@ -226,7 +240,7 @@ def load_pairs(_: Any, array: Any, start: Any) -> Any:
 
 @_primitive
 def store_rgb(_: Any, array: Any, start: Any, colors: Any) -> Any:
-    """The three low bytes of each lane, from the byte `start` of a contiguous array."""
+    """Write the three low bytes of each lane, from the byte `start` of a contiguous array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         every = builder.bitcast(values[2], ir.VectorType(ir.IntType(8), 4 * WIDTH))
@@ -238,7 +252,7 @@ def store_rgb(_: Any, array: Any, start: Any, colors: Any) -> Any:
 
 @_primitive
 def copy_array(_: Any, source: Any, target: Any) -> Any:
-    """`target[:] = source`, where both are contiguous and alike, with no temporary."""
+    """Copy one contiguous array into another of the same shape and type, with no temporary."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         given, filled = (
@@ -252,7 +266,7 @@ def copy_array(_: Any, source: Any, target: Any) -> Any:
 
 @_primitive
 def prefetch(_: Any, address: Any) -> Any:
-    """Have the processor fetch some memory meanwhile. Any address is safe."""
+    """Ask the processor to bring some memory into its cache. Any address is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         hints = map(ir.IntType(32), (0, 2, 1))  # to be read, into the second cache, as data

@@ -79,13 +79,14 @@ class OldEnv(Env):  # type: ignore[misc]
         return {}
 
     def seed(self, seed: int | None = None) -> None:
-        """Sets the start of every later `reset`, and restarts the stream of keypoint masks."""
+        """Set the start of every later `reset`, and restart the stream of keypoint masks."""
         seed = np.random.randint(0, _RANDOM_SEEDS) if seed is None else seed
         self._seed = require_int("seed", seed, 0, starts.LARGEST_ORIGINAL_SEED)
         self.np_random = np.random.default_rng(self._seed)
         self._env.simulation.scenes["mask_stream"] = streams.seeded_words(self._seed)
 
     def reset(self) -> Any:
+        """Start the seed's episode with the default goal, and return the observation."""
         self._build()
         simulation, start = self._env.simulation, self.reset_to_state
         if start is None:
@@ -99,6 +100,7 @@ class OldEnv(Env):  # type: ignore[misc]
         return self._get_obs()
 
     def _obey_attributes(self) -> None:
+        """Pass on the goal, gains and threshold, which users may have assigned."""
         if not self._env.simulation.started:
             raise ResetNeededError("Call reset() first.")
         goal = (
@@ -110,6 +112,7 @@ class OldEnv(Env):  # type: ignore[misc]
             self._applied = wanted
 
     def step(self, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
+        """Take one step, and return the observation, reward, done and info."""
         self._obey_attributes()
         simulation = self._env.simulation
         if action is None:
@@ -137,6 +140,7 @@ class OldEnv(Env):  # type: ignore[misc]
         return {key: info[key] for key in _INFO_KEYS}
 
     def render(self, mode: str = "rgb_array") -> Array:
+        """Draw a frame. The mode `"human"` also shows it in a window."""
         return self._render_frame(mode)
 
     def _render_frame(self, mode: str) -> Array:
@@ -148,11 +152,11 @@ class OldEnv(Env):  # type: ignore[misc]
         return frame
 
     def teleop_agent(self) -> Any:
-        """An agent whose `act` follows the mouse, in the window of `render("human")`."""
+        """Make an agent whose `act` follows the mouse, in the window of `render("human")`."""
         return TeleopAgent(self._env, needs_render_mode=False)
 
     def _set_state(self, state: Any) -> None:
-        """Into the running world: the agent keeps its velocity."""
+        """Move the agent and the block within the running world. The agent keeps its velocity."""
         self._obey_attributes()
         simulation = self._env.simulation
         start, scene = (
@@ -172,24 +176,27 @@ class OldEnv(Env):  # type: ignore[misc]
         return state
 
     def set_task_goal(self, goal: Any) -> None:
-        """Until the next `reset`."""
+        """Move the goal to (x, y, angle), until the next `reset`."""
         self.goal_pose = require_array(
             "goal", goal.tolist() if hasattr(goal, "tolist") else goal, [(3,)]
         )
 
     @classmethod
     def genenerate_keypoint_manager_params(cls) -> dict[str, Any]:
-        """Spelt as in the original."""
+        """Return the default keypoints and colours. The name is spelt as in the original."""
         return {
             "local_keypoint_map": keypoints.checked_points(None),
             "color_map": keypoints.checked_colors(None),
         }
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         self._env.close()
 
 
 class OldKeypointsEnv(OldEnv):
+    """The old interface, observing keypoints. Subclasses give it each copy's defaults."""
+
     _option_names = (
         *OldEnv._option_names,
         "keypoint_visible_rate",

@@ -1,4 +1,7 @@
-"""The old `gym` where it is installed, since its users' wrappers accept nothing else."""
+"""The base classes of the old interface: `gym`'s where it is installed, and else our own.
+
+Wrappers from `gym` accept no other.
+"""
 
 import importlib
 import importlib.util

@@ -25,13 +25,16 @@ class Normalizer:
         self.observations_stats = {"min": ranges.min, "max": ranges.max}
 
     def get_data_stats(self, data: Array) -> dict[str, Array]:
+        """Return the least and the greatest value of each column."""
         rows = np.reshape(data, (-1, data.shape[-1]))
         return {"min": rows.min(axis=0), "max": rows.max(axis=0)}
 
     def normalize_data(self, data: Any, stats: dict[str, Any]) -> Any:
+        """Map the range in `stats` to [-1, 1]."""
         return 2 * ((data - stats["min"]) / (stats["max"] - stats["min"])) - 1
 
     def unnormalize_data(self, ndata: Any, stats: dict[str, Any]) -> Any:
+        """Map [-1, 1] back to the range in `stats`."""
         return (ndata + 1) / 2 * (stats["max"] - stats["min"]) + stats["min"]
 
 
@@ -46,10 +49,12 @@ class OldWrapper(Wrapper):  # type: ignore[misc]
         raise NotImplementedError
 
     def reset(self, goal_idx: Any = None) -> Any:
+        """Start an episode, and return the observation. `goal_idx` is ignored."""
         obs, self.step_idx = self.env.reset(), 0
         return self._observed(obs, self.env.render(mode="rgb_array"))
 
     def step(self, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
+        """Take one step, and return the observation, reward, done and info."""
         obs, reward, _, info = self.env.step(action)
         self.step_idx += 1
         info |= {

@@ -1,1 +1,1 @@
-"""The Gymnasium faces of a simulation, single and batched, and its window."""
+"""The Gymnasium classes round a simulation, single and batched, and its window."""

@@ -48,6 +48,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Start an episode, and return its first observation and info."""
         seed = require_seed(seed)
         self.simulation.reset(self.simulation.everyone, [seed], options)
         super().reset(seed=seed)
@@ -61,6 +62,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
         return obs, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Drive the agent towards a target for 0.1 s, and return Gymnasium's five values."""
         simulation = self.simulation
         if not simulation.started:
             self._require_episode()
@@ -81,19 +83,21 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
         return self.simulation.observer.read_single(self.simulation.everyone)
 
     def render(self) -> Any:
+        """Draw a frame, if the render mode is `"rgb_array"`."""
         # In a window, `reset` and `step` have already shown the frame.
         return self.draw()[0] if self.render_mode == "rgb_array" else None
 
     def teleop_agent(self) -> TeleopAgent:
-        """An agent whose `act` follows the mouse. Needs `render_mode="human"`."""
+        """Make an agent whose `act` follows the mouse. Needs `render_mode="human"`."""
         return TeleopAgent(self)
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         self._close_window()
 
 
 def _checked_pair(action: Any) -> Any:
-    """The usual action needs no copy, which would take as long as the physics."""
+    """Check an action and return its two numbers. The usual array is not copied, to save time."""
     if type(action) is ndarray and action.shape == (2,):
         x, y = action.tolist()
         if type(x) is type(y) is float and isfinite(x + y):

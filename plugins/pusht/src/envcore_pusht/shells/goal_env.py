@@ -40,10 +40,12 @@ class PushTGoalEnv(PushTEnv):
         super().__init__(env_id, **options)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        """Start an episode with a new goal state."""
         self._goal_picture = None
         return super().reset(seed=seed, options=options)
 
     def set_state(self, state: Snapshot) -> None:
+        """Continue from a snapshot, with the goal state that it holds."""
         super().set_state(state)
         self._goal_picture = None
 

@@ -9,6 +9,7 @@ from envcore_pusht.task.array_types import Array
 
 
 def require_display(env: PushTEnv) -> None:
+    """Raise `SetupError` unless a person could see the env's window."""
     if not env.window.visible:
         raise SetupError(
             "No display is available, and playing needs a window. Run this on a desktop, or set "

@@ -45,6 +45,8 @@ class _Assignable:
 
 
 class PushTShell:
+    """The base of Push-T's single env and of its batch."""
+
     success_threshold = _Assignable()
     goal_pose = _Assignable()  # until the next reset
     k_p = _Assignable()
@@ -56,10 +58,12 @@ class PushTShell:
 
     @property
     def options(self) -> Options:
+        """The checked options that the env was made with."""
         return self.simulation.options
 
     @property
     def window(self) -> Window:
+        """The env's window, which is made on first use."""
         if self._window is None:
             require_libraries("A window", "pygame")
             self._window = Window("Push-T", world.CONTROL_RATE)
@@ -75,6 +79,7 @@ class PushTShell:
         self.simulation.set_goal(pose)
 
     def get_state(self) -> Snapshot:
+        """Take a snapshot, from which `set_state` continues bit for bit."""
         self._require_episode()
         return self.simulation.save()
 
@@ -83,7 +88,7 @@ class PushTShell:
         self.simulation.restore(state)
 
     def rollout(self, actions: Any) -> tuple[Any, Array, dict[str, Array]]:
-        """What steps would give, with no autoreset, stacked by step. The env stays as it is.
+        """Return what some steps would give, with no autoreset. The env stays as it is.
 
         Args:
             actions: Of shape (steps, envs, 2). On a single env, (steps, samples, 2): each sample
@@ -115,7 +120,7 @@ class PushTShell:
     def draw(
         self, size: int | None = None, keypoints: bool = False, count: int | None = None
     ) -> Array:
-        """A frame for each of the first `count` envs, whatever the render mode."""
+        """Draw a frame for each of the first `count` envs, whatever the render mode."""
         self._require_episode()
         rows = self.simulation.everyone[:count]
         return self.simulation.observer.frames(rows, (size, size) if size else None, keypoints)
@@ -147,7 +152,7 @@ def _shape_of(actions: Any) -> tuple[int, ...]:
 
 
 def pusht_of(env: Any, user: str) -> PushTShell:
-    """The Push-T env or native batch under some wrappers."""
+    """Find the Push-T env or native batch under some wrappers. `user` names what needs it."""
     if not isinstance(env.unwrapped, PushTShell):
         raise OptionError(f"{user} needs a Push-T env or Push-T's own batch, not {env}.")
     return env.unwrapped

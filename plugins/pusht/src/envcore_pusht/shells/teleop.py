@@ -13,7 +13,7 @@ GRAB_DISTANCE = 30  # pixels
 
 
 class TeleopAgent:
-    """`act` gives `None`, which runs no physics, until the pointer has come near the agent."""
+    """An agent that follows the mouse, once the pointer has come near it."""
 
     def __init__(self, env: PushTShell, needs_render_mode: bool = True) -> None:
         if needs_render_mode and env.render_mode != "human":
@@ -24,6 +24,7 @@ class TeleopAgent:
         self.following = False
 
     def act(self, obs: Any = None) -> Any:
+        """Return the pointer as an action, or `None`, which runs no physics, until it is near."""
         scene = self._env.simulation.scenes[0]
         if math.isnan(scene["target"][0]):  # no action yet, so the episode is new
             self.following = False

@@ -18,7 +18,7 @@ _NEVER = np.iinfo(np.int64).max
 
 
 class PushTVectorEnv(PushTShell, NativeBatch):
-    """`PushTEnv` many times over. Env i, reset with seed s, equals a single env with seed s + i."""
+    """A batch of `PushTEnv`. Env i, reset with seed s, equals a single env with seed s + i."""
 
     metadata = METADATA
     per_env_names = ("success_threshold", "goal_pose", "k_p", "k_v", "get_state", "draw")
@@ -31,6 +31,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         super().__init__(num_envs, observations, actions, **batch_options(options))
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        """Start new episodes in all envs, or in those of `options["reset_mask"]`."""
         request = self.parse_reset(seed, options)
         simulation = self.simulation
         simulation.reset(np.flatnonzero(request.mask), request.seeds, request.options)
@@ -39,6 +40,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         return obs, self._finish(values, request.mask, restarted=request.mask)
 
     def step(self, actions: Any) -> Any:
+        """Step every env, and return Gymnasium's five values."""
         self.require_started()
         actions = checked_action(actions, (self.num_envs, 2), batched=True)
         simulation, scenes = self.simulation, self.simulation.scenes
@@ -80,6 +82,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         return final
 
     def _finish(self, values: dict[str, Array], present: Array, restarted: Array) -> dict[str, Any]:
+        """Update the window, and put the info into Gymnasium's layout."""
         if self.render_mode == "human":
             self.show()
         info = with_masks(values, present)
@@ -93,7 +96,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         return info
 
     def _start_info(self, restarted: Array) -> dict[str, Any]:
-        """What comes with resets only, so that a step copies no pictures."""
+        """Build the info that comes with resets only: variations, and the goals' pictures."""
         simulation, info = self.simulation, dict[str, Any]()
         if self.options.variations:
             info["variation"] = with_masks(simulation.traits.drawn(simulation.everyone), restarted)
@@ -104,13 +107,16 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         return with_masks(info, restarted)
 
     def set_state(self, state: Snapshot) -> None:
+        """Continue from a snapshot of this many envs, or of one env for them all."""
         super().set_state(state)
         self.started = self._may_await_reset = True
 
     def render(self) -> Any:
+        """Draw a frame for each env, if the render mode is `"rgb_array"`."""
         return tuple(self.draw()) if self.render_mode == "rgb_array" else None
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Close the window, if there is one."""
         self._close_window()
 
 

@@ -14,7 +14,7 @@ NAME = "pusht/keypoints"
 
 
 def keypoints_view(env: AnyEnv, options: Mapping[str, Any]) -> Any:
-    """`render()`, with the visible keypoints drawn on it."""
+    """Draw what `render()` shows, with the visible keypoints on it."""
     reject_unknown(options, ["size"], NAME)
     size = require_side("size", options["size"]) if "size" in options else None
     inner = env.unwrapped

@@ -1,4 +1,4 @@
-"""Any number of Push-T episodes. The single env and the batch are both shells round this."""
+"""Runs any number of Push-T episodes. The single env and the batch are both built on this."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -31,6 +31,8 @@ _STREAM_GAP = np.uint64(2)
 
 
 class Simulation:
+    """The scenes, engine and observer of some envs. `everyone` has the indexes of them all."""
+
     def __init__(self, options: Options, num_envs: int) -> None:
         engine = engine_class(options.engine)
         width, height = options.obs_width_height
@@ -49,7 +51,7 @@ class Simulation:
         self._original_generator = np.random.RandomState(0)
 
     def states(self, name: str, value: Any, widths: Sequence[int] = (5,)) -> Array | None:
-        """One state for all envs, or one each, as seven numbers per env."""
+        """Check a state for all envs, or one for each, and pad it to seven numbers per env."""
         if value is None:
             return None
         count = len(self.scenes)
@@ -99,6 +101,7 @@ class Simulation:
         self.started = True
 
     def _known(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Keep the reset options that are set, and refuse unknown ones."""
         known = _GOAL_RESET_OPTIONS if self.options.reaches_goal_state else RESET_OPTIONS
         if not self.options.like_gym_pusht:  # which ignores what it does not know
             if options.keys() & {"variation", "variation_values"}:
@@ -147,16 +150,18 @@ class Simulation:
         return states
 
     def step(self, rows: Array, actions: Array) -> None:
+        """Step the envs in `rows`. `actions` has a row for every env of the batch."""
         self.engine.advance(rows, actions)
         self.observer.draw_visibility(rows)
 
     def idle(self) -> None:
-        """A step without physics."""
+        """Count a step in which no physics runs."""
         self.scenes["contact_points"] = 0
         self.scenes["steps"] += 1
         self.observer.draw_visibility(self.everyone)
 
     def require_room_to_look_ahead(self, steps: int, count: int) -> None:
+        """Refuse a rollout whose results cannot fit in memory."""
         each_step = SCENE.itemsize + _SMALL_OUTPUT_BYTES // 2 + self._picture_bytes
         try:
             require_memory(count, self.engine.bytes_per_env + steps * each_step)
@@ -168,7 +173,7 @@ class Simulation:
             ) from None
 
     def set_goal(self, pose: Any, lasting: bool = True) -> None:
-        """Unless it is `lasting`, the next reset undoes it."""
+        """Move the goal. Unless the move is `lasting`, the next reset undoes it."""
         self.scenes["goal"] = self.traits.checked({"goal_pose": pose})["goal_pose"]
         if lasting:
             self.scenes["goal_pose"] = self.scenes["goal"]
@@ -176,7 +181,7 @@ class Simulation:
             self.engine.score(self.everyone)
 
     def goal_pictures(self, rows: Array) -> Array:
-        """Of each env's goal state, placed in a world of its own."""
+        """Draw the goal state of each of these envs."""
         (width, height), places = self.options.obs_width_height, np.arange(len(rows))
         require_memory(len(rows), 3 * width * height)
         scenes = copies_of(self.scenes, rows)
@@ -194,11 +199,13 @@ class Simulation:
         }
 
     def save(self) -> Snapshot:
+        """Take a snapshot of every env."""
         arrays = {**scene_columns(self.scenes), **self.engine.save()}
         settings = {**self._physics_settings(), "has_goal_state": self.options.reaches_goal_state}
         return Snapshot(settings, {**arrays, "visible": self.observer.visible.copy()})
 
     def restore(self, snapshot: Snapshot) -> None:
+        """Continue from a snapshot. One that does not fit is refused, and nothing changes."""
         self._check_fits(snapshot)
         sources, arrays = self.everyone % len(snapshot), current_arrays(snapshot)
         scenes = checked_scenes(arrays, self.options)

@@ -11,12 +11,12 @@ _PROPRIO = [0, 1, 5, 6]
 
 
 def as_goal(states: Array) -> Array:
-    """Seven numbers a row, with the angle as observations have it."""
+    """Wrap the angles of some states into [0, 2π), as observations have them."""
     return np.column_stack([states[:, :4], states[:, 4] % math.tau, states[:, 5:]])
 
 
 def judged(states: Array, goals: Array) -> tuple[dict[str, Array], Array, dict[str, Array]]:
-    """The observation, the reward, and what the info gains."""
+    """Compare states with their goals. Return the observation, the reward and the added info."""
     gaps = states - goals
     turn = np.minimum(np.abs(gaps[:, 4]), math.tau - np.abs(gaps[:, 4]))
     is_near = np.linalg.norm(gaps[:, :4], axis=1) < world.GOAL_DISTANCE

@@ -17,7 +17,7 @@ from envcore_pusht.task.options import Options
 def sample_keypoints(
     n_block: int = 9, n_agent: int = 3, seed: int = 0, block_shape: str = "T"
 ) -> dict[str, Array]:
-    """A `local_keypoint_map` of well-spread points. The defaults give the default map."""
+    """Sample well-spread points for `local_keypoint_map`. The defaults give the default map."""
     require_choice("block_shape", block_shape, shapes.NAMES)
     rng = np.random.default_rng(require_int("seed", seed, minimum=0))
     points = {}
@@ -31,7 +31,7 @@ def sample_keypoints(
 
 @functools.cache
 def default_block_points(shape: int) -> Array:
-    """At the shape's default scale."""
+    """Return a shape's default keypoints, at its default scale."""
     name = shapes.NAMES[shape]
     return np.array(
         DEFAULT_POINTS["block"] if name == "T" else sample_keypoints(block_shape=name)["block"]

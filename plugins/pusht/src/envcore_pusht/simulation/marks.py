@@ -11,6 +11,7 @@ _CROSS_SIZE = 8
 
 
 def mark_action(image: Array, target: Array) -> None:
+    """Draw the red cross at the agent's target."""
     side = min(image.shape[:2])
     x, y = _to_pixel(image, target)
     arm = _CROSS_SIZE * side // _NOMINAL_SIZE // 2
@@ -24,6 +25,7 @@ def mark_action(image: Array, target: Array) -> None:
 
 
 def mark_points(image: Array, points: Array, color: Any) -> None:
+    """Draw a dot at each point."""
     for point in points:
         _disc(image, *_to_pixel(image, point), min(image.shape[:2]) // _NOMINAL_SIZE, color)
 

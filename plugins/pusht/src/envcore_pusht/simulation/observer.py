@@ -26,7 +26,7 @@ _SURELY_AVAILABLE_BYTES = 2**28
 
 
 class Observer:
-    """Every array that it returns is new, and has one row for each env in `rows`."""
+    """Reads scenes. Every array that it returns is new, and has a row for each env in `rows`."""
 
     def __init__(self, options: Options, scenes: Array, engine: Engine, corner_count: int) -> None:
         self._options, self._scenes, self._engine = options, scenes, engine
@@ -52,7 +52,7 @@ class Observer:
         self.space = spaces.observation_space(options, self._point_count, corner_count)
 
     def of_trace(self, trace: Array) -> Self:
-        """An observer of the scenes that looking ahead gave, step after step."""
+        """Make an observer of the scenes that looking ahead gave, step after step."""
         other = copy.copy(self)
         other._scenes = trace.reshape(-1)
         other.visible = np.ones((trace.size, self.visible.shape[1]), bool)
@@ -62,17 +62,17 @@ class Observer:
         return other
 
     def draw_visibility(self, rows: Array) -> None:
-        """Once for each new observation."""
+        """Draw which keypoints are visible. Call it once for each new observation."""
         if self.hides_points:
             rate = self._options.keypoint_visible_rate
             streams.draw_visibility(self._scenes, rows, rate, self.visible)
 
     def read(self, rows: Array) -> tuple[Any, Array, dict[str, Array]]:
-        """The observation, the reward and the info."""
+        """Return the observations, the rewards and the info."""
         return self.read_with_steps(rows)[:3]
 
     def read_with_steps(self, rows: Array) -> tuple[Any, Array, dict[str, Array], Array]:
-        """And each episode's length, which would cost another pass over a large batch's memory."""
+        """Return what `read` does, and each episode's length, in one pass over the scenes."""
         count = len(rows)
         state, agent, velocity, block, goal = (np.empty((count, width)) for width in _WIDTHS)
         poses = agent, velocity, block, goal
@@ -98,7 +98,7 @@ class Observer:
         return obs, reward, info | added, steps
 
     def read_single(self, rows: Array) -> tuple[Any, float, dict[str, Any]]:
-        """The same for a lone env, with no axis of envs: indexing would cost more than physics."""
+        """Return what `read` does for a single env, with no axis of envs, and faster."""
         if self._reaches_goal_state:
             obs, rewards, values = self.read(rows)
             own = {key: one[0] if one.ndim > 1 else one.item() for key, one in values.items()}
@@ -113,7 +113,7 @@ class Observer:
 
     @functools.cached_property
     def _new_arrays(self) -> Iterator[tuple[Array, ...]]:
-        """Rows of a larger array come at half the cost of arrays of their own."""
+        """An endless supply of output arrays, cut from larger ones at half the cost."""
 
         def some() -> Iterator[tuple[Array, ...]]:
             return zip(*(np.empty((64, width)) for width in _WIDTHS), strict=True)
@@ -166,6 +166,7 @@ class Observer:
         return {**seen, "agent_pos": pos_agent.copy(), **goal}
 
     def keypoints(self, rows: Array, with_goal: bool = False) -> Array:
+        """Return keypoint observations, whatever the env's `obs_type` is."""
         present = self._scenes["block_shape"][rows]
         for shape in (
             np.unique(present[self._lacks_points[present]]).tolist() if present.any() else ()
@@ -187,7 +188,7 @@ class Observer:
     def frames(
         self, rows: Array, size: tuple[int, int] | None = None, keypoints: bool = False
     ) -> Array:
-        """What `render()` shows, marks included."""
+        """Draw what `render()` shows, with the marks of the action and the keypoints."""
         options = self._options
         images = self._pictures(rows, *(size or options.render_width_height))
         if options.render_action:

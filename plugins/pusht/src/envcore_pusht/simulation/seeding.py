@@ -1,4 +1,7 @@
-"""What NumPy makes of seeds. It takes 20 µs for each, so kernels do the same for many."""
+"""Seeds NumPy's generators for many envs at once, with NumPy's own results.
+
+NumPy takes 20 µs for each seed, so kernels repeat its arithmetic.
+"""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +23,7 @@ def _are_many_and_small(seeds: Sequence[int]) -> bool:
 
 
 def streams_of(seeds: Sequence[int]) -> Array:
-    """`seeded_words` of each."""
+    """Return the four words of `default_rng(seed)` for each seed."""
     if not _are_many_and_small(seeds):
         return np.array([seeded_words(seed) for seed in seeds], np.uint64)
     streams = np.zeros((len(seeds), 4), np.uint64)
@@ -31,7 +34,10 @@ def streams_of(seeds: Sequence[int]) -> Array:
 def put_original_starts(
     generator: np.random.RandomState, places: Array, seeds: Sequence[int], states: Array
 ) -> None:
-    """Into those rows of `states`, but for seeds that the original would refuse."""
+    """Write the original's start for each seed into those rows of `states`.
+
+    Seeds that are too large for the original leave their rows as they are.
+    """
     if _are_many_and_small(seeds):
         _draw_original_starts(np.array(seeds), places, np.empty(3, np.int64), states)
         return
@@ -42,7 +48,7 @@ def put_original_starts(
 
 @inner
 def _hashed(word: int, salt: int, factor: int) -> tuple[int, int]:
-    """`SeedSequence`'s hash, and the next salt."""
+    """Hash a word as `SeedSequence` does, and return it with the next salt."""
     next_salt = salt * factor & _LOW_HALF
     word = (word ^ salt) * next_salt & _LOW_HALF
     return word ^ word >> 16, next_salt
@@ -81,7 +87,7 @@ def _following(word: int, place: int) -> int:
 
 @inner
 def _twister_word(cursor: Array) -> int:
-    """Right for the first 227. A start needs about nine, and no seed comes near that many."""
+    """Draw the next word of MT19937. Only the first 227 are right; a start needs about nine."""
     place, near, far = cursor[0] + 1, cursor[1], cursor[2]
     cursor[0], cursor[1], cursor[2] = (
         place,
@@ -98,7 +104,7 @@ def _twister_word(cursor: Array) -> int:
 
 @inner
 def _twister_signed(cursor: Array) -> float:
-    """Uniform between -1 and 1."""
+    """Draw a uniform number between -1 and 1 from MT19937."""
     return (
         2.0 * (((_twister_word(cursor) >> 5) * 2**26 + (_twister_word(cursor) >> 6)) / 2**53) - 1.0
     )

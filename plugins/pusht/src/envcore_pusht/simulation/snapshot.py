@@ -35,10 +35,12 @@ class Snapshot:
         return Snapshot(self.settings, arrays, self.version)
 
     def save(self, path: PathLike) -> None:
+        """Write the snapshot to a `.npz` file, atomically."""
         save_archive(path, FORMAT, self.version, self.settings, self.arrays)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Read a file that `save` wrote, in this release or an earlier one."""
         settings, arrays = load_archive(path, FORMAT, FORMAT_VERSION)
         if "scene.steps" not in arrays or len({array.shape[:1] for array in arrays.values()}) != 1:
             raise DataError(f"{path} does not hold one row per env in each array. Save it again.")

@@ -18,10 +18,12 @@ _DERIVED = [field[0] for field in GEOMETRY]
 
 
 def scene_columns(scenes: Array) -> dict[str, Array]:
+    """Copy scenes into a snapshot's arrays, without the fields that can be recomputed."""
     return to_columns(scenes, "scene", _DERIVED)
 
 
 def checked_scenes(arrays: Mapping[str, Array], options: Options) -> Array:
+    """Rebuild scenes from a snapshot's arrays, refusing values that are out of range."""
     scenes = from_columns(arrays, "scene", SCENE, _DERIVED)
     ticks, counts = scenes["ticks"].astype(np.int64), scenes["tick_count"]
     is_drawn = np.arange(MOST_CONTACTS) < counts[:, None]
@@ -41,7 +43,10 @@ def checked_scenes(arrays: Mapping[str, Array], options: Options) -> Array:
 
 
 def current_arrays(snapshot: Snapshot) -> Mapping[str, Array]:
-    """Format 1 knew only the default T, in tables with room for its two parts."""
+    """Return a snapshot's arrays in today's format.
+
+    Format 1 knew only the default T, and its tables had room for two parts.
+    """
     if snapshot.version > 1:
         return snapshot.arrays
     old, scenes = snapshot.arrays, np.zeros(len(snapshot), SCENE)

@@ -33,6 +33,7 @@ def _high_product(a: np.uint64, b: np.uint64) -> np.uint64:
 
 @inner
 def next_word(stream: Array) -> np.uint64:
+    """Advance a PCG64 stream, and return its next 64 bits."""
     high, low = stream[0], stream[1]
     new_low = low * _MULTIPLIER_LOW + stream[3]
     carry = np.uint64(new_low < stream[3])
@@ -50,7 +51,7 @@ def _uniform(stream: Array) -> float:
 
 @inner
 def _draw_positions(stream: Array, start: Array) -> None:
-    """Four calls of `Generator.integers`, which spends half a word on each, by Lemire's method."""
+    """Draw four coordinates as `Generator.integers` would: half a word each, by Lemire's method."""
     word, halves_left = np.uint64(0), 0
     for column in range(4):
         low, high = world.AGENT_START_RANGE if column < 2 else world.BLOCK_START_RANGE
@@ -66,7 +67,7 @@ def _draw_positions(stream: Array, start: Array) -> None:
 
 @kernel
 def draw_starts(scenes: Array, rows: Array, uniform_angle: bool, starts: Array) -> None:
-    """gym-pusht draws a uniform angle; the original scales a normal draw."""
+    """Draw a start for each env. gym-pusht's angle is uniform, and the original's is normal."""
     for index in range(len(rows)):
         stream = scenes[rows[index]].start_stream
         _draw_positions(stream, starts[index])
@@ -79,6 +80,7 @@ def draw_starts(scenes: Array, rows: Array, uniform_angle: bool, starts: Array) 
 
 @kernel
 def draw_visibility(scenes: Array, rows: Array, rate: float, visible: Array) -> None:
+    """Draw whether each keypoint is visible, with the chance `rate`."""
     for row in rows:
         for point in range(visible.shape[1]):
             visible[row, point] = _uniform(scenes[row].mask_stream) < rate

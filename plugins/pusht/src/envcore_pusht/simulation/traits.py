@@ -16,7 +16,10 @@ _SHAPE_NAMES = np.array(shapes.NAMES, object)
 
 
 class Traits:
-    """`corner_count` is that of the block, where observations list its corners."""
+    """Writes each env's traits into its scene.
+
+    `corner_count` is the block's number of corners where observations list them, and else 0.
+    """
 
     def __init__(self, options: Options, scenes: Array) -> None:
         self._options, self._scenes = options, scenes
@@ -34,7 +37,7 @@ class Traits:
         scenes["goal"] = scenes["goal_pose"]
 
     def checked(self, given: Mapping[str, Any]) -> dict[str, Array]:
-        """Those that are traits, each with a row per env."""
+        """Check the given values that are traits, and return each with a row per env."""
         values = {
             k: checked_trait(k, v, len(self._scenes)) for k, v in given.items() if k in TRAITS
         }
@@ -43,6 +46,7 @@ class Traits:
         return values
 
     def require_same_length(self, shape_indexes: Array) -> None:
+        """Refuse shapes that would change the length of the observation."""
         if self.corner_count and (4 * shapes.PART_COUNTS[shape_indexes] != self.corner_count).any():
             raise OptionError(
                 "environment_state lists the block's corners, so its length would depend on the "
@@ -50,6 +54,7 @@ class Traits:
             )
 
     def assign(self, rows: Array, values: Mapping[str, Array]) -> None:
+        """Set checked traits for the envs in `rows`."""
         for name, column in values.items():
             self._set(rows, name, column[rows])
 
@@ -61,7 +66,7 @@ class Traits:
             fit_geometry(self._scenes, rows, self._options.block_cog)
 
     def draw(self, rows: Array, given: Collection[str]) -> None:
-        """For new episodes. What their reset was given takes the place of a draw."""
+        """Draw the varied traits for new episodes, apart from those that their reset was given."""
         scenes = self._scenes
         keys, episodes = scenes["variation_key"][rows], scenes["episode"][rows]
         for variation in self._options.variations:
@@ -72,6 +77,7 @@ class Traits:
         scenes["episode"][rows] += 1
 
     def drawn(self, rows: Array) -> dict[str, Array]:
+        """Return the present values of the varied traits, for `info["variation"]`."""
         values = {one.name: self._scenes[one.name][rows] for one in self._options.variations}
         if "block_shape" in values:
             values["block_shape"] = _SHAPE_NAMES[values["block_shape"]]

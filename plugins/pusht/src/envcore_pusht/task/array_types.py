@@ -1,4 +1,4 @@
-"""Type names. Apart from `jit`, so that reading a store does not load Numba."""
+"""Names for the types of arrays. They are not in `jit`, so that reading a store loads no Numba."""
 
 from typing import Any, TypeAlias
 

@@ -1,4 +1,4 @@
-"""What may differ between the envs of one batch: its limits, and the check of users' values."""
+"""The traits that may differ between the envs of a batch, with their limits."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from envcore_pusht.task.array_types import Array
 
 @dataclass(frozen=True)
 class Trait:
-    """A number, or a row of them. `usual` is the range that `vary` draws from by default."""
+    """The limits of a trait, which is a number or a row of them. `vary` draws from `usual`."""
 
     low: float
     high: float
@@ -42,7 +42,10 @@ RESET_TRAITS = tuple(name for name in TRAITS if name not in ("k_p", "k_v", "succ
 
 
 def checked_trait(name: str, value: Any, count: int) -> Array:
-    """One value for all, or one each, as `count` rows. A shape becomes its index."""
+    """Check a trait's value, for all envs or for each, and return `count` rows of it.
+
+    The name of a shape becomes its index.
+    """
     trait = TRAITS[name]
     if name == "block_shape":
         is_list = isinstance(value, list | tuple | np.ndarray)
@@ -61,6 +64,7 @@ def checked_trait(name: str, value: Any, count: int) -> Array:
 
 
 def is_within_limits(name: str, values: Array) -> bool:
+    """Return whether all the values are allowed for a trait."""
     trait = TRAITS[name]
     within = (values >= trait.low) & (values <= trait.high)
     return bool(within.all() and not (trait.is_whole and (values % 1).any()))

@@ -30,7 +30,7 @@ _INSTALL = 'Install envcore[pusht]: in a clone of envcore, run pip install ".[pu
 
 
 def require_libraries(user: str, *modules: str) -> None:
-    """Import them, or say how to get them."""
+    """Import these modules, or say how to install them. `user` names what needs them."""
     if missing := [LIBRARIES[module][0][0] for module in modules if not _is_there(module)]:
         raise SetupError(
             f"{user} needs {', '.join(missing)}, which a slim install leaves out. {_INSTALL} "
@@ -47,6 +47,7 @@ def require_libraries(user: str, *modules: str) -> None:
 
 
 def require_zarr_3(user: str) -> None:
+    """Import zarr, and refuse version 2. `user` names what needs it."""
     require_libraries(user, "zarr")
     if has_zarr_2():
         raise SetupError(
@@ -61,10 +62,12 @@ def _is_there(module: str) -> bool:
 
 @functools.cache
 def has_zarr_2() -> bool:
+    """Return whether the installed zarr is of version 2."""
     return (installed_version("zarr") or "").startswith("2.")
 
 
 def library_findings() -> Iterator[Finding]:
+    """Report, for `envcore doctor`, which libraries are missing or clash."""
     for module, (distributions, users) in LIBRARIES.items():
         found = [name for name in distributions if installed_version(name)]
         if len(found) > 1:

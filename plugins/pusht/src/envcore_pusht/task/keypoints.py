@@ -40,6 +40,7 @@ def _over_defaults(name: str, given: Any, defaults: Mapping[str, Any]) -> dict[s
 
 
 def checked_points(given: Mapping[str, Any] | None) -> dict[str, Array]:
+    """Check a user's `local_keypoint_map`, and fill in the defaults."""
     points = {}
     for body, value in _over_defaults("local_keypoint_map", given, DEFAULT_POINTS).items():
         count = max(len(value), 1) if hasattr(value, "__len__") else 1
@@ -49,6 +50,7 @@ def checked_points(given: Mapping[str, Any] | None) -> dict[str, Array]:
 
 
 def checked_colors(given: Mapping[str, Any] | None) -> dict[str, Array]:
+    """Check a user's `color_map`, and fill in the defaults."""
     colors = {}
     for body, value in _over_defaults("color_map", given, DEFAULT_COLORS).items():
         color = require_array(f"color_map[{body!r}]", value, [(3,)])

@@ -31,18 +31,20 @@ _LARGEST_COG = 1000.0
 
 
 def usable_cores() -> int:
+    """Count the cores that this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def require_side(name: str, value: Any) -> int:
+    """Check the width or height of a picture."""
     return require_int(name, value, 1, LARGEST_PICTURE)
 
 
 @dataclass(frozen=True)
 class Options:
-    """See docs/pusht.md for what each means."""
+    """The options of `pusht/PushT-v0`. docs/pusht.md says what each means."""
 
     engine: str = "compiled"
     obs_type: str = "state"
@@ -116,6 +118,7 @@ class Options:
 
     @functools.cached_property
     def variations(self) -> list[Variation]:
+        """The checked form of `vary`."""
         return checked_variations(self.vary)
 
     @property
@@ -125,14 +128,17 @@ class Options:
 
     @property
     def threads(self) -> int:
+        """How many threads a batch may use."""
         return self.num_threads or usable_cores()
 
     @property
     def obs_width_height(self) -> tuple[int, int]:
+        """The size of the pictures in observations."""
         return self.obs_size, self.obs_size
 
     @property
     def render_width_height(self) -> tuple[int, int]:
+        """The size of the pictures of `render()`."""
         return self.render_size, self.render_size
 
     @property
@@ -177,17 +183,23 @@ class GymOptions(Options):
 
 @dataclass(frozen=True)
 class ImageOptions(Options):
+    """The defaults of `pusht/PushTImage-v0`."""
+
     obs_type: str = "pixels_agent_pos"
 
 
 @dataclass(frozen=True)
 class KeypointsOptions(Options):
+    """The defaults of `pusht/PushTKeypoints-v0`."""
+
     obs_type: str = "keypoints"
     render_action: bool = False
 
 
 @dataclass(frozen=True)
 class GoalOptions(Options):
+    """The defaults of `pusht/PushTGoal-v0`, which are stable-worldmodel's."""
+
     obs_size: int = 224
     render_action: bool = False
     terminate_on_success: bool = True
@@ -206,6 +218,7 @@ class GoalOptions(Options):
 
 
 def no_threshold_error() -> OptionError:
+    """Build the error for an option that the goal-reaching task does not have."""
     return OptionError(
         "pusht/PushTGoal-v0 takes neither success_threshold nor observe_goal: its goal is a state, "
         "in info['goal_state']. For a goal pose, use pusht/PushT-v0."
@@ -222,6 +235,7 @@ OPTIONS_BY_ID: dict[str, type[Options]] = {
 
 
 def options_for(env_id: str, given: Mapping[str, Any], batched: bool) -> Options:
+    """Check a user's options for an id, and fill in that id's defaults."""
     require_choice("env_id", env_id, OPTIONS_BY_ID)
     if OPTIONS_BY_ID[env_id] is GoalOptions and (
         "success_threshold" in given or given.get("observe_goal")

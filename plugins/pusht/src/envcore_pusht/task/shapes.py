@@ -12,7 +12,10 @@ Point = tuple[float, float]
 
 @dataclass(frozen=True)
 class Shape:
-    """Lengths are in units of `block_scale`. The moments are the originals', slips included."""
+    """A block made of boxes, with lengths in units of `block_scale`.
+
+    The moments are those of the original code, including its mistakes.
+    """
 
     boxes: tuple[tuple[float, float, float, float], ...]  # x0, y0, x1, y1, in the order added
     cog: Point
@@ -21,7 +24,7 @@ class Shape:
 
     @functools.cached_property
     def outline(self) -> list[Point]:
-        """The corners of the boxes' union, in their own direction, from the top left one."""
+        """The corners of the block's outline, in order from the top left one."""
         edges = set()  # half a unit long, so that those of touching boxes cancel
         for x0, y0, x1, y1 in self.boxes:
             for x, y in itertools.product(np.arange(x0, x1, 0.5), np.arange(y0, y1, 0.5)):
@@ -36,7 +39,7 @@ class Shape:
 
     @functools.cached_property
     def quarter_turns(self) -> list[int]:
-        """Those about its centre of gravity that leave it as it is."""
+        """The numbers of quarter turns about its centre of gravity that leave it unchanged."""
         corners = {complex(x - self.cog[0], y - self.cog[1]) for x, y in self.outline}
         return [n for n in range(4) if {corner * 1j**n for corner in corners} == corners]
 

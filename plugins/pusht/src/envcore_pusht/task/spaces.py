@@ -13,13 +13,17 @@ from envcore_pusht.task.options import Options
 
 
 def action_space(options: Options) -> Box:
+    """Build the action space of one env."""
     low, high = (-1, 1) if options.relative_actions else (0, world.ARENA)
     is_narrow = options.like_gym_pusht or options.reaches_goal_state
     return Box(low, high, (2,), np.float32 if is_narrow else np.float64)
 
 
 def observation_space(options: Options, keypoint_count: int, corner_count: int = 8) -> Space[Any]:
-    """Positions are unbounded: the agent may leave the arena, and the walls leak."""
+    """Build the observation space of one env.
+
+    Positions are unbounded, since the agent may leave the arena and the walls leak.
+    """
     bounded = options.like_gym_pusht and options.obs_type != "keypoints"
     low, high = (0, world.ARENA) if bounded else (-math.inf, math.inf)
 
@@ -53,7 +57,7 @@ def observation_space(options: Options, keypoint_count: int, corner_count: int =
 
 
 def as_actions(options: Options, targets: Array, scenes: Array) -> Array:
-    """The actions that send each env's agent toward a target; in float32, as a store keeps them."""
+    """Convert targets to the env's kind of action, in float32 as a store keeps them."""
     if options.relative_actions:
         here = np.column_stack([scenes["agent_x"], scenes["agent_y"]])
         targets = ((targets - here) / world.RELATIVE_REACH).clip(-1, 1)

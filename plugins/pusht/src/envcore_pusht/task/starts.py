@@ -11,7 +11,7 @@ LARGEST_ORIGINAL_SEED = 2**32 - 1
 
 
 def original_start(generator: np.random.RandomState, seed: int) -> tuple[float, ...]:
-    """The original's start for a seed. The generator is reused because building one is slow."""
+    """Draw the original's start for a seed. `generator` is reseeded: a new one would be slow."""
     generator.seed(seed)
     agent, block = world.AGENT_START_RANGE, world.BLOCK_START_RANGE
     positions = [generator.randint(*bounds) for bounds in (agent, agent, block, block)]
@@ -19,7 +19,10 @@ def original_start(generator: np.random.RandomState, seed: int) -> tuple[float, 
 
 
 def from_goal_frame(local: Array, goals: Array) -> Array:
-    """Starts whose block is given in the goal's frame, and whose agent in the block's."""
+    """Convert starts to world coordinates.
+
+    The block is given in the goal's frame, and the agent in the block's.
+    """
     block = _to_world(local[:, 2:4], goals[:, :2], goals[:, 2])
     turn = goals[:, 2] + local[:, 4]
     angle = np.arctan2(np.sin(turn), np.cos(turn))
@@ -33,7 +36,7 @@ def _to_world(points: Array, origins: Array, angles: Array) -> Array:
 
 
 def as_placed(start: tuple[float, ...], legacy: bool, cog: tuple[float, float]) -> Array:
-    """The first observation of a start. The legacy order turns the block about `cog` afterwards."""
+    """Compute the first observation of a start. With `legacy`, turning the block also moves it."""
     agent_x, agent_y, x, y, angle = start
     turned = _to_world(np.array([cog]), np.zeros(2), np.array([angle]))[0]
     block = np.add((x, y), np.subtract(cog, turned) * legacy)

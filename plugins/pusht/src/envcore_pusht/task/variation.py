@@ -28,19 +28,23 @@ def _mixed(words: Array) -> Array:
 
 
 def keys_of(seeds: Sequence[int]) -> Array:
+    """Hash seeds into the keys from which their envs' variations are drawn."""
     return _mixed(np.array([(seed + _STRIDE) % 2**64 for seed in seeds], np.uint64))
 
 
 @dataclass(frozen=True)
 class Variation:
-    """`values` are a low and a high row, or choices; or none, for a goal anywhere inside."""
+    """One trait that is drawn for each episode.
+
+    `values` holds the two ends of a range, or the choices. It is `None` for a goal anywhere inside.
+    """
 
     name: str
     values: Array | None
     is_range: bool
 
     def draw(self, keys: Array, episodes: Array, parts: Array) -> Array:
-        """A row per env. `parts` are the boxes of each env's block, in pixels."""
+        """Draw a value for each env. `parts` are the boxes of each env's block, in pixels."""
         trait, first = TRAITS[self.name], list(TRAITS).index(self.name) * _DRAWS_PER_NAME + 1
         places = np.arange(first, first + 3, dtype=np.uint64) * np.uint64(_STRIDE)
         words = _mixed(_mixed(keys + episodes.astype(np.uint64))[:, None] + places)
@@ -55,6 +59,7 @@ class Variation:
 
 
 def _goals_inside(shares: Array, parts: Array) -> Array:
+    """Turn uniform draws into goal poses that lie wholly inside the walls."""
     angles = math.pi * (2 * shares[:, 2:] - 1)
     x, y = (
         parts[:, :, columns].reshape(len(parts), -1) for columns in ([0, 2, 2, 0], [1, 1, 3, 3])
@@ -67,7 +72,7 @@ def _goals_inside(shares: Array, parts: Array) -> Array:
 
 
 def checked_variations(vary: Any) -> list[Variation]:
-    """In the order of `TRAITS`, so that a goal is drawn after its shape."""
+    """Check the option `vary`. The result has the order of `TRAITS`: shapes before goals."""
     if isinstance(vary, str):
         vary = [vary]
     if not isinstance(vary, Mapping | Sequence | Set | None):

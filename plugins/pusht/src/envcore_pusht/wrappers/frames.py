@@ -21,6 +21,7 @@ NAME = "pusht/frames"
 
 
 def wrap_frames(env: AnyEnv, options: Mapping[str, Any]) -> AnyEnv:
+    """Apply this wrapper to a single env or a batch."""
     reject_unknown(options, ["env_id"], NAME)
     return BatchFrames(env, **options) if isinstance(env, VectorEnv) else Frames(env, **options)
 
@@ -31,7 +32,7 @@ def _space(env: AnyEnv) -> Box:
 
 
 def _look(env: AnyEnv) -> tuple[Array, dict[str, Any]]:
-    """The observation and the added info, with a row per env."""
+    """Draw the envs, and return the observation and the added info, with a row per env."""
     pusht = pusht_of(env, NAME)
     images, scenes = pusht.draw(), pusht.simulation.scenes
     obs = images.transpose(0, 3, 1, 2)[:, None].astype(np.float32, order="C") / np.float32(255)
@@ -43,7 +44,7 @@ def _look(env: AnyEnv) -> tuple[Array, dict[str, Any]]:
 
 
 class Frames(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
-    """The observation is `render()`, as float (1, 3, H, W) in [0, 1]."""
+    """Makes `render()` the observation, as float (1, 3, H, W) in [0, 1]."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], env_id: Any = None) -> None:
         RecordConstructorArgs.__init__(self, env_id=env_id)
@@ -66,6 +67,8 @@ class Frames(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
 
 class BatchFrames(BatchWrapper):
+    """The batched form of `Frames`."""
+
     def __init__(self, env: "VectorEnv[Any, Any, Any]", env_id: Any = None) -> None:
         super().__init__(env)
         if env.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP:

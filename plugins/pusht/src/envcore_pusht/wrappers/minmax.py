@@ -25,6 +25,7 @@ _FIELDS = [field.name for field in dataclasses.fields(Normalizer)]
 
 
 def wrap_minmax(env: AnyEnv, options: Mapping[str, Any]) -> AnyEnv:
+    """Apply this wrapper to a single env or a batch."""
     reject_unknown(options, ["normalizer", "demos", "pad_to", "unnormalize_actions"], NAME)
     if ("normalizer" in options) == ("demos" in options):
         raise OptionError(f"{NAME} needs either normalizer=Normalizer(...) or demos=PATH.")
@@ -40,6 +41,8 @@ def wrap_minmax(env: AnyEnv, options: Mapping[str, Any]) -> AnyEnv:
 
 
 class _Scaling:
+    """The arithmetic and the spaces that both wrappers share."""
+
     def __init__(self, normalizer: Any, actions: bool, obs_space: Any, action_space: Any) -> None:
         if isinstance(normalizer, Mapping) and sorted(normalizer) == sorted(_FIELDS):
             normalizer = Normalizer(**normalizer)
@@ -60,7 +63,7 @@ class _Scaling:
         self.action_space = Box(-1, 1, (2,), action_space.dtype) if actions else action_space
 
     def obs(self, obs: Array) -> Array:
-        """The mask, which follows the coordinates, stays as it is."""
+        """Normalise the coordinates, and leave the mask that follows them as it is."""
         scaled = obs.copy()
         scaled[..., : self._size] = self.normalizer.normalize(obs[..., : self._size])
         return scaled
@@ -74,6 +77,8 @@ class _Scaling:
 
 
 class MinMax(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """Scales keypoints to [-1, 1]. With `unnormalize_actions`, actions are in that range too."""
+
     def __init__(
         self, env: gymnasium.Env[Any, Any], normalizer: Any, unnormalize_actions: bool = False
     ) -> None:
@@ -99,6 +104,8 @@ class MinMax(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
 
 class BatchMinMax(BatchWrapper):
+    """The batched form of `MinMax`."""
+
     def __init__(
         self, env: "VectorEnv[Any, Any, Any]", normalizer: Any, unnormalize_actions: bool = False
     ) -> None:

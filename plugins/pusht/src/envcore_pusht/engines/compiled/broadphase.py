@@ -38,6 +38,7 @@ _PADDING = 0.10000000149011612
 
 @inlined
 def padded(box: Box, velocity: Vec) -> Box:
+    """Enlarge a box by a share of its size, and further in the direction of its motion."""
     x0, y0, x1, y1 = box
     pad_x, pad_y = (x1 - x0) * _PADDING, (y1 - y0) * _PADDING
     ahead_x, ahead_y = velocity[0] * _PADDING, velocity[1] * _PADDING
@@ -56,11 +57,13 @@ def _pad(body: Record, shape: int, velocity: Vec) -> None:
 
 @inner
 def _remoteness(a: Box, b: Box) -> float:
+    """Measure how far apart the middles of two boxes are, as Chipmunk does to break ties."""
     return abs(a[0] + a[2] - b[0] - b[2]) + abs(a[1] + a[3] - b[1] - b[3])
 
 
 @inner
 def _box_round(body: Record, start: int, stop: int) -> Box:
+    """Return the box round the leaves from `start` to `stop`."""
     box = box_at(body.padded_boxes, body.order[start])
     for place in range(start + 1, stop):
         box = merge(box, box_at(body.padded_boxes, body.order[place]))
@@ -69,7 +72,7 @@ def _box_round(body: Record, start: int, stop: int) -> Box:
 
 @apart
 def _insert(body: Record, shape: int, count: int) -> None:
-    """Add to `count` leaves. At each node, take the side that makes the smaller boxes."""
+    """Add a shape to a tree of `count` leaves, taking at each node the side with smaller boxes."""
     own, start, stop, depth = box_at(body.padded_boxes, shape), 0, count, 0
     while stop - start > 1:
         node = start
@@ -100,6 +103,7 @@ def _remove(body: Record, shape: int, count: int) -> None:
 
 @inner
 def _forget(body: Record, shape: int) -> None:
+    """Drop every remembered meeting of a shape."""
     body.partner_count[shape] = 0
     for other in range(MOVERS):
         kept = 0
@@ -112,6 +116,7 @@ def _forget(body: Record, shape: int) -> None:
 
 @inner
 def _remember(body: Record, shape: int, partner: int) -> None:
+    """Record that a shape has met a partner."""
     body.partners[shape, body.partner_count[shape]] = partner
     body.partner_count[shape] += 1
     body.search_hints[min(shape, partner), max(shape, partner) - AGENT] = 0
@@ -126,6 +131,7 @@ def _may_touch(body: Record, shape: int, other: int) -> bool:
 
 @inner
 def add_pair(work: Record, part: int, obstacle: int, has_met: bool) -> None:
+    """List a part and an obstacle that may touch. `has_met` says that they met before."""
     pair = work.pairs[work.pair_count]
     pair[0], pair[1], pair[2] = part, obstacle, has_met
     work.pair_count += 1
@@ -133,6 +139,7 @@ def add_pair(work: Record, part: int, obstacle: int, has_met: bool) -> None:
 
 @apart
 def _meet_afresh(body: Record, work: Record, place: int, count: int) -> None:
+    """List the pairs of a shape that has just moved in the tree, in Chipmunk's order."""
     shape = widen(body.order[place])
     if shape != AGENT:
         for wall in _WALL_ORDER:
@@ -157,7 +164,7 @@ def _meet_afresh(body: Record, work: Record, place: int, count: int) -> None:
 
 @inner
 def start_broadphase(scene: Record, body: Record, work: Record) -> None:
-    """The state after adding the agent, then each part. `body.boxes` must hold their homes."""
+    """Build the tree by adding the agent, then each part, from the boxes in `body.boxes`."""
     for shape in range(MOVERS):
         body.partner_count[shape] = work.moved[shape] = 0
     _pad(body, AGENT, (0.0, 0.0))
@@ -196,7 +203,7 @@ def refit(scene: Record, body: Record, work: Record) -> bool:
 
 @apart
 def list_pairs(scene: Record, body: Record, work: Record) -> None:
-    """Those that may touch, after `refit`."""
+    """List the pairs that may touch, in the order in which they are solved. Call `refit` first."""
     count, work.pair_count = scene.part_count + 1, 0
     for place in range(count):
         shape = widen(body.order[place])
@@ -210,7 +217,7 @@ def list_pairs(scene: Record, body: Record, work: Record) -> None:
 
 @inlined
 def refit_agent(scene: Record, body: Record, work: Record, padded_box: Box) -> None:
-    """The same, where only the agent has left its padded box, and has this new one."""
+    """Do `refit` and `list_pairs`, for an agent that alone has left its box and has a new one."""
     for shape in range(MOVERS):
         work.moved[shape] = shape == AGENT
     set_box(body.padded_boxes, AGENT, padded_box)

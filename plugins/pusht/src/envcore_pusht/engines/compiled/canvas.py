@@ -65,10 +65,12 @@ CANVAS = np.dtype(
 
 
 def pack(color: tuple[int, int, int]) -> int:
+    """Pack a colour into one integer, with red in its lowest byte."""
     return color[0] | color[1] << 8 | color[2] << 16
 
 
 def sample_axis(size: int, horizontal: bool) -> Record:
+    """Work out which arena pixels a resize to `size` reads along one axis, and their weights."""
     position = ((np.arange(size) + 0.5) * (1 / (size / world.ARENA)) - 0.5).astype(np.float32)
     first = np.floor(position).astype(np.int64)
     share = position - first.astype(np.float32)
@@ -86,7 +88,7 @@ def sample_axis(size: int, horizontal: bool) -> Record:
 
 @inlined
 def samples_between(axis: Record, low: int, high: int) -> tuple[int, int]:
-    """The range of samples from arena pixel `low` to `high`; empty if there are none."""
+    """Return the range of samples from arena pixel `low` to `high`, which may be empty."""
     start = axis.samples_before[min(max(low, 0), world.ARENA)]
     stop = axis.samples_before[min(max(high + 1, 0), world.ARENA)]
     return widen(start), widen(stop)
@@ -94,7 +96,7 @@ def samples_between(axis: Record, low: int, high: int) -> tuple[int, int]:
 
 @inner
 def fill_spans(canvas: Record, first_row: int, stop_row: int, span: Span, color: int) -> None:
-    """In up to `WIDTH` rows."""
+    """Colour a span of pixels in each of up to `WIDTH` rows. Walls stay on top."""
     store(canvas.scratch[0], 0, clamp(span[0], 0, world.ARENA))
     store(canvas.scratch[1], 0, clamp(span[1] + 1, 0, world.ARENA))
     for lane in range(min(stop_row - first_row, WIDTH)):
@@ -115,6 +117,7 @@ def fill_spans(canvas: Record, first_row: int, stop_row: int, span: Span, color:
 
 @inlined
 def wipe(canvas: Record) -> None:
+    """Restore the empty arena in every tile that was drawn on."""
     for row in range(canvas.y.count):
         tiles, canvas.dirty[row] = widen(canvas.dirty[row]), 0
         while tiles:
@@ -125,7 +128,7 @@ def wipe(canvas: Record) -> None:
 
 @inlined
 def _read_row(canvas: Record, row: int, x: int) -> tuple[Wide, Wide]:
-    """The colours of the two samples that output pixels read, from column `x` on."""
+    """Read the two samples of a row that each output pixel mixes, from column `x` on."""
     if canvas.is_paired:
         left, right = load_pairs(canvas.colors[row], 2 * x)
     else:
@@ -139,13 +142,14 @@ def _read_row(canvas: Record, row: int, x: int) -> tuple[Wide, Wide]:
 
 @inlined
 def _weighed(colors: tuple[Wide, Wide], across: tuple[Wide, Wide], down: int, shift: int) -> Wide:
+    """Mix one channel of two samples, and scale it by the weight of their row."""
     mixed = (colors[0] >> shift & 255) * across[0] + (colors[1] >> shift & 255) * across[1]
     return (mixed >> 4) * down >> 16
 
 
 @inlined
 def _resized(canvas: Record, x: int, y: int) -> Wide:
-    """Output pixels of row `y`, from column `x` on."""
+    """Compute `WIDTH` output pixels of row `y`, from column `x` on."""
     upper, lower = (
         _read_row(canvas, canvas.y.taps[0, y], x),
         _read_row(canvas, canvas.y.taps[1, y], x),

@@ -1,4 +1,4 @@
-"""The most usual step, for several envs side by side: the block rests, and the agent passes it."""
+"""Steps several envs side by side in the most usual case: the block rests, and is not touched."""
 
 from envcore_pusht.engines.compiled import physics
 from envcore_pusht.engines.compiled.broadphase import padded, refit_agent
@@ -31,7 +31,7 @@ from envcore_pusht.task.array_types import Array, Record
 
 @inlined
 def _fly(lanes: Record, most_parts: int) -> int:
-    """Returns the lanes whose agent came near the block."""
+    """Move the agents through one step, and return the lanes whose agent came near the block."""
     near, strays, radius = 0, lane_numbers() * 0, load(lanes.traits[3], 0)
     origin, (cos, sin) = wide_vec(lanes.pose, 0), wide_vec(lanes.pose, 2)
     box = wide_box(lanes.padded_boxes[AGENT])
@@ -52,7 +52,7 @@ def _fly(lanes: Record, most_parts: int) -> int:
 
 @inlined
 def coast(scenes: Array, bodies: Array, rows: Array, work: Record) -> int:
-    """Step envs whose blocks rest. Returns the lanes that may push, which it leaves alone."""
+    """Step envs whose blocks rest. Return the lanes that may push, which are left unstepped."""
     lanes, most_parts = work.lanes, 0
     for lane in range(len(rows)):
         scene, body = scenes[rows[lane]], bodies[rows[lane]]

@@ -46,7 +46,7 @@ _MARGIN = 1e-3  # pixels; far above any rounding, so that shortcuts change no re
 
 @inlined
 def recall(body: Record, part: int, memory: int, feature: int) -> tuple[bool, float]:
-    """Whether a pair touched a physics step ago, and the recent impulse between those features."""
+    """Return whether a pair touched one physics step ago, and its remembered impulse."""
     age, impulse = body.clock - body.touched_at[part, memory], 0.0
     for old in range(2):
         is_same = (age <= world.CONTACT_MEMORY) & (body.features[part, memory, old] == feature)
@@ -67,6 +67,7 @@ def _add_contact(
     on_obstacle: Vec,
     on_block: Vec,
 ) -> None:
+    """Add a contact for the solver, starting from the impulse that it last had."""
     if work.contact_count == MOST_CONTACTS:
         return
     contact = work.contacts[work.contact_count]
@@ -86,19 +87,20 @@ def _add_contact(
 
 @inlined
 def in_block_frame(scene: Record, body: Record, point: Vec) -> Vec:
+    """Convert a point from world coordinates to the block's."""
     return rotate(sub(point, (scene.block_x, scene.block_y)), body.cos, -body.sin)
 
 
 @inlined
 def is_clear(box: Box, local: Vec, radius: float) -> Wide:
-    """Whether an agent, in the block's frame, plainly does not touch a part."""
+    """Return whether an agent, given in the block's frame, is surely too far to touch a part."""
     gap = sub(local, (clamp(local[0], box[0], box[2]), clamp(local[1], box[1], box[3])))
     return dot(gap, gap) > (radius + _MARGIN) * (radius + _MARGIN)
 
 
 @inlined
 def edge_faced(box: Box, local: Vec) -> Wide:
-    """The first corner of the edge that a point plainly lies across from, or -1."""
+    """Return the first corner of the edge that a point lies squarely across from, or -1."""
     (x0, y0, x1, y1), (x, y) = box, local
     level = where(y < y0 - _MARGIN, 0, where(y > y1 + _MARGIN, 2, -1))
     upright = where(x < x0 - _MARGIN, 3, where(x > x1 + _MARGIN, 1, -1))
@@ -108,12 +110,13 @@ def edge_faced(box: Box, local: Vec) -> Wide:
 
 @inlined
 def edge_vertices(corner: int) -> tuple[int, int]:
+    """Number the two ends of an edge as `separation` numbers vertices."""
     return 4 + (corner + 1 & 3), 4 + corner
 
 
 @inner
 def _facing_edge(body: Record, part: int, direction: Vec) -> int:
-    """The first corner of the part's edge that faces most nearly in a direction."""
+    """Return the first corner of the part's edge that faces most nearly in a direction."""
     corner = farthest_corner(body.corners[part], direction)
     before = rotate(vec_at(_EDGE_NORMALS, corner), body.cos, body.sin)
     after = rotate(vec_at(_EDGE_NORMALS, (corner + 1) & 3), body.cos, body.sin)
@@ -122,7 +125,7 @@ def _facing_edge(body: Record, part: int, direction: Vec) -> int:
 
 @inner
 def _level_with(start: Vec, end: Vec, point: Vec, normal: Vec) -> Vec:
-    """The point of an edge that lies across from `point`, looking along the normal."""
+    """Find the point of an edge that lies across from `point`, looking along the normal."""
     offset = cross(start, normal)
     inverse_span = 1.0 / (cross(end, normal) - offset + TINY)
     share = clamp((cross(point, normal) - offset) * inverse_span, 0.0, 1.0)
@@ -162,6 +165,7 @@ def _search(
 def _touch_agent(
     scene: Record, body: Record, work: Record, part: int, local: Vec, hint: int
 ) -> int:
+    """Add the contact of a part with the agent, if they touch. Return the next search's hint."""
     agent = (scene.agent_x, scene.agent_y)
     pair = (agent, agent, body.corners[part])
     corner = edge_faced(box_at(scene.parts, part), local)
@@ -178,6 +182,7 @@ def _touch_agent(
 
 @apart
 def _touch_wall(scene: Record, body: Record, work: Record, part: int, wall: int, hint: int) -> int:
+    """Add the contacts of a part with a wall, if they touch. Return the next search's hint."""
     ends = WALL_ENDS[wall - FIRST_WALL]
     pair = (vec_at(ends, 0), vec_at(ends, 1), body.corners[part])
     first, second = _search(body, work, pair, part, box_at(WALL_BOXES, wall - FIRST_WALL), hint)
@@ -189,16 +194,19 @@ def _touch_wall(scene: Record, body: Record, work: Record, part: int, wall: int,
 
 @inlined
 def extent_of(body: Record) -> Box:
+    """Return the box round the whole block."""
     return body.extent[0], body.extent[1], body.extent[2], body.extent[3]
 
 
 @inlined
 def is_in_the_open(body: Record) -> bool:
+    """Return whether the block is clear of every wall."""
     return contains(OPEN_FLOOR, extent_of(body))
 
 
 @inlined
 def find_contacts(scene: Record, body: Record, work: Record) -> None:
+    """Fill `work.contacts` with all the contacts of this physics step, in Chipmunk's order."""
     work.contact_count = work.pair_count = 0
     local = in_block_frame(scene, body, (scene.agent_x, scene.agent_y))
     near = 0  # a bit for each part that the agent may touch

@@ -45,6 +45,7 @@ def _mean_height(y0: Wide, y1: Wide, ceiling: float) -> Wide:
 
 @inlined
 def _area_under(a: tuple[Wide, Wide], b: tuple[Wide, Wide], box: Box) -> Wide:
+    """Compute the signed area under each edge from `a` to `b`, within a box."""
     x0, x1 = clamp(a[0], box[0], box[2]), clamp(b[0], box[0], box[2])
     slope = (b[1] - a[1]) / (b[0] - a[0])
     y0, y1 = a[1] + slope * (x0 - a[0]), a[1] + slope * (x1 - a[0])
@@ -53,6 +54,7 @@ def _area_under(a: tuple[Wide, Wide], b: tuple[Wide, Wide], box: Box) -> Wide:
 
 @apart
 def coverage(scene: Record, body: Record, work: Record) -> float:
+    """Compute the share of the goal that the block covers."""
     turn, edges = work.goal_turn, _EDGES[scene.block_shape]
     if turn[0] != scene.goal[2]:
         turn[0], turn[1], turn[2] = scene.goal[2], math.cos(scene.goal[2]), math.sin(scene.goal[2])

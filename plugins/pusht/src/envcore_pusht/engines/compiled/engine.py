@@ -35,6 +35,8 @@ def _copy_of(work: Array) -> Array:
 
 
 class CompiledEngine:
+    """The engine that runs our own kernels. `Engine` describes its methods."""
+
     bytes_per_env: ClassVar[int] = BODY.itemsize
 
     def __init__(self, options: Options, scenes: Array) -> None:
@@ -51,7 +53,7 @@ class CompiledEngine:
         )
 
     def place(self, rows: Array, starts: Array, afresh: bool = True) -> None:
-        """Unless `afresh`, the world runs on, with its overlaps and cached impulses."""
+        """Put envs at their starts. Unless `afresh`, they keep their overlaps and impulses."""
         scenes, bodies = self._scenes, self._bodies
 
         def place_part(part: slice, work: Array) -> None:
@@ -76,14 +78,17 @@ class CompiledEngine:
 
     @functools.cached_property
     def _lone_step(self) -> tuple[Any, Callable[[], None]]:
-        """Made once, since the arguments would cost more than the physics."""
+        """The action buffer and the bound kernel of a single env.
+
+        They are made once, since preparing the arguments would cost more than the physics.
+        """
         actions = np.empty((1, 1, 2))
         arguments = self._scenes, self._bodies, np.arange(1), actions, self._work, _NO_TRACE
         step = functools.partial(for_types_of(physics.advance, *arguments), *arguments)
         return actions[0, 0].data, step
 
     def look_ahead(self, sources: Array, actions: Array, absolute: bool = False) -> Array:
-        """With `absolute`, the actions are targets, whatever the env takes."""
+        """Step copies of envs. With `absolute` the actions are targets, whatever the env takes."""
         trace = np.empty(actions.shape[:2], SCENE)
         scenes, bodies = copies_of(self._scenes, sources), copies_of(self._bodies, sources)
         rows = np.arange(len(sources))
@@ -99,7 +104,7 @@ class CompiledEngine:
         return trace
 
     def _share(self, job: Callable[[slice, Array], None], count: int, least_each: int) -> None:
-        """Each piece gets scratch space that no other thread is using."""
+        """Split a job among threads, giving each piece scratch space of its own."""
         if self._threads == 1 or count < 2 * least_each:
             job(slice(None), self._work)
             return
@@ -129,7 +134,7 @@ class CompiledEngine:
 
 
 def _indexes_are_sound(bodies: Array, part_counts: Array) -> bool:
-    """Kernels do not check bounds, so what they use as indexes is checked on the way in."""
+    """Return whether every index in a snapshot is in range. Kernels do not check bounds."""
     counts, partners = bodies["partner_count"], bodies["partners"]
     places, last = np.arange(MOVERS), part_counts[:, None]
     of_parts, of_agent = partners[:, :AGENT], partners[:, AGENT]

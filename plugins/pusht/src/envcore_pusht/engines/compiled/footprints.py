@@ -26,7 +26,7 @@ _FAR_OUTSIDE = 1e8  # keeps pixel arithmetic inside its integers
 
 
 def disc_half_widths(radius: int) -> Array:
-    """Half the width of each row of a midpoint-circle disc, outwards from its middle."""
+    """List half the width of each row of a midpoint-circle disc, outwards from its middle."""
     half_widths = np.zeros(radius + 1, np.int64)
     x, y, error = 0, radius, 1 - radius
     while x < y:
@@ -50,6 +50,7 @@ DISCS = np.array(
 
 @inner
 def to_pixel(point: Vec) -> Pixel:
+    """Round a point to the nearest pixel."""
     x, y = (
         clamp(point[0], -_FAR_OUTSIDE, _FAR_OUTSIDE),
         clamp(point[1], -_FAR_OUTSIDE, _FAR_OUTSIDE),
@@ -59,7 +60,7 @@ def to_pixel(point: Vec) -> Pixel:
 
 @apart
 def fill_disc(canvas: Record, middle: Pixel, radius: int, color: int) -> None:
-    """The disc is centred on the top left corner of its middle pixel."""
+    """Draw a disc, centred on the top left corner of its middle pixel."""
     x, y = middle
     start, stop = samples_between(canvas.y, y - radius, y + radius - 1)
     while start < stop:
@@ -87,7 +88,7 @@ def _widened(canvas: Record, span: Span, a: Pixel, b: Pixel, y: Wide) -> Span:
 
 @apart
 def fill_quad(canvas: Record, quad: Quad, color: int) -> None:
-    """For convex quadrilaterals."""
+    """Draw a filled convex quadrilateral."""
     a, b, c, d = quad
     start, stop = samples_between(
         canvas.y, min(a[1], b[1], c[1], d[1]), max(a[1], b[1], c[1], d[1])
@@ -103,7 +104,7 @@ def fill_quad(canvas: Record, quad: Quad, color: int) -> None:
 
 @inner
 def _share_inside(origin: int, travel: int) -> Vec:
-    """The shares of a move along one axis between which it is on the canvas."""
+    """Find the shares of a move along one axis between which it is on the canvas."""
     if travel == 0:
         return (0.0, 1.0) if 0 <= origin <= world.ARENA else (1.0, 0.0)
     at_zero, at_side = -origin / travel, (world.ARENA - origin) / travel
@@ -129,14 +130,14 @@ def _drift(steps: Wide, major: int, minor: int) -> Wide:
 
 @inlined
 def _steps_to_drift(drift: Wide, major: int, minor: int, most: int) -> Wide:
-    """The inverse: the first step at which it has moved that far, or `most`."""
+    """Find the first step at which Bresenham's line has drifted that far, or `most`."""
     steps = (drift * major - (major - 1) // 2 + minor - 1) / minor
     return truncated(where(drift > 0, least(steps, most), 0))
 
 
 @apart
 def _clipped(a: Pixel, b: Pixel) -> tuple[Pixel, int]:
-    """Where pygame starts a wide line, and how many pixels it goes on for."""
+    """Find where pygame starts a wide line, and how many pixels it goes on for."""
     dx, dy = abs(b[0] - a[0]), abs(b[1] - a[1])
     if _on_canvas(a[0], a[1]) & _on_canvas(b[0], b[1]):
         return a, max(dx, dy) + 1
@@ -161,7 +162,7 @@ def _clipped(a: Pixel, b: Pixel) -> tuple[Pixel, int]:
 
 @apart
 def _wide_line(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
-    """Bresenham's line, with a bar across it at each pixel. It is worked out for each row."""
+    """Draw Bresenham's line with a bar across it at each pixel, as a span in each row."""
     (x, y), length = _clipped(a, b)
     dx, dy = abs(b[0] - a[0]), abs(b[1] - a[1])
     step_x, step_y = (1 if a[0] < b[0] else -1), (1 if a[1] < b[1] else -1)
@@ -185,7 +186,7 @@ def _wide_line(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
 
 @apart
 def stroke(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
-    """A thick side in pymunk's debug draw: a line, a quadrilateral, and a cap at its start.
+    """Draw a thick side as pymunk's debug draw does: a line, a quadrilateral, and a cap at `a`.
 
     The next side of the outline gives the cap at its end.
     """
@@ -217,7 +218,7 @@ def _blend(canvas: Record, pixel: Pixel, color: int, opacity: np.float32) -> Non
 
 @apart
 def smooth_line(canvas: Record, a: Pixel, b: Pixel, color: int) -> None:
-    """Wu's antialiased line, in float32."""
+    """Draw Wu's antialiased line, in float32 as pygame does."""
     steep = abs(b[0] - a[0]) < abs(b[1] - a[1])
     if steep:
         a, b = (a[1], a[0]), (b[1], b[0])

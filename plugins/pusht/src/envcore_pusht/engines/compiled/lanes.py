@@ -1,4 +1,4 @@
-"""Steps a batch in groups that fill a vector's lanes, with envs that do alike in each."""
+"""Groups envs by their kind of contact, so that each vector's lanes take one branch."""
 
 from envcore_pusht.engines.compiled import physics
 from envcore_pusht.engines.compiled.coasting import coast
@@ -12,6 +12,7 @@ from envcore_pusht.task.array_types import Array, Record
 
 @inlined
 def _step(scenes: Array, bodies: Array, rows: Array, actions: Array, work: Record) -> None:
+    """Step each env once: in a group that coasts, in a group that pushes, or alone at a wall."""
     resting, others, resting_count, other_count = work.waiting[0], work.waiting[1], 0, 0
     for index in range(len(rows)):
         row, is_last = rows[index], index == len(rows) - 1
@@ -40,7 +41,7 @@ def _step(scenes: Array, bodies: Array, rows: Array, actions: Array, work: Recor
 def advance(
     scenes: Array, bodies: Array, rows: Array, actions: Array, works: Array, trace: Array
 ) -> None:
-    """As `physics.advance`."""
+    """Step envs as `physics.advance` does, with the same numbers, several at a time."""
     for step in range(len(actions)):
         _step(scenes, bodies, rows, actions[step], works[0])
         if len(trace):

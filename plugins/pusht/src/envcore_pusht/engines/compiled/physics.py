@@ -40,11 +40,13 @@ _NO_BOX = (math.inf, math.inf, -math.inf, -math.inf)
 
 @inlined
 def box_round(position: Vec, radius: float) -> Box:
+    """Return the box round a disc."""
     return position[0] - radius, position[1] - radius, position[0] + radius, position[1] + radius
 
 
 @inlined
 def put_agent(scene: Record, body: Record, position: Vec) -> None:
+    """Set the agent's position and its box."""
     scene.agent_x, scene.agent_y = position
     set_box(body.boxes, AGENT, box_round(position, scene.agent_radius))
 
@@ -56,6 +58,7 @@ def _turn_block(scene: Record, body: Record, angle: float) -> None:
 
 @inlined
 def cog_of(scene: Record) -> Vec:
+    """Return the block's centre of gravity, in its own frame."""
     return scene.cog[0], scene.cog[1]
 
 
@@ -66,6 +69,7 @@ def _set_block_origin(scene: Record, body: Record, origin: Vec) -> None:
 
 @inner
 def update_outline(scene: Record, body: Record, cog: Vec) -> None:
+    """Recompute the block's origin, corners and boxes from its pose."""
     cos, sin = body.cos, body.sin
     origin, extent = sub((body.x, body.y), rotate(cog, cos, sin)), _NO_BOX
     scene.block_x, scene.block_y = origin
@@ -82,6 +86,7 @@ def update_outline(scene: Record, body: Record, cog: Vec) -> None:
 
 @apart
 def _hold_inside(scene: Record, body: Record) -> None:
+    """Shift the block back inside the walls, for the option `solid_walls`."""
     x0, y0, x1, y1 = extent_of(body)
     low, high = world.SOLID_RANGE
     shift = (max(low - x0, 0.0) + min(high - x1, 0.0), max(low - y0, 0.0) + min(high - y1, 0.0))
@@ -92,7 +97,7 @@ def _hold_inside(scene: Record, body: Record) -> None:
 
 @inlined
 def _move(scene: Record, body: Record) -> bool:
-    """Returns whether the block moved. Most of the time it rests, and its outline holds."""
+    """Move the agent and the block through one physics step. Return whether the block moved."""
     body.clock += 1
     travel = scale((scene.agent_vx, scene.agent_vy), world.DT)
     put_agent(scene, body, add((scene.agent_x, scene.agent_y), travel))
@@ -110,7 +115,7 @@ def _move(scene: Record, body: Record) -> bool:
 
 @inner
 def detect(scene: Record, body: Record, work: Record) -> None:
-    """A physics step moves the bodies, then does this, and then `resolve`."""
+    """Find the contacts of a physics step. It comes after `_move`, and before `resolve`."""
     if work.solid_walls:
         _hold_inside(scene, body)
     find_contacts(scene, body, work)
@@ -118,6 +123,7 @@ def detect(scene: Record, body: Record, work: Record) -> None:
 
 @inner
 def resolve(scene: Record, body: Record, work: Record) -> None:
+    """End a physics step: damp the block's motion, and solve its contacts."""
     body.vx *= work.velocity_kept
     body.vy *= work.velocity_kept
     body.spin *= work.velocity_kept
@@ -128,18 +134,21 @@ def resolve(scene: Record, body: Record, work: Record) -> None:
 
 @inlined
 def tick_ends(normal: Vec, on_obstacle: Vec, on_block: Vec) -> Box:
+    """Return the two ends of the short line that pictures show at a contact."""
     overhang = scale(normal, world.TICK_OVERHANG)
     return sub(on_obstacle, overhang) + add(on_block, overhang)
 
 
 @inlined
 def add_tick(scene: Record, ends: Box) -> None:
+    """Add a contact's line to those that the scene shows."""
     set_box(scene.ticks, scene.tick_count, to_pixel(ends[:2]) + to_pixel(ends[2:]))
     scene.tick_count += 1
 
 
 @inner
 def keep_ticks(scene: Record, body: Record, work: Record) -> None:
+    """Record the latest physics step's contacts in the scene, for drawing."""
     scene.tick_count = 0
     for index in range(work.contact_count):
         one = work.contacts[index]
@@ -150,7 +159,7 @@ def keep_ticks(scene: Record, body: Record, work: Record) -> None:
 
 @apart
 def _build_at_home(scene: Record, body: Record, work: Record) -> None:
-    """The world as the original builds it. The order of later contacts depends on this."""
+    """Rebuild the world as the original does, since the order of later contacts depends on it."""
     body.vx = body.vy = body.spin = body.bias_vx = body.bias_vy = body.bias_spin = 0.0
     body.clock = world.CONTACT_MEMORY
     for part in range(PARTS):
@@ -169,7 +178,10 @@ def _build_at_home(scene: Record, body: Record, work: Record) -> None:
 def place(
     scenes: Array, bodies: Array, rows: Array, starts: Array, works: Array, afresh: bool
 ) -> None:
-    """The first physics step is left to `advance`, so that the solver is compiled once."""
+    """Put envs at their starts.
+
+    The first physics step is left to `advance`, so that the solver is compiled only once.
+    """
     for index in range(len(rows)):
         scene, body, start = scenes[rows[index]], bodies[rows[index]], starts[index]
         if afresh:
@@ -186,18 +198,21 @@ def place(
 
 @kernel
 def score(scenes: Array, bodies: Array, rows: Array, works: Array) -> None:
+    """Measure the coverage of some envs."""
     for row in rows:
         scenes[row].coverage = coverage(scenes[row], bodies[row], works[0])
 
 
 @inlined
 def steered(position: Vec, velocity: Vec, target: Vec, gains: Vec) -> Vec:
+    """Return the agent's velocity after one physics step of its PD controller."""
     pull, drag = scale(sub(target, position), gains[0]), scale(velocity, gains[1])
     return add(velocity, scale(sub(pull, drag), world.DT))
 
 
 @inlined
 def block_rests_in_the_open(body: Record) -> bool:
+    """Return whether the block is still, and clear of every wall."""
     motion = abs(body.vx) + abs(body.vy) + abs(body.spin)
     motion += abs(body.bias_vx) + abs(body.bias_vy) + abs(body.bias_spin)
     return motion == 0.0 and is_in_the_open(body)
@@ -226,7 +241,7 @@ def _coast(scene: Record, body: Record, target: Vec, most: int) -> int:
 
 @inlined
 def begin_step(scene: Record, work: Record, action: Vec) -> Vec:
-    """Returns the agent's target."""
+    """Clear the last step's contacts, and return the agent's target for this action."""
     if work.relative_actions:
         action = add((scene.agent_x, scene.agent_y), scale(action, world.RELATIVE_REACH))
     scene.target[0], scene.target[1] = target = clip_target(action[0]), clip_target(action[1])
@@ -236,6 +251,7 @@ def begin_step(scene: Record, work: Record, action: Vec) -> Vec:
 
 @inlined
 def end_step(scene: Record, body: Record, work: Record, has_moved: bool) -> None:
+    """Update the coverage if the block may have moved, and count the step."""
     if has_moved or work.solid_walls:
         scene.coverage = coverage(scene, body, work)
     count_step(scene)
@@ -243,6 +259,7 @@ def end_step(scene: Record, body: Record, work: Record, has_moved: bool) -> None
 
 @inlined
 def step_alone(scene: Record, body: Record, work: Record, target: Vec) -> None:
+    """Take all the physics steps of one env's step, without vectors."""
     has_moved, left = False, world.SUBSTEPS
     work.contact_count = 0
     while left:
@@ -263,7 +280,7 @@ def step_alone(scene: Record, body: Record, work: Record, target: Vec) -> None:
 def advance(
     scenes: Array, bodies: Array, rows: Array, actions: Array, works: Array, trace: Array
 ) -> None:
-    """`actions` are by step and env. So is `trace`, which gets the scenes unless it is empty.
+    """Step some envs through `actions[step, env]`. Unless `trace` is empty, it gets each scene.
 
     With no actions, it takes the one physics step that follows `place`.
     """

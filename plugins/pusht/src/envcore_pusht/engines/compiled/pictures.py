@@ -20,9 +20,9 @@ _dropped: deque[Array] = deque(maxlen=1)
 
 
 def _new_images(*shape: int) -> Array:
-    """The system takes longer to hand out fresh memory than we take to draw in it.
+    """Allocate pictures, reusing the memory of the last large array that nothing refers to.
 
-    So the memory of the last large array is used again, once nothing refers to that array.
+    The system takes longer to hand out fresh memory than we take to draw in it.
     """
     if (size := math.prod(shape)) not in _RECYCLED_BYTES:
         return np.empty(shape, np.uint8)
@@ -39,6 +39,7 @@ def _new_images(*shape: int) -> Array:
 
 
 def draw_scenes(options: Options, scenes: Array, rows: Array, width: int, height: int) -> Array:
+    """Draw the chosen rows of an array of scenes, as uint8 RGB pictures."""
     rasteriser = _rasteriser(width, height, options.pygame_version)
     look = (options.show_goal, options.reaches_goal_state)
     images = _new_images(len(rows), height, width, 3)

@@ -50,7 +50,7 @@ from envcore_pusht.task.array_types import Array, Record
 
 @inlined
 def _move(lanes: Record, live: int) -> int:
-    """Returns the lanes whose block moved."""
+    """Move every lane's agent and block, and return the lanes whose block moved."""
     move_agents(lanes)
     (vx, vy, spin), bias = wide_triple(lanes.motion), wide_triple(lanes.bias)
     old, old_angle = wide_vec(lanes.pose, 0), load(lanes.pose[4], 0)
@@ -72,7 +72,7 @@ def _move(lanes: Record, live: int) -> int:
 
 @inlined
 def _frame(lanes: Record) -> tuple[Vec, Wide, Wide]:
-    """The block's origin, cos and sin."""
+    """Return each block's origin, and the cosine and sine of its angle."""
     cos, sin = wide_vec(lanes.pose, 2)
     return sub(wide_vec(lanes.pose, 0), rotate(wide_vec(lanes.traits, 0), cos, sin)), cos, sin
 
@@ -84,7 +84,7 @@ def _corner(part: Box, corner: Wide, frame: tuple[Vec, Wide, Wide]) -> Vec:
 
 @inlined
 def _box_round(part: Box, frame: tuple[Vec, Wide, Wide]) -> Box:
-    """Exactly the box round its corners, since rounding keeps the order of numbers."""
+    """Return the box round a part's corners. It is exact, since rounding keeps numbers in order."""
     (x, y), cos, sin = frame
     x_cos, x_sin = _ordered(part[0] * cos, part[2] * cos), _ordered(part[0] * sin, part[2] * sin)
     y_cos, y_sin = _ordered(part[1] * cos, part[3] * cos), _ordered(part[1] * sin, part[3] * sin)
@@ -99,10 +99,10 @@ def _ordered(a: Wide, b: Wide) -> tuple[Wide, Wide]:
 
 @inlined
 def _survey(lanes: Record) -> tuple[int, int, int]:
-    """Fills in the boxes, and the part and edge that each agent is at.
+    """Compute the boxes, and find the part and edge that each agent is at.
 
-    Returns the lanes with such an edge, those in which a shape has left its padded box, and those
-    that are not usual.
+    Returns three sets of lanes: those with such an edge, those in which a shape has left its padded
+    box, and those that must be handed to `physics`.
     """
     frame, agent, radius = _frame(lanes), wide_vec(lanes.agent, 0), load(lanes.traits[3], 0)
     local = rotate(sub(agent, frame[0]), frame[1], -frame[2])
@@ -128,7 +128,7 @@ def _survey(lanes: Record) -> tuple[int, int, int]:
 
 @inner
 def _refit(scene: Record, body: Record, work: Record, lane: int) -> bool:
-    """Returns whether the agent had met the part that it is at, so that their hint is kept."""
+    """Update one env's tree. Return whether its agent had already met the part that it is at."""
     lanes = work.lanes
     write_agent(scene, body, lanes, lane)
     body.vx, body.vy = lanes.motion[0, lane], lanes.motion[1, lane]
@@ -160,7 +160,7 @@ def _measure_edges(lanes: Record) -> int:
 
 @inlined
 def _solve(lanes: Record, touching: int) -> None:
-    """As `solver.solve`, for one contact with the agent, from `lanes.impulse`."""
+    """Solve one contact with the agent in each touching lane, as `solver.solve` would."""
     agent, agent_velocity = wide_vec(lanes.agent, 0), wide_vec(lanes.agent, 2)
     position, agent_arm = wide_vec(lanes.pose, 0), wide_vec(lanes.contact, 4)
     lever = wide_vec(lanes.contact, 0), wide_vec(lanes.contact, 2), 1.0 / load(lanes.traits[2], 0)
@@ -188,7 +188,10 @@ def _chosen(condition: Wide, a: solver.Motion, b: solver.Motion) -> solver.Motio
 
 @inlined
 def _detect_alone(scene: Record, body: Record, work: Record, lane: int, substep: int) -> bool:
-    """Returns whether the lanes can solve what it found. If not, it ends the physics step too."""
+    """Find one env's contacts with `physics`, and return whether the lanes can solve them.
+
+    If they cannot, this also ends the env's physics step.
+    """
     lanes, one = work.lanes, work.contacts[0]
     _write(scene, body, lanes, lane, substep, True)
     physics.detect(scene, body, work)
@@ -207,7 +210,7 @@ def _detect_alone(scene: Record, body: Record, work: Record, lane: int, substep:
 
 @inlined
 def _physics_step(scenes: Array, bodies: Array, rows: Array, work: Record, substep: int) -> int:
-    """`substep` counts from 1. Returns the lanes whose block moved."""
+    """Take physics step `substep`, counted from 1. Return the lanes whose block moved."""
     lanes, live = work.lanes, (1 << len(rows)) - 1
     moved = _move(lanes, live)
     at_edge, strayed, unusual = _survey(lanes)
@@ -252,6 +255,7 @@ def _physics_step(scenes: Array, bodies: Array, rows: Array, work: Record, subst
 def _write(
     scene: Record, body: Record, lanes: Record, lane: int, substep: int, has_moved: bool
 ) -> None:
+    """Copy a lane back to its env, as it is after `substep` physics steps."""
     write_agent(scene, body, lanes, lane)
     write_block(scene, body, lanes, lane)
     body.clock = lanes.clock[lane] + substep
@@ -261,7 +265,7 @@ def _write(
 
 @inlined
 def push(scenes: Array, bodies: Array, rows: Array, work: Record) -> None:
-    """Step up to `WIDTH` envs, whatever they do."""
+    """Step up to `WIDTH` envs side by side, whatever their contacts are."""
     lanes, moved = work.lanes, 0
     for lane in range(len(rows)):
         enter(scenes[rows[lane]], lanes, lane)

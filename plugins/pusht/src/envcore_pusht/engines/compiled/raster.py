@@ -112,7 +112,7 @@ def _draw_scenes(
     kinds: Array,
     lines: Array,
 ) -> None:
-    """The canvas comes in empty, and is left so.
+    """Draw scenes into `images`, on a canvas that is empty before and after.
 
     The empty arena's picture has only a few kinds of row. `kinds` has each output row's first
     twin, and `lines` the pixels of those, on the canvas's latest background.
@@ -140,7 +140,7 @@ def _draw_scenes(
 
 
 def _empty_arena() -> Array:
-    """What `stroke` gives for the walls, which lie along the axes."""
+    """Draw the walls at full size, with the pixels that `stroke` would set."""
     pixels, reach = np.full((world.ARENA, world.ARENA), CLEAR, np.int32), world.STROKE_RADIUS
     for ends in np.array(world.WALLS, int):
         margin = reach * (ends[0] == ends[1])
@@ -181,7 +181,7 @@ class Rasteriser:
         return canvases, self._kinds, lines
 
     def draw(self, scenes: Array, rows: Array, look: tuple[bool, bool], images: Array) -> None:
-        """`look` says whether to show the goal, and whether the agent lies under the block."""
+        """Fill `images`. `look` says whether the goal shows and the agent is underneath."""
         try:
             borrowed = self._spare.pop()
         except IndexError:

@@ -34,6 +34,7 @@ ORIGIN = (0.0, 0.0)
 
 @inner
 def farthest_corner(corners: Array, direction: Vec) -> int:
+    """Find the corner that lies farthest in a direction."""
     best, best_reach = 0, -math.inf
     for corner in range(4):
         reach = dot(vec_at(corners, corner), direction)
@@ -76,6 +77,7 @@ def _nearest_place(a: Vec, b: Vec) -> Wide:
 
 @inlined
 def at_place(a: Vec, b: Vec, place: float) -> Vec:
+    """Return the point of an edge at `place`, from -1 at `a` to 1 at `b`."""
     return mix(a, 0.5 - 0.5 * place, b, 0.5 + 0.5 * place)
 
 
@@ -115,7 +117,10 @@ def _shallowest_edge(pair: Pair, hulls: Array) -> tuple[int, int]:
 
 @apart
 def nearest_edge(pair: Pair, hint: int, axis: Vec, hulls: Array) -> tuple[int, int]:
-    """Search from the edge `hint` (`8 * first + second`), or, if that is 0, along `axis`."""
+    """Find the edge of the Minkowski difference that is nearest to the origin.
+
+    The search starts from the edge `hint` (`8 * first + second`) or, if that is 0, along `axis`.
+    """
     if hint:
         first, second = hint >> 3, hint & 7
     else:
@@ -142,14 +147,14 @@ def nearest_edge(pair: Pair, hint: int, axis: Vec, hulls: Array) -> tuple[int, i
 
 @inlined
 def across_edge(a: Vec, b: Vec) -> tuple[float, Vec, Vec]:
-    """An edge's nearest place to the origin, the point there, and the edge's normal."""
+    """Return an edge's nearest place to the origin, the point there, and the edge's normal."""
     place, normal = _nearest_place(a, b), neg(perp(sub(b, a)))
     return place, at_place(a, b, place), scale(normal, 1.0 / (sqrt(dot(normal, normal)) + TINY))
 
 
 @inlined
 def measure(pair: Pair, first: int, second: int) -> tuple[float, Vec, Vec, Vec]:
-    """The signed distance, the normal, and the nearest points of the segment and of the part."""
+    """Return the signed distance, the normal, and the segment's and the part's nearest points."""
     a, b = _point(pair, first), _point(pair, second)
     place, gap, normal = across_edge(a, b)
     distance = dot(normal, gap)

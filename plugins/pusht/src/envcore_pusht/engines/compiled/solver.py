@@ -28,6 +28,7 @@ Effort: TypeAlias = tuple[Motion, float]  # and the impulse that a contact has g
 
 @inlined
 def pushed(motion: Motion, lever: Lever, impulse: float) -> Motion:
+    """Return the block's motion after an impulse at a contact."""
     normal, arm, inverse_moment = lever
     push = scale(normal, impulse)
     vx, vy = add((motion[0], motion[1]), scale(push, _INVERSE_MASS))
@@ -41,19 +42,21 @@ def _velocity_at(arm: Vec, motion: Motion) -> Vec:
 
 @inlined
 def _correct(effort: Effort, lever: Lever, wanted: float) -> Effort:
-    """A contact can push, but never pull."""
+    """Change a contact's total impulse to `wanted`, or to 0 if that would pull."""
     new = greatest(wanted, 0.0)
     return pushed(effort[0], lever, new - effort[1]), new
 
 
 @inlined
 def relax(effort: Effort, lever: Lever, mass: float, obstacle_velocity: Vec) -> Effort:
+    """Take one solver iteration at a contact, so that the bodies stop approaching there."""
     approach = sub(_velocity_at(lever[1], effort[0]), obstacle_velocity)
     return _correct(effort, lever, effort[1] - dot(approach, lever[0]) * mass)
 
 
 @inlined
 def relax_bias(effort: Effort, lever: Lever, mass: float, speed: float) -> Effort:
+    """Take one solver iteration on the bias velocity, which undoes an overlap at `speed`."""
     lacking = speed - dot(_velocity_at(lever[1], effort[0]), lever[0])
     return _correct(effort, lever, effort[1] + lacking * mass)
 
@@ -65,6 +68,7 @@ def _lever(contact: Record, inverse_moment: float) -> Lever:
 
 @inlined
 def effective_mass(lever: Lever) -> float:
+    """Return the mass that the block seems to have along a contact's normal."""
     leverage = cross(lever[1], lever[0])
     return 1.0 / (_INVERSE_MASS + lever[2] * leverage * leverage)
 
@@ -78,6 +82,7 @@ def bias_speed(lever: Lever, position: Vec, obstacle_arm: Vec, obstacle_position
 
 @inlined
 def remember(body: Record, part: int, memory: int, slot: int, feature: int, impulse: float) -> None:
+    """Keep a contact's impulse, from which the next physics step starts."""
     if body.touched_at[part, memory] != body.clock:
         body.touched_at[part, memory] = body.clock
         body.features[part, memory, 0] = body.features[part, memory, 1] = -1
@@ -86,6 +91,7 @@ def remember(body: Record, part: int, memory: int, slot: int, feature: int, impu
 
 @inner
 def solve(scene: Record, body: Record, work: Record) -> None:
+    """Solve all of one env's contacts, and update the block's motion."""
     motion, bias, inverse_moment = (
         (body.vx, body.vy, body.spin),
         (0.0, 0.0, 0.0),

@@ -17,6 +17,8 @@ from envcore_pusht.task.options import Options
 
 
 class PymunkEngine:
+    """The engine that runs one pymunk space per env. `Engine` describes its methods."""
+
     bytes_per_env: ClassVar[int] = 250_000  # Chipmunk allocates its pools in blocks of 32 KB
 
     def __init__(self, options: Options, scenes: Array) -> None:
@@ -84,7 +86,7 @@ class PymunkEngine:
         return images
 
     def save(self) -> dict[str, Array]:
-        """pymunk hides bias velocities and its tree, so keep what replays the episode."""
+        """Return each env's start and actions, since pymunk hides part of its state."""
         spaces = [self._spaces[row] for row in range(len(self._scenes))]
         lengths = np.array([len(space.history) for space in spaces])
         steps = np.zeros((len(spaces), lengths.max(), 4))
@@ -111,6 +113,7 @@ class PymunkEngine:
 
 
 def _publish(space: PushTSpace, scene: Record) -> None:
+    """Copy what can be seen of a space into its scene."""
     scene["agent_x"], scene["agent_y"] = space.agent.position
     scene["agent_vx"], scene["agent_vy"] = space.agent.velocity
     scene["block_x"], scene["block_y"] = space.block.position

@@ -24,6 +24,7 @@ _FAR_OUTSIDE = 10**8  # pygame takes 32-bit coordinates
 
 
 def draw(options: Options, scene: Record, width: int, height: int) -> Array:
+    """Draw one scene at 512 x 512, and resize it."""
     surface = pygame.Surface((world.ARENA, world.ARENA), depth=32)
     surface.fill(scene["background_color"].tolist())
     polygon = _polygon_of_2_1 if options.pygame_version == "2.1" else pygame.draw.polygon
@@ -61,7 +62,7 @@ def _agent(surface: Any, scene: Record, polygon: Polygon) -> None:
 
 
 def _polygon_of_2_1(surface: Any, color: Any, corners: list[Any]) -> None:
-    """A convex one, as pygame 2.1 fills it: it truncates each edge's offset from its upper end."""
+    """Fill a convex polygon as pygame 2.1 does, truncating each edge's offset from its top."""
     crossings: dict[int, list[int]] = defaultdict(list)
     for ends in zip(corners, corners[1:] + corners[:1], strict=True):
         (x1, y1), (x2, y2) = sorted(ends, key=lambda end: end[1])
@@ -74,6 +75,7 @@ def _polygon_of_2_1(surface: Any, color: Any, corners: list[Any]) -> None:
 
 
 def to_pixels(points: Sequence[Any]) -> list[tuple[int, int]]:
+    """Round points to the nearest pixels."""
     return [(_pixel(x), _pixel(y)) for x, y in points]
 
 

@@ -15,7 +15,7 @@ from envcore_pusht.task.shapes import COGS, OUTLINE_SIZES, OUTLINES
 
 
 class PushTSpace:
-    """`history` has each step's target and gains, which replay the episode."""
+    """One env's world in pymunk. `history` has each step's target and gains, for replaying it."""
 
     def __init__(self, options: Options, start: Sequence[float], scene: Record) -> None:
         self.start = tuple(start)
@@ -65,6 +65,7 @@ class PushTSpace:
         self._physics_step()
 
     def step(self, x: float, y: float, k_p: float, k_v: float) -> None:
+        """Drive the agent towards the target (x, y) for one step."""
         self.history.append((x, y, k_p, k_v))
         self.contact_points = 0
         for _ in range(world.SUBSTEPS):
@@ -79,7 +80,10 @@ class PushTSpace:
         self.ticks.reverse()
 
     def _note_contacts(self, arbiter: Any) -> None:
-        """Arbiters come newest first, and see the contact from the block's side."""
+        """Count one arbiter's contacts, and keep their lines for drawing.
+
+        Arbiters come newest first, and see the contact from the block's side.
+        """
         contacts = arbiter.contact_point_set
         overhang = contacts.normal * world.TICK_OVERHANG
         self.contact_points += len(contacts.points)
@@ -87,17 +91,20 @@ class PushTSpace:
             self.ticks.append((point.point_b + overhang, point.point_a - overhang))
 
     def coverage(self, goal: Sequence[float]) -> float:
+        """Compute the share of the goal that the block covers."""
         block = shapely.Polygon([self.block.local_to_world(p) for p in self._outline])
         target = shapely.Polygon(at_pose(self._outline, goal))
         return min(float(block.intersection(target).area / self._area), 1.0)
 
 
 def parts_of(scene: Record) -> list[list[tuple[float, float]]]:
+    """List the corners of each part of a scene's block, in the block's frame."""
     boxes = scene["parts"][: scene["part_count"]].tolist()
     return [[(x0, y0), (x1, y0), (x1, y1), (x0, y1)] for x0, y0, x1, y1 in boxes]
 
 
 def at_pose(points: Sequence[Any], pose: Sequence[float]) -> list[Vec2d]:
+    """Turn and move points to a pose (x, y, angle)."""
     return [Vec2d(*point).rotated(pose[2]) + Vec2d(pose[0], pose[1]) for point in points]
 
 
