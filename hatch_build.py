@@ -18,7 +18,9 @@ class ExtrasHook(MetadataHookInterface):
             return f"{name} @ {folder.as_uri()}"
 
         def requirement(plugin: str, own_extra: str = "") -> str:
-            name = f"envcore-{plugin.replace('_', '-')}" + f"[{own_extra}]" * bool(own_extra)
+            name = f"envcore-{plugin.replace('_', '-')}"
+            if own_extra:
+                name += f"[{own_extra}]"
             return located(name, "plugins", plugin)
 
         extras = dict(self.config["extras"])

@@ -86,5 +86,5 @@ if __name__ == "__main__":
         report(
             "A step of eight simulators against one's",
             f"{ratio:.2f} times as long",
-            goal + ", **missed**" * (ratio >= 1.5),
+            f"{goal}, **missed**" if ratio >= 1.5 else goal,
         )

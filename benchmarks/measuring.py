@@ -18,7 +18,9 @@ def report_ratio(
 ) -> None:
     ratio = ours / peer
     text = f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.2f}"
-    goal = "" if target is None else f"at least {target:g}x" + ", **missed**" * bool(ratio < target)
+    goal = "" if target is None else f"at least {target:g}x"
+    if target is not None and ratio < target:
+        goal += ", **missed**"
     digits = int(min(ours, peer) < 20)
     report(what, f"{text}x ({ours:,.{digits}f} against {peer:,.{digits}f} {unit})", goal)
 

@@ -10,7 +10,7 @@ from envcore._host.registry import REGISTRY
 @pytest.mark.parametrize("first", ["import plug_good", "import envcore", "pass"])
 def test_either_import_order_and_both_kinds_of_make(site, first):
     site.add("good", plugin("good"))
-    prefix = "envcore:" * (first == "pass")
+    prefix = "envcore:" if first == "pass" else ""
     code = f"""
     {first}
     import gymnasium

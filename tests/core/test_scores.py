@@ -59,7 +59,8 @@ def test_but_not_for_ever(tmp_path, num_envs):
     attempts = []
 
     def info(seed, step):
-        attempts.extend([seed] * (seed == 2))
+        if seed == 2:
+            attempts.append(seed)
         return {"simulator_failed": seed == 2}
 
     with pytest.raises(envcore.SimulatorError, match="seed 2"):

@@ -71,9 +71,8 @@ def _one_process(
                 if outcome.mishap:
                     log.seek(0)
                     output = log.read().decode(errors="replace").strip()[-_SHOWN_OUTPUT:]
-                    yield Outcome(
-                        mishap=outcome.mishap + f" Its last output: {output}" * bool(output)
-                    )
+                    last_words = f" Its last output: {output}" if output else ""
+                    yield Outcome(mishap=outcome.mishap + last_words)
                     return
                 yield outcome
             with contextlib.suppress(subprocess.TimeoutExpired):

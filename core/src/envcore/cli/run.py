@@ -100,9 +100,10 @@ def _single(args: argparse.Namespace, arguments: dict[str, Any]) -> None:
 
     with _running_envs():
         result = evaluate(args.id, video=args.video, out=args.out, **arguments)
-    reused = [f"reused: {result.reused} episodes from {args.out}"] * bool(result.reused)
+    reused = [f"reused: {result.reused} episodes from {args.out}"] if result.reused else []
     if args.json:
-        print(*reused, sep="", end="\n" * len(reused), file=sys.stderr)
+        for line in reused:
+            print(line, file=sys.stderr)
         print(json.dumps(result.summary, indent=2))
         return
     print(f"{args.id}, policy {args.policy}: {len(result.episodes)} episodes from seed {args.seed}")

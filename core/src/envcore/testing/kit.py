@@ -120,7 +120,7 @@ def _run_subject(subject: Subject, timeout: float | None) -> Iterator[Result]:
                 check.name,
                 status,
                 seen,
-                check.remedy * (status in ("failed", "advice")),
+                check.remedy if status in ("failed", "advice") else "",
             )
     if hung:
         outcomes.close()

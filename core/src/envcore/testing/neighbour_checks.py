@@ -75,8 +75,9 @@ class _Trial(NamedTuple):
 
     def __str__(self) -> str:
         form = "single" if self.num_envs is None else "batched"
-        stands_in = not (self.is_real or self.subject.name.startswith(_OWN))
-        return f"{self.subject.name} ({form}{', on a stand-in' * stands_in})"
+        if not (self.is_real or self.subject.name.startswith(_OWN)):
+            form += ", on a stand-in"
+        return f"{self.subject.name} ({form})"
 
 
 @contextlib.contextmanager
@@ -136,8 +137,11 @@ def _trials(plugins: Sequence[Plugin], namespace: str) -> Iterator[_Trial]:
             for subject in (Subject(kind, name) for name in plugin.catalog.names(kind)):
                 with _registry_with(plugins, None, real=True):
                     repeats = kind != "env" or subject.is_deterministic
-                    forms = [False] * (kind == "env" or plugin.name == _OWN)
-                    forms += [True] * (plugin.name != _OWN and repeats and _is_quick(subject))
+                    forms = []  # False is a stand-in, and True the real thing
+                    if kind == "env" or plugin.name == _OWN:
+                        forms.append(False)
+                    if plugin.name != _OWN and repeats and _is_quick(subject):
+                        forms.append(True)
                 yield from (_Trial(subject, n, real) for real in forms for n in (None, BATCH_SIZE))
 
 

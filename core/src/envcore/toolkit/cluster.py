@@ -128,7 +128,9 @@ def _join(ray: Any, address: str) -> None:
             "from a node of the cluster; from outside, use ray://HOST:10001."
         )
     if errors:
-        extra = ' A ray:// address needs: pip install "ray[client]"' * address.startswith("ray://")
+        extra = ""
+        if address.startswith("ray://"):
+            extra = ' A ray:// address needs: pip install "ray[client]"'
         raise ClusterError(
             f"Cannot join Ray at {address}: {summarize(errors[0])}{extra}"
         ) from errors[0]

@@ -30,7 +30,8 @@ def _given(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _say(label: str, text: object) -> None:
-    print(f"{label + ':' * bool(label):<15}{text}")
+    heading = f"{label}:" if label else ""
+    print(f"{heading:<15}{text}")
 
 
 def _say_settings(settings: Mapping[str, Any]) -> None:

@@ -41,7 +41,8 @@ def table_rows(result: dict[str, Any]) -> list[list[str]]:
     head = ["run", "episodes", _printable(result["metric"]), "95% interval"]
     rows = [[*head, "difference", "its 95% interval", "p", "p (Holm)"]]
     for run, one in _entries(result):
-        count = f"{len(run['folders'])} x " * (len(run["folders"]) > 1) + str(run["episodes"])
+        runs, episodes = len(run["folders"]), run["episodes"]
+        count = f"{runs} x {episodes}" if runs > 1 else str(episodes)
         rows.append(
             [_printable(run["name"]), count, f"{run['mean']:.4g}", _span(run["ci95"], ".4g")]
         )
@@ -65,7 +66,7 @@ def as_csv(result: dict[str, Any]) -> str:
 
     def text(name: str) -> str:
         name = _printable(name)
-        return "'" * name.lstrip().startswith(_FORMULA_STARTS) + name
+        return f"'{name}" if name.lstrip().startswith(_FORMULA_STARTS) else name
 
     writer = csv.writer(out := io.StringIO(), lineterminator="\n")
     own = ["run", "metric", "runs", "episodes", "mean", "mean_low", "mean_high"]

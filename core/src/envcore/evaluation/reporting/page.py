@@ -33,7 +33,8 @@ def page(title: str, parts: Iterable[str]) -> str:
 
 def element(tag: str, text: object, style: str = "") -> str:
     """Build an element that holds escaped text. `style` is its CSS class."""
-    return f"<{tag}{f' class={style}' * bool(style)}>{escape(str(text))}</{tag}>"
+    attribute = f" class={style}" if style else ""
+    return f"<{tag}{attribute}>{escape(str(text))}</{tag}>"
 
 
 def side_by_side(parts: Iterable[str]) -> str:

@@ -37,7 +37,8 @@ def _episodes(rows: Sequence[Row]) -> str:
 def _flattened(values: Mapping[str, Any], prefixed: bool = True) -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         if isinstance(value, Mapping) and value:
-            yield from ((f"{name}: " * prefixed + key, one) for key, one in value.items())
+            prefix = f"{name}: " if prefixed else ""
+            yield from ((prefix + key, one) for key, one in value.items())
         else:
             yield name, value
 

@@ -22,4 +22,5 @@ def name_seeds(seeds: Iterable[int | None]) -> str:
     """List the seeds of running episodes, as in "seeds 3, 4"."""
     running = [str(seed) for seed in seeds if seed is not None]
     more = ", ..." if len(running) > _MOST_SEEDS else ""
-    return f"seed{'s' * (len(running) > 1)} {', '.join(running[:_MOST_SEEDS])}{more}"
+    noun = "seeds" if len(running) > 1 else "seed"
+    return f"{noun} {', '.join(running[:_MOST_SEEDS])}{more}"

@@ -31,7 +31,7 @@ def _candidates() -> list[str]:
         for name, library in (("egl", "EGL"), ("osmesa", "OSMesa"))
         if ctypes.util.find_library(library)
     ]
-    return headless + ["glfw"] * bool(os.environ.get("DISPLAY"))
+    return [*headless, "glfw"] if os.environ.get("DISPLAY") else headless
 
 
 def _failure(backend: str) -> str | None:

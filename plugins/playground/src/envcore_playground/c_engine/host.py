@@ -68,10 +68,9 @@ class Host:
         began = time.perf_counter()
         self._work(substeps, iter(jobs[:1]))
         is_slow = time.perf_counter() - began > _LEAST_SHARED_SECONDS
-        remaining, helpers = iter(jobs[1:]), min(self._num_threads, len(jobs) - 1) - 1
-        shared = [
-            self._pool.submit(self._work, substeps, remaining) for _ in range(helpers * is_slow)
-        ]
+        remaining = iter(jobs[1:])
+        helpers = min(self._num_threads, len(jobs) - 1) - 1 if is_slow else 0
+        shared = [self._pool.submit(self._work, substeps, remaining) for _ in range(helpers)]
         self._work(substeps, remaining)
         for future in shared:
             future.result()
@@ -80,7 +79,7 @@ class Host:
         out[(rest[:, -kinds:] != _SILENCED).any(axis=1)] = np.nan
 
     def _work(self, substeps: int, jobs: Iterator[Any]) -> None:
-        with self._bench() as (model, data):
+        with self._borrowed_model() as (model, data):
             signature, counts = self._signature, data.warning.number
             results = [*(getattr(data, name).reshape(-1) for name in self._derived), counts]
             ends = np.cumsum([0, *(getattr(model, name).size for name in self._varied)]).tolist()
@@ -108,15 +107,15 @@ class Host:
                 np.concatenate(results, out=rest)
 
     @contextlib.contextmanager
-    def _bench(self) -> Iterator[tuple[Any, Any]]:
+    def _borrowed_model(self) -> Iterator[tuple[Any, Any]]:
         """Lend one thread a model and its data. Nothing that an env leaves there is read again."""
         try:
-            bench = self._idle.pop()
+            pair = self._idle.pop()
         except IndexError:
             model = _working_copy(self._model, bool(self._varied))
-            bench = model, mujoco.MjData(model)
-        yield bench
-        self._idle.append(bench)
+            pair = model, mujoco.MjData(model)
+        yield pair
+        self._idle.append(pair)
 
 
 def _working_copy(model: Any, is_varied: bool) -> Any:

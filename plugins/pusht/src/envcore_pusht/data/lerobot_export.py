@@ -156,7 +156,7 @@ def export_lerobot(
     )
     if corners and not is_one_shape:
         raise DataError(f"The shapes of {demos.path} vary, and so their corners. Export pictures.")
-    shape = f"{settings.get('block_shape', 'T')}-shaped " * is_one_shape
+    shape = f"{settings.get('block_shape', 'T')}-shaped " if is_one_shape else ""
     task, episodes = f"Push the {shape}block onto the {shape}target.", []
     starts = demos.episode_ends - demos.lengths
     files = np.unique(starts // _FRAMES_PER_FILE, return_inverse=True)[1]

@@ -79,7 +79,9 @@ class Demos:
         self._check_shapes(may_be_unfinished or self.is_unfinished)
         self.surplus_rows = max(array.shape[0] for array in self._arrays.values()) - self.steps
         self._generator = np.random.RandomState(0)
-        self._names = [name for name in self._arrays if name != "img"] + ["img"] * images
+        self._names = [name for name in self._arrays if name != "img"]
+        if images:
+            self._names.append("img")
         self._checked: set[str] = set()
         self._whole: dict[str, Array] = {}
         for name in self._names:
@@ -197,9 +199,10 @@ class Demos:
             surplus = array.shape[0] - self.steps
             if surplus < 0 or (surplus > 0 and not may_be_unfinished):
                 repair = "If its recorder was killed, run envcore-pusht inspect --repair. Else: "
+                remedy = repair + REMEDY if surplus > 0 else REMEDY
                 raise DataError(
                     f"{self.path}: data/{name} has {array.shape[0]} rows, but "
-                    f"{layout.EPISODE_ENDS} ends at {self.steps}. {repair * (surplus > 0)}{REMEDY}"
+                    f"{layout.EPISODE_ENDS} ends at {self.steps}. {remedy}"
                 )
         for name, array in {
             **self._arrays,

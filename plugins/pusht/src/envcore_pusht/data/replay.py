@@ -115,7 +115,8 @@ def replay(
         results.append(
             (error, last["max_coverage"], last["max_coverage"] / last["success_threshold"])
         )
-        filmed += [scenes] * (add_frame is not None and index < MOST_TILES)
+        if add_frame is not None and index < MOST_TILES:
+            filmed.append(scenes)
     speed = demos.steps / (time.perf_counter() - began)
     for step in range(max(map(len, filmed), default=1) - 1):
         shown = np.empty(len(filmed), SCENE)

@@ -67,7 +67,7 @@ class Store:
 
     def attributes(self, name: str = "") -> dict[str, Any]:
         """Read the attributes of an array or group; by default those of the root."""
-        prefix = f"{name}/" * bool(name)
+        prefix = f"{name}/" if name else ""
         if self.is_format_2:
             return self._json(f"{prefix}.zattrs")
         return dict(self._json(f"{prefix}zarr.json").get("attributes") or {})

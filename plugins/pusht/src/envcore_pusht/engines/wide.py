@@ -161,7 +161,8 @@ def sqrt(_: Any, floats: Any) -> Any:
     """Take the square root in each lane. It takes a plain float too."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        name, kind = f"llvm.sqrt.{f'v{WIDTH}' * (floats == _FLOATS)}f64", values[0].type
+        name = f"llvm.sqrt.v{WIDTH}f64" if floats == _FLOATS else "llvm.sqrt.f64"
+        kind = values[0].type
         return builder.call(
             cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name),
             values,

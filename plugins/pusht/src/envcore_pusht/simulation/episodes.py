@@ -36,7 +36,7 @@ class Simulation:
     def __init__(self, options: Options, num_envs: int) -> None:
         engine = engine_class(options.engine)
         width, height = options.obs_width_height
-        self._picture_bytes = 3 * width * height * ("pixels" in options.obs_type)
+        self._picture_bytes = 3 * width * height if "pixels" in options.obs_type else 0
         own_bytes = SCENE.itemsize + engine.bytes_per_env + _SMALL_OUTPUT_BYTES
         require_memory(num_envs, own_bytes + self._picture_bytes * _PIXEL_COPIES)
         self.options = options

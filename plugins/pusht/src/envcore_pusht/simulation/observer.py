@@ -42,8 +42,9 @@ class Observer:
         self._agent_points = agent if options.agent_keypoints else np.zeros((1, 2))
         # The default points follow each env's shape and sizes. A user's stay as they are.
         follows = np.array_equal(block, DEFAULT_POINTS["block"])
-        agent_size = world.AGENT_RADIUS * np.array_equal(agent, DEFAULT_POINTS["agent"])
-        self._point_sizes = np.append(shapes.DEFAULT_SCALES * follows, agent_size)
+        block_sizes = shapes.DEFAULT_SCALES if follows else np.zeros_like(shapes.DEFAULT_SCALES)
+        agent_size = world.AGENT_RADIUS if np.array_equal(agent, DEFAULT_POINTS["agent"]) else 0.0
+        self._point_sizes = np.append(block_sizes, agent_size)
         self._lacks_points = (np.arange(len(shapes.NAMES)) > 0) & follows
         self._point_count = len(block) + len(self._agent_points)
         may_hide = self._point_count - (not options.agent_keypoints)
@@ -56,7 +57,7 @@ class Observer:
         other = copy.copy(self)
         other._scenes = trace.reshape(-1)
         other.visible = np.ones((trace.size, self.visible.shape[1]), bool)
-        for step in range(len(trace) * self.hides_points):
+        for step in range(len(trace) if self.hides_points else 0):
             trace["mask_stream"][step] = trace["mask_stream"][max(step - 1, 0)]
             other.draw_visibility(np.arange(trace.shape[1]) + step * trace.shape[1])
         return other
@@ -175,7 +176,7 @@ class Observer:
                 default_block_points(shape),
                 False,
             )
-        out = np.empty((len(rows), 4 * self._point_count + 6 * with_goal))
+        out = np.empty((len(rows), 4 * self._point_count + (6 if with_goal else 0)))
         points = (self._block_points, self._agent_points, self._point_sizes)
         scene.read_keypoints(self._scenes, rows, *points, self.visible, out)
         return out

@@ -58,7 +58,7 @@ def checked_trait(name: str, value: Any, count: int) -> Array:
         )
     rows = require_array(name, value, [trait.row, (count, *trait.row)])
     if not is_within_limits(name, rows):
-        kind = "whole numbers " * trait.is_whole
+        kind = "whole numbers " if trait.is_whole else ""
         raise OptionError(f"{name} must be {kind}from {trait.low:g} to {trait.high:g}, not {rows}.")
     return np.broadcast_to(rows.astype(int) if trait.is_whole else rows, (count, *trait.row))
 

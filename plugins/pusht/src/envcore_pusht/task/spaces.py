@@ -28,7 +28,7 @@ def observation_space(options: Options, keypoint_count: int, corner_count: int =
     low, high = (0, world.ARENA) if bounded else (-math.inf, math.inf)
 
     position, angle, unbounded = (low, high), (0, math.tau), (-math.inf, math.inf)
-    goal = [unbounded] * (3 * options.observe_goal)
+    goal = [unbounded] * 3 if options.observe_goal else []
 
     def numbers(*ranges: tuple[float, float]) -> Box:
         lows, highs = np.array(ranges, np.float64).T

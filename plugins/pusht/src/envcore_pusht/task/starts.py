@@ -39,5 +39,5 @@ def as_placed(start: tuple[float, ...], legacy: bool, cog: tuple[float, float]) 
     """Compute the first observation of a start. With `legacy`, turning the block also moves it."""
     agent_x, agent_y, x, y, angle = start
     turned = _to_world(np.array([cog]), np.zeros(2), np.array([angle]))[0]
-    block = np.add((x, y), np.subtract(cog, turned) * legacy)
+    block = np.add((x, y), np.subtract(cog, turned) if legacy else 0.0)
     return np.array([agent_x, agent_y, *block, angle % math.tau])
