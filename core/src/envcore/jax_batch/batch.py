@@ -138,7 +138,7 @@ class JaxBatch:
 
     def draw(self, count: int | None = None) -> tuple[NDArray[np.uint8], ...]:
         """Draw a frame for each of the first `count` envs."""
-        poses = jax.tree.map(np.array, self.carry.worlds.sight.pose)
+        poses = jax.tree.map(np.array, self.carry.worlds.outputs.pose)
         assert self._painter is not None
         return tuple(
             self._painter.draw({name: values[env] for name, values in poses.items()})

@@ -15,7 +15,7 @@ from envcore.jax_batch.task import JaxTask, Observation, Params, Pose, State
 KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
 
 
-class Sight(NamedTuple):
+class Outputs(NamedTuple):
     """What each env shows: its observation, its pose for drawing, and a column per metric."""
 
     obs: Observation
@@ -23,7 +23,7 @@ class Sight(NamedTuple):
     metrics: jax.Array
 
 
-class Worlds(NamedTuple):
+class BatchState(NamedTuple):
     """The arrays that a batch's next step reads, by their index among the leaves of a state.
 
     `physics` and `info` have a row per env; `info` holds the leaves of the state's `info` and
@@ -31,9 +31,9 @@ class Worlds(NamedTuple):
     """
 
     physics: dict[int, jax.Array]
-    notes: dict[int, jax.Array]
+    info: dict[int, jax.Array]
     shared: dict[int, jax.Array]
-    sight: Sight
+    outputs: Outputs
 
 
 def zeros(shapes: Any) -> Any:
@@ -90,17 +90,17 @@ class Dynamics:
 
     def _step_all(
         self, leaves: list[jax.Array], actions: jax.Array, params: Params
-    ) -> tuple[list[jax.Array], Sight, jax.Array, jax.Array]:
+    ) -> tuple[list[jax.Array], Outputs, jax.Array, jax.Array]:
         actions = actions.clip(-1, 1) if self._task.clip_actions else actions
         state = jax.tree.unflatten(self._structure, leaves)
         state, reward = jax.vmap(self._step_one)(state, actions, params)
-        leaves, sight = self._flatten(state)
+        leaves, outputs = self._flatten(state)
         if [leaf.shape for leaf in leaves] != [leaf.shape for leaf in self._shapes]:
             raise PluginError(f"{self._task.name}: step must return a state shaped like reset's.")
         leaves = [leaf.astype(old.dtype) for leaf, old in zip(leaves, self._shapes, strict=True)]
-        return leaves, sight, reward.astype(jnp.float32), state.done != 0
+        return leaves, outputs, reward.astype(jnp.float32), state.done != 0
 
-    def _flatten(self, state: State) -> tuple[list[jax.Array], Sight]:
+    def _flatten(self, state: State) -> tuple[list[jax.Array], Outputs]:
         count = len(state.reward)
         columns = [state.metrics[name].reshape(count, -1).mean(1) for name in self.metric_names]
         metrics = (
@@ -108,7 +108,7 @@ class Dynamics:
             if columns
             else jnp.zeros((count, 0), jnp.float32)
         )
-        return jax.tree.leaves(state), Sight(state.obs, dict(self._task.pose(state)), metrics)
+        return jax.tree.leaves(state), Outputs(state.obs, dict(self._task.pose(state)), metrics)
 
     def _live_leaves(self) -> list[int]:
         """Find the indexes of the state's arrays that can affect a later output."""
@@ -127,21 +127,21 @@ class Dynamics:
                 return [index for index, is_live in enumerate(live) if is_live]
             live = grown
 
-    def _pack(self, leaves: list[jax.Array], sight: Sight) -> Worlds:
-        physics, notes, shared = (
+    def _pack(self, leaves: list[jax.Array], outputs: Outputs) -> BatchState:
+        physics, info, shared = (
             {index: leaves[index] for index in group} for group in self._groups
         )
-        return Worlds(physics, notes, shared, sight)
+        return BatchState(physics, info, shared, outputs)
 
-    def start(self, keys: jax.Array, params: Params) -> Worlds:
+    def start(self, keys: jax.Array, params: Params) -> BatchState:
         """Reset one env for each key."""
         return self._pack(*self._flatten(jax.vmap(self._reset)(keys, params)))
 
     def advance(
-        self, worlds: Worlds, actions: jax.Array, params: Params
-    ) -> tuple[Worlds, jax.Array, jax.Array]:
+        self, worlds: BatchState, actions: jax.Array, params: Params
+    ) -> tuple[BatchState, jax.Array, jax.Array]:
         """Step every env. Return the new state, the rewards, and which envs are done."""
-        kept = worlds.physics | worlds.notes | worlds.shared
+        kept = worlds.physics | worlds.info | worlds.shared
         leaves = [kept[i] if i in kept else zeros(shape) for i, shape in enumerate(self._shapes)]
-        leaves, sight, reward, done = self._step(leaves, actions, params)
-        return self._pack(leaves, sight), reward, done
+        leaves, outputs, reward, done = self._step(leaves, actions, params)
+        return self._pack(leaves, outputs), reward, done

@@ -16,7 +16,7 @@ import numpy as np
 from jax.sharding import SingleDeviceSharding
 from jax.typing import ArrayLike
 
-from envcore.jax_batch.dynamics import KEY, Dynamics, Worlds
+from envcore.jax_batch.dynamics import KEY, BatchState, Dynamics
 from envcore.jax_batch.quick_calls import compile_for_quick_calls
 from envcore.jax_batch.task import Device, JaxTask, Observation, Params
 from envcore.toolkit.lazy import collector_paused
@@ -28,8 +28,8 @@ _LATER_EPISODES = np.uint32(2**31)  # keeps folded keys apart from those that `s
 class Carry(NamedTuple):
     """What a batch keeps between calls. Each array has a row per env."""
 
-    worlds: Worlds
-    spares: Worlds
+    worlds: BatchState
+    spares: BatchState
     has_spare: jax.Array
     params: Params
     keys: jax.Array
@@ -133,13 +133,13 @@ class Program:
         terminated = counts & done & ~diverged
         truncated = diverged | (counts & (carry.steps >= command.limit))
         ended = jnp.where(command.is_step, terminated | truncated, carry.ended)
-        last = carry.worlds.sight
+        last = carry.worlds.outputs
         restart = command.reset | awaited | (command.is_step & command.same_step & ended)
         carry = self._restart(carry._replace(ended=ended), restart, command)
-        sight, reward = carry.worlds.sight, jnp.where(counts & ~diverged, reward, 0)
+        outputs, reward = carry.worlds.outputs, jnp.where(counts & ~diverged, reward, 0)
         return carry, Result(
-            sight.obs,
-            sight.metrics.T,
+            outputs.obs,
+            outputs.metrics.T,
             last.obs,
             last.metrics.T,
             reward,
@@ -151,8 +151,8 @@ class Program:
     def _step(self, carry: Carry, actions: jax.Array, command: Command) -> Stepped:
         """Step every env. One that diverges keeps the outputs of the step before."""
         worlds, reward, done = self.dynamics.advance(carry.worlds, actions, carry.params)
-        diverged = ~_are_finite((worlds.sight.obs, worlds.sight.pose, reward))
-        worlds = worlds._replace(sight=_choose(diverged, carry.worlds.sight, worlds.sight))
+        diverged = ~_are_finite((worlds.outputs.obs, worlds.outputs.pose, reward))
+        worlds = worlds._replace(outputs=_choose(diverged, carry.worlds.outputs, worlds.outputs))
         return carry._replace(worlds=worlds, steps=carry.steps + 1), reward, done, diverged
 
     def _prepare_reset(self, carry: Carry, actions: jax.Array, command: Command) -> Stepped:
@@ -175,15 +175,15 @@ class Program:
             (carry.spares, carry.has_spare, carry.starts_drawn),
         )
         worlds = carry.worlds
-        # Stock autoreset puts back the physics and the observation, and keeps the notes.
+        # Stock autoreset puts back the physics and the observation, and keeps the info.
         forget = restart & (command.fresh_starts | command.reset)
-        worlds = Worlds(
+        worlds = BatchState(
             _choose(restart, spares.physics, worlds.physics),
-            _choose(forget, spares.notes, worlds.notes),
+            _choose(forget, spares.info, worlds.info),
             jax.tree.map(
                 functools.partial(jnp.where, command.reset.all()), spares.shared, worlds.shared
             ),
-            _choose(restart, spares.sight, worlds.sight),
+            _choose(restart, spares.outputs, worlds.outputs),
         )
         return carry._replace(
             worlds=worlds,
@@ -198,10 +198,10 @@ class Program:
         self,
         carry: Carry,
         restart: jax.Array,
-        spares: Worlds,
+        spares: BatchState,
         has_spare: jax.Array,
         drawn: jax.Array,
-    ) -> tuple[Worlds, jax.Array, jax.Array]:
+    ) -> tuple[BatchState, jax.Array, jax.Array]:
         """Draw spare starts for one group: envs that need one now, then those near their limit."""
         urgency = jnp.where(has_spare, -1, jnp.where(restart, np.iinfo(np.int32).max, carry.steps))
         rows = jax.lax.top_k(urgency, self._group)[1]

@@ -31,13 +31,13 @@ def client_session(port: int, endpoint: str | None, options: ClientOptions) -> S
     if not insists and (options.send_config is not None or endpoint is not None):
         return Session(address, options)
     try:
-        desk = Address.in_folder(options.comm_dir, port, "conf_lock")
+        config_address = Address.in_folder(options.comm_dir, port, "conf_lock")
     except AddressError:
         if insists:
             raise
         return Session(address, options)  # no simulator could ask at so long a path either
     message = encode_config(all_attributes(options.config))
-    return Session(address, options, Handshake(desk, message, insists))
+    return Session(address, options, Handshake(config_address, message, insists))
 
 
 class Fleet:
