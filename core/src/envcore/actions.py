@@ -1,11 +1,11 @@
 """The check that every env makes of an action before it changes any state."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from envcore._host.aliases import Action, DType, NumpyArray
 from envcore.errors import ActionError, summarize
 
 __all__ = ["check_shape", "checked_action"]
@@ -28,8 +28,8 @@ def check_shape(found: tuple[int, ...], shape: tuple[int, ...]) -> None:
 
 
 def checked_action(
-    action: Any, shape: tuple[int, ...], dtype: DTypeLike = np.float64, batched: bool = False
-) -> NDArray[Any]:
+    action: Action, shape: tuple[int, ...], dtype: DTypeLike = np.float64, batched: bool = False
+) -> NumpyArray:
     """Return a checked, contiguous copy of an action. Call it before `step` changes anything.
 
     Args:
@@ -64,7 +64,7 @@ def checked_action(
     return _narrowed(given, np.dtype(dtype), batched)
 
 
-def _narrowed(given: NDArray[Any], dtype: np.dtype[Any], batched: bool) -> NDArray[Any]:
+def _narrowed(given: NumpyArray, dtype: DType, batched: bool) -> NumpyArray:
     """Convert an action to a type that may not hold all of its values."""
     if dtype.kind == "f":
         largest = np.finfo(dtype).max

@@ -10,6 +10,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
 
+from envcore._host.aliases import Batch, OptionDict, OptionMap, Rendering, SingleEnv, Unchecked
 from envcore._host.arguments import (
     checked_limit,
     parse_autoreset_mode,
@@ -29,7 +30,7 @@ EnvT = TypeVar("EnvT", "gymnasium.Env[Any, Any]", "VectorEnv[Any, Any, Any]")
 _LEAST_BYTES_PER_ENV = 100  # any env; plugins check again with their own figure
 
 
-def make(env_id: str, *, wrappers: Wrappers = (), **options: Any) -> "gymnasium.Env[Any, Any]":
+def make(env_id: str, *, wrappers: Wrappers = (), **options: Unchecked) -> SingleEnv:
     """Make an env as `gymnasium.make` does, with better errors and with wrappers by name.
 
     Args:
@@ -51,8 +52,8 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Any) -> "gymnasium.
 
 
 def make_vec(
-    env_id: str, num_envs: int = 1, *, wrappers: Wrappers = (), **options: Any
-) -> "VectorEnv[Any, Any, Any]":
+    env_id: str, num_envs: int = 1, *, wrappers: Wrappers = (), **options: Unchecked
+) -> Batch:
     """Make a batch: the plugin's own if it has one, and else Gymnasium's batch of single envs.
 
     Args:
@@ -114,7 +115,7 @@ def _own_errors() -> Iterator[None]:
         raise (own if isinstance(own, UnknownOptionError) else error) from None
 
 
-def wrap(env: EnvT, name: Wrapper, /, **options: Any) -> EnvT:
+def wrap(env: EnvT, name: Wrapper, /, **options: Unchecked) -> EnvT:
     """Put a single env or a batch inside a wrapper.
 
     Args:
@@ -167,7 +168,7 @@ _MISFIT_FOR_SINGLE = _Misfit(
 )
 
 
-def _apply(wrapper: Callable[..., Any], env: AnyEnv, options: dict[str, Any]) -> Any:
+def _apply(wrapper: Callable[..., Any], env: AnyEnv, options: OptionDict) -> Any:
     """Call a wrapper. If it is for batches and the env is single, or the reverse, say so."""
     misfit = _MISFIT_FOR_BATCH if isinstance(env, VectorEnv) else _MISFIT_FOR_SINGLE
     called = wrapper.func if isinstance(wrapper, functools.partial) else wrapper
@@ -181,7 +182,7 @@ def _apply(wrapper: Callable[..., Any], env: AnyEnv, options: dict[str, Any]) ->
         raise
 
 
-def render(env: AnyEnv, view: str = "default", **options: Any) -> Any:
+def render(env: AnyEnv, view: str = "default", **options: Unchecked) -> Rendering:
     """Draw a view as an RGB frame, or one per env for a batch.
 
     Args:
@@ -206,7 +207,7 @@ class _DefaultView:
     """The core's `render` hook, which answers the view "default" with `env.render()`."""
 
     @hookimpl
-    def render(self, env: AnyEnv, options: dict[str, Any]) -> Any:
+    def render(self, env: AnyEnv, options: OptionDict) -> Rendering:
         reject_unknown(options, (), "the default view")
         if env.render_mode is None:
             raise OptionError('This env does not draw: make it with render_mode="rgb_array".')
@@ -243,12 +244,12 @@ def find_spec(env_id: str) -> EnvSpec:
     return gymnasium.spec(get_env_id(namespace, task, newest))
 
 
-def _asks_for_single_envs(options: Mapping[str, Any]) -> bool:
+def _asks_for_single_envs(options: OptionMap) -> bool:
     mode = options.get("vectorization_mode")
     return getattr(mode, "value", mode) in ("sync", "async")
 
 
-def _takes_autoreset_mode(env_id: str, options: Mapping[str, Any]) -> bool:
+def _takes_autoreset_mode(env_id: str, options: OptionMap) -> bool:
     """Return whether these options make a plugin's own batch, which takes that option."""
     return not _asks_for_single_envs(options) and any(
         info.vectorized and env_id in (info.id, info.id.rpartition("-v")[0])
@@ -257,7 +258,7 @@ def _takes_autoreset_mode(env_id: str, options: Mapping[str, Any]) -> bool:
     )
 
 
-def paired_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
+def paired_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, OptionDict]]:
     """Turn a user's list of wrappers into pairs of a wrapper and its options."""
     pairs = []
     for item in [wrappers] if isinstance(wrappers, str) or callable(wrappers) else wrappers:
@@ -272,7 +273,7 @@ def paired_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
     return pairs
 
 
-def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
+def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, OptionDict]]:
     """Refuse unknown wrappers before the env is built, which may take minutes."""
     pairs = paired_wrappers(wrappers)
     for wrapper, _ in pairs:
@@ -281,7 +282,7 @@ def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, dict[str, Any]]]:
     return pairs
 
 
-def _wrap_all(env: EnvT, named: list[tuple[Wrapper, dict[str, Any]]]) -> EnvT:
+def _wrap_all(env: EnvT, named: list[tuple[Wrapper, OptionDict]]) -> EnvT:
     """Apply each wrapper in turn. If one fails, close the env."""
     try:
         for name, options in named:

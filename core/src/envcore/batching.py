@@ -5,11 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from envcore._host.aliases import (
+    AnySpace,
+    Batch,
+    Info,
+    Observation,
+    OptionDict,
+    OptionMap,
+    Unchecked,
+)
 from envcore._host.arguments import ENDLESS, checked_limit, parse_autoreset_mode
 from envcore._host.memory import require_memory
 from envcore.errors import OptionError, ResetNeededError
@@ -40,7 +48,7 @@ _FIXED = ("num_envs", "autoreset_mode", "render_mode", "observation_space", "act
 
 
 def checked_episodes(
-    autoreset_mode: Any = AutoresetMode.NEXT_STEP, max_episode_steps: Any = None
+    autoreset_mode: Unchecked = AutoresetMode.NEXT_STEP, max_episode_steps: Unchecked = None
 ) -> tuple[AutoresetMode, int | None]:
     """Check a batch's autoreset mode and time limit. A limit of -1 becomes `None`, for no limit."""
     limit = checked_limit(max_episode_steps)
@@ -59,7 +67,7 @@ class ResetRequest:
 
     mask: NDArray[np.bool_]
     seeds: list[int | None]
-    options: dict[str, Any]
+    options: OptionDict
 
 
 class _NoSingleEnvs:
@@ -100,8 +108,8 @@ class NativeBatch(VectorEnv):
     def __init__(
         self,
         num_envs: int,
-        observation_space: Space[Any],
-        action_space: Space[Any],
+        observation_space: AnySpace,
+        action_space: AnySpace,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
     ) -> None:
@@ -123,7 +131,7 @@ class NativeBatch(VectorEnv):
         if not self.started:
             raise ResetNeededError("Call reset() on the whole batch first.")
 
-    def parse_reset(self, seed: Any, options: Mapping[str, Any] | None) -> ResetRequest:
+    def parse_reset(self, seed: Unchecked, options: OptionMap | None) -> ResetRequest:
         """Check the arguments of `reset`, and seed `np_random` with the first seed given.
 
         Args:
@@ -148,7 +156,7 @@ class NativeBatch(VectorEnv):
             VectorEnv.reset(self, seed=next((one for one in seeds if one is not None), None))
         return ResetRequest(mask, seeds, rest)
 
-    def _seeds(self, seed: Any) -> list[int | None]:
+    def _seeds(self, seed: Unchecked) -> list[int | None]:
         if isinstance(seed, list | tuple | range) or np.ndim(seed) == 1:
             if len(seed) != self.num_envs:
                 raise OptionError(f"Got {len(seed)} seeds for {self.num_envs} envs: give one each.")
@@ -243,7 +251,7 @@ class BatchWrapper(VectorWrapper):
         inner.set_attr(name, values)
 
 
-def autoreset_mode_of(envs: "VectorEnv[Any, Any, Any]") -> AutoresetMode:
+def autoreset_mode_of(envs: Batch) -> AutoresetMode:
     """Return the autoreset mode of any batch.
 
     Args:
@@ -254,7 +262,7 @@ def autoreset_mode_of(envs: "VectorEnv[Any, Any, Any]") -> AutoresetMode:
     return parse_autoreset_mode(getattr(envs.unwrapped, "autoreset_mode", stated))
 
 
-def batch_options(options: Mapping[str, Any]) -> dict[str, Any]:
+def batch_options(options: OptionMap) -> OptionDict:
     """Pick from a user's options those that `NativeBatch` takes.
 
     Args:
@@ -263,7 +271,7 @@ def batch_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in BATCH_OPTIONS if name in options}
 
 
-def with_masks(values: Mapping[str, Any], mask: NDArray[np.bool_]) -> dict[str, Any]:
+def with_masks(values: Mapping[str, Any], mask: NDArray[np.bool_]) -> Info:
     """Build an info in Gymnasium's layout: beside each `key`, a `_key` marks the envs that have it.
 
     Args:
@@ -289,7 +297,7 @@ def take(batched: Any, index: Any) -> Any:
     return batched[index]
 
 
-def final_entries(obs: Any, info: dict[str, Any], ended: NDArray[np.bool_]) -> dict[str, Any]:
+def final_entries(obs: Observation, info: Info, ended: NDArray[np.bool_]) -> Info:
     """Build the `final_obs` and `final_info` that a `SAME_STEP` batch adds to its info.
 
     Args:

@@ -1,8 +1,10 @@
 """The records in which a plugin tells the core what it offers, and how to check it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
+
+from envcore._host.aliases import OptionMap
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class KitSetup:
     be from single envs, `seconds` how long one check may take, and `skip` why none can run here.
     """
 
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: OptionMap = field(default_factory=dict)
     env_id: str | None = None
     tolerance: float = 1e-6
     seconds: float | None = None
@@ -68,4 +70,4 @@ class Change:
     """
 
     reason: str
-    former_options: Mapping[str, Any] = field(default_factory=dict)
+    former_options: OptionMap = field(default_factory=dict)

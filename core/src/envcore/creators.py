@@ -4,11 +4,10 @@ The id is part of the string, so a spec survives JSON and spawned workers, and i
 the user's options alone.
 """
 
-from typing import Any
-
 import gymnasium
 from gymnasium.vector import VectorEnv
 
+from envcore._host.aliases import OptionDict, Unchecked
 from envcore._host.arguments import require_int, with_batch_limit
 from envcore._host.registry import REGISTRY
 from envcore.errors import PluginError
@@ -23,7 +22,7 @@ class SingleCreator:
         # Gymnasium reads this to decide which render modes it must add by wrapping.
         self.metadata = {"render_modes": list(REGISTRY.env_info(env_id).render_modes)}
 
-    def __call__(self, **options: Any) -> AnyEnv:
+    def __call__(self, **options: Unchecked) -> AnyEnv:
         return _ask_owner(self.env_id, None, options)
 
 
@@ -33,7 +32,7 @@ class BatchCreator:
     def __init__(self, env_id: str) -> None:
         self.env_id = env_id
 
-    def __call__(self, num_envs: int = 1, **options: Any) -> AnyEnv:
+    def __call__(self, num_envs: int = 1, **options: Unchecked) -> AnyEnv:
         num_envs = require_int("num_envs", num_envs, minimum=1)
         info, mode = REGISTRY.env_info(self.env_id), options.get("render_mode")
         options = with_batch_limit(options, info.max_episode_steps)
@@ -47,7 +46,7 @@ class BatchCreator:
         return BatchRendering(envs, mode)
 
 
-def _ask_owner(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+def _ask_owner(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
     """Call `make_env` of the plugin that owns an id, and check what it returns."""
     owner = REGISTRY.owner("env", env_id)
     env: AnyEnv = REGISTRY.call(

@@ -8,7 +8,7 @@ A hook is asked only of the plugin that owns the name in question. Pluggy hook w
 (`@envcore.hookimpl(wrapper=True)`) of every plugin run round it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -16,6 +16,7 @@ import gymnasium
 import pluggy
 from gymnasium.vector import VectorEnv
 
+from envcore._host.aliases import OptionDict, OptionMap, Rendering
 from envcore.catalog import Catalog, Change, Finding, KitSetup
 
 __all__ = [
@@ -46,7 +47,7 @@ def describe() -> Catalog | None:
 
 
 @hookspec(firstresult=True)
-def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> "AnyEnv | None":
+def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> "AnyEnv | None":
     """Build an `Env`, or a `VectorEnv` when `num_envs` is not `None`.
 
     A batch is asked for only if the id is `vectorized`. Its options then hold `max_episode_steps`
@@ -56,12 +57,12 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> "Any
 
 
 @hookspec(firstresult=True)
-def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> "AnyEnv | None":
+def wrap(env: AnyEnv, name: str, options: OptionDict) -> "AnyEnv | None":
     """Return `env` inside the wrapper called `name`. Runs only when the user names it."""
 
 
 @hookspec(firstresult=True)
-def render(env: AnyEnv, view: str, options: dict[str, Any]) -> Any:
+def render(env: AnyEnv, view: str, options: OptionDict) -> Rendering:
     """Draw `view` of any env as a uint8 RGB frame, or one per env for a batch.
 
     The core answers `"default"` with `env.render()`. Observations never pass through this hook.
@@ -69,7 +70,7 @@ def render(env: AnyEnv, view: str, options: dict[str, Any]) -> Any:
 
 
 @hookspec(firstresult=True)
-def describe_options(env_id: str) -> Mapping[str, Any] | None:
+def describe_options(env_id: str) -> OptionMap | None:
     """Optional: an env's options with their defaults. Else `envcore info` reads its constructor."""
 
 
@@ -90,7 +91,7 @@ def diagnose() -> Iterable[Finding] | None:
 
 @hookspec(firstresult=True)
 def describe_change(
-    name: str, options: dict[str, Any], env_id: str, env_options: dict[str, Any], since: str
+    name: str, options: OptionDict, env_id: str, env_options: OptionDict, since: str
 ) -> Change | None:
     """Optional: whether an env or wrapper, with these options, scores otherwise than it did.
 

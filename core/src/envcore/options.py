@@ -5,12 +5,13 @@ import dataclasses
 import math
 import numbers
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from envcore._host.aliases import OptionDict, OptionMap, Unchecked
 from envcore._host.arguments import in_range, reject_unknown, require_int
 from envcore.errors import OptionError, suggest
 
@@ -32,9 +33,7 @@ __all__ = [
 T = TypeVar("T")
 
 
-def parse_options(
-    cls: type[T], given: Mapping[str, Any], owner: str, also_known: Iterable[str] = ()
-) -> T:
+def parse_options(cls: type[T], given: OptionMap, owner: str, also_known: Iterable[str] = ()) -> T:
     """Build a dataclass of options.
 
     Args:
@@ -51,7 +50,7 @@ def parse_options(
     return cls(**{name: value for name, value in given.items() if name in names})
 
 
-def require_number(name: str, value: Any, minimum: float, maximum: float = math.inf) -> float:
+def require_number(name: str, value: Unchecked, minimum: float, maximum: float = math.inf) -> float:
     """Check that a value is a finite number in a range, and return it as a `float`.
 
     Args:
@@ -71,7 +70,7 @@ def require_number(name: str, value: Any, minimum: float, maximum: float = math.
     return float(value)
 
 
-def require_positive(name: str, value: Any) -> float:
+def require_positive(name: str, value: Unchecked) -> float:
     """Check that a value is a finite number above 0, and return it as a `float`.
 
     Args:
@@ -86,7 +85,7 @@ def require_positive(name: str, value: Any) -> float:
     return float(value)
 
 
-def require_bool(name: str, value: Any) -> bool:
+def require_bool(name: str, value: Unchecked) -> bool:
     """Check that a value is a Python or NumPy bool, 0 or 1, and return it as a `bool`.
 
     Args:
@@ -101,7 +100,7 @@ def require_bool(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def require_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
+def require_choice(name: str, value: Unchecked, choices: Collection[str | None]) -> None:
     """Refuse what is not one of a few strings, and suggest the nearest.
 
     Args:
@@ -120,7 +119,7 @@ def require_choice(name: str, value: Any, choices: Collection[str | None]) -> No
 
 
 def require_array(
-    name: str, value: Any, shapes: Collection[tuple[int, ...]], limit: float = math.inf
+    name: str, value: Unchecked, shapes: Collection[tuple[int, ...]], limit: float = math.inf
 ) -> NDArray[np.float64]:
     """Check that a value is finite numbers of an allowed shape, and return a float64 copy.
 
@@ -149,7 +148,7 @@ def require_array(
     return array
 
 
-def require_seed(seed: Any) -> int | None:
+def require_seed(seed: Unchecked) -> int | None:
     """Check that a value is a seed or `None`, and return it as an `int` or `None`.
 
     Args:
@@ -169,7 +168,7 @@ class Frozen:
     value: dict[str, Any] = dataclasses.field(compare=False)
 
 
-def freeze(options: Mapping[str, Any]) -> Frozen:
+def freeze(options: OptionMap) -> Frozen:
     """Make a hashable deep copy of options, to serve as the key of a cache.
 
     Args:
@@ -180,7 +179,7 @@ def freeze(options: Mapping[str, Any]) -> Frozen:
         return Frozen(repr(value), value)
 
 
-def defaults_of(*classes: type) -> dict[str, Any]:
+def defaults_of(*classes: type) -> OptionDict:
     """List options with their defaults, for the `describe_options` hook.
 
     Args:

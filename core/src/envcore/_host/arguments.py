@@ -2,11 +2,11 @@
 
 import math
 import numbers
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable
 
 from gymnasium.vector import AutoresetMode
 
+from envcore._host.aliases import OptionDict, OptionMap, Unchecked
 from envcore.errors import OptionError, UnknownOptionError, suggest
 
 # A batch that is given no limit may fall back on a default, so it gets one that is never reached.
@@ -32,7 +32,7 @@ def reject_unknown(given: Iterable[str], known: Collection[str], owner: str) -> 
             )
 
 
-def require_int(name: str, value: Any, minimum: int, maximum: float = math.inf) -> int:
+def require_int(name: str, value: Unchecked, minimum: int, maximum: float = math.inf) -> int:
     """Check that a value is an integer in a range, and return it as an `int`. A bool is refused.
 
     Args:
@@ -55,7 +55,7 @@ def in_range(minimum: float, maximum: float) -> str:
     return f" of at least {minimum}" if maximum == math.inf else f" from {minimum} to {maximum}"
 
 
-def parse_autoreset_mode(value: Any) -> AutoresetMode:
+def parse_autoreset_mode(value: Unchecked) -> AutoresetMode:
     """Convert an autoreset mode to Gymnasium's enum.
 
     Args:
@@ -71,7 +71,7 @@ def parse_autoreset_mode(value: Any) -> AutoresetMode:
     raise OptionError(f"autoreset_mode must be one of {valid}, not {value!r}.")
 
 
-def checked_limit(value: Any) -> int | None:
+def checked_limit(value: Unchecked) -> int | None:
     """Check `max_episode_steps`: `None` for the id's own limit, -1 for none, or a count."""
     if value is None:
         return None
@@ -80,7 +80,7 @@ def checked_limit(value: Any) -> int | None:
     return require_int("max_episode_steps", value, minimum=1)
 
 
-def with_batch_limit(options: Mapping[str, Any], own_limit: int | None) -> dict[str, Any]:
+def with_batch_limit(options: OptionMap, own_limit: int | None) -> OptionDict:
     """Return options in which the time limit is a positive count, or is absent.
 
     A native batch then need not know what `None` and -1 mean.

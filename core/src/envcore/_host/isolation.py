@@ -15,6 +15,8 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
+from envcore._host.aliases import JsonObject
+
 DEFAULT_SECONDS = 60.0
 _WORKER = "import envcore._host.isolation as isolation; isolation.serve()"
 _SHOWN_OUTPUT = 600  # characters
@@ -117,7 +119,7 @@ def allow_seconds(seconds: float) -> None:
     _reply({"seconds": seconds})
 
 
-def _reply(message: dict[str, Any]) -> None:
+def _reply(message: JsonObject) -> None:
     if _replies:
         print("\n" + json.dumps(message), file=_replies, flush=True)
 

@@ -1,12 +1,11 @@
 """What the adapters share: the check for `SameStep`, and each env's return and length so far."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
-from numpy.typing import NDArray
 
+from envcore._host.aliases import AnyArray, NumpyArray, ReadOnlyInfo
 from envcore.batching import autoreset_mode_of
 from envcore.errors import OptionError
 from envcore.toolkit.trees import to_numpy
@@ -24,7 +23,7 @@ def require_same_step(envs: Any, trainer: str) -> None:
         )
 
 
-def step_values(info: Mapping[str, Any], key: str, otherwise: Any) -> NDArray[Any]:
+def step_values(info: ReadOnlyInfo, key: str, otherwise: AnyArray) -> NumpyArray:
     """Read one info value of this step for each env, from `final_info` where the env restarted."""
     values = to_numpy(otherwise)
     for source in (info, info.get("final_info", {})):
@@ -39,11 +38,11 @@ class Tally:
     def __init__(self, num_envs: int) -> None:
         self.returns, self.lengths = np.zeros(num_envs), np.zeros(num_envs, np.int64)
 
-    def count(self, reward: Any, info: Mapping[str, Any]) -> None:
+    def count(self, reward: AnyArray, info: ReadOnlyInfo) -> None:
         """Add one step to each env's episode."""
         self.returns += step_values(info, "original_reward", reward)
         self.lengths += 1
 
-    def restart(self, ended: Any) -> None:
+    def restart(self, ended: AnyArray) -> None:
         """Begin new episodes for the envs that `ended` selects."""
         self.returns[ended] = self.lengths[ended] = 0

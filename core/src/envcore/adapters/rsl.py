@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Dict
-from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from numpy.typing import NDArray
 
+from envcore._host.aliases import Batch, Info, Observation, ReadOnlyInfo, Unchecked
 from envcore._host.arguments import ENDLESS
 from envcore.actions import checked_action
 from envcore.adapters.episodes import Tally, require_same_step, step_values
@@ -39,7 +40,7 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
     """
 
     def __init__(
-        self, envs: "VectorEnv[Any, Any, Any]", device: Any = "cpu", seed: int | None = None
+        self, envs: Batch, device: torch.device | str = "cpu", seed: int | None = None
     ) -> None:
         require_same_step(envs, "rsl_rl")
         actions, seen = envs.single_action_space, envs.single_observation_space
@@ -59,24 +60,24 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
         self._tally = Tally(self.num_envs)
         self.reset(seed)
 
-    def reset(self, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, seed: int | None = None) -> tuple[TensorDict, Info]:
         """Restart every env, and return the observations with an empty dict of extras."""
         self._obs = self._groups(self.batch.reset(seed=seed)[0])
         self._tally.restart(...)
         self._lengths = torch.zeros(self.num_envs, dtype=torch.long, device=self.device)
         return self._obs, {}
 
-    def get_observations(self) -> Any:
+    def get_observations(self) -> TensorDict:
         """Return the latest observations, by group."""
         return self._obs
 
     @property
-    def episode_length_buf(self) -> Any:
+    def episode_length_buf(self) -> torch.Tensor:
         """Each episode's steps so far. Assign larger counts to make episodes time out sooner."""
         return self._lengths
 
     @episode_length_buf.setter
-    def episode_length_buf(self, counts: Any) -> None:
+    def episode_length_buf(self, counts: torch.Tensor) -> None:
         if self._limit is not None and _resets_single_envs(self.batch):
             self._lengths = counts.to(self.device, torch.long).reshape(self.num_envs).clone()
         else:
@@ -86,7 +87,7 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
                 stacklevel=2,
             )
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: torch.Tensor) -> tuple[TensorDict, torch.Tensor, torch.Tensor, Info]:
         """Step every env, and return the observations, rewards, dones and extras."""
         box = self._actions
         shape = (self.num_envs, self.num_actions)
@@ -117,7 +118,7 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
         self._tally.restart(ended)
         return self._obs, self._tensor(reward), dones, extras
 
-    def _log(self, info: Mapping[str, Any], ended: NDArray[np.bool_]) -> dict[str, Any]:
+    def _log(self, info: ReadOnlyInfo, ended: NDArray[np.bool_]) -> Info:
         """Collect the mean of each number in the info, and the returns of ended episodes."""
         names = [
             key
@@ -131,11 +132,11 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
             log["Episode/return"] = self._tensor(self._tally.returns[ended])
         return log
 
-    def _tensor(self, value: Any, dtype: Any = torch.float32) -> Any:
+    def _tensor(self, value: Unchecked, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         value = value if torch.is_tensor(value) else torch.from_numpy(np.array(value))
         return value.to(self.device, dtype)
 
-    def _groups(self, obs: Any) -> Any:
+    def _groups(self, obs: Observation) -> TensorDict:
         tensors = {name: self._tensor(value) for name, value in _named(obs).items()}
         return TensorDict(tensors, batch_size=[self.num_envs], device=self.device)
 
@@ -144,7 +145,7 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
         self.batch.close()
 
 
-def _named(obs: Any) -> Mapping[str, Any]:
+def _named(obs: Observation) -> Mapping[str, Any]:
     return obs if isinstance(obs, Mapping) else {"policy": obs}
 
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
+from envcore._host.aliases import Action, Batch, Info, Observation, ReadOnlyInfo, Unchecked
 from envcore.adapters.episodes import Tally, require_same_step
 from envcore.errors import OptionError, SetupError
 from envcore.toolkit.trees import map_leaves, to_numpy
@@ -15,6 +16,7 @@ try:
     from stable_baselines3.common.env_util import is_wrapped
     from stable_baselines3.common.monitor import Monitor
     from stable_baselines3.common.vec_env import VecEnv
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 except ImportError as error:
     raise SetupError(
         f"SB3VecEnv needs Stable-Baselines3 ({error}). Run: pip install stable-baselines3"
@@ -33,7 +35,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         OptionError: It has another mode.
     """
 
-    def __init__(self, envs: "VectorEnv[Any, Any, Any]") -> None:
+    def __init__(self, envs: Batch) -> None:
         require_same_step(envs, "Stable-Baselines3")
         self.batch = envs
         self._inner: Any = envs.unwrapped
@@ -41,7 +43,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata = {"render_modes": [], **envs.metadata}
 
-    def reset(self) -> Any:
+    def reset(self) -> Observation:
         """Restart every env, with the seed and options that were set since the last reset."""
         options = self._options[0]
         if any(not _equal(other, options) for other in self._options):
@@ -53,11 +55,11 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         self.reset_infos = _info_per_env(info, self.num_envs)
         return map_leaves(to_numpy, obs)
 
-    def step_async(self, actions: Any) -> None:
+    def step_async(self, actions: Action) -> None:
         """Keep the actions for `step_wait`."""
         self._actions = actions
 
-    def step_wait(self) -> Any:
+    def step_wait(self) -> VecEnvStepReturn:
         """Step every env, and return the observations, rewards, dones and an info per env."""
         obs, reward, terminated, truncated, info = self.batch.step(self._actions)
         terminated, done = to_numpy(terminated), to_numpy(terminated | truncated)
@@ -69,9 +71,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
             self._tally.restart(done)
         return map_leaves(to_numpy, obs), to_numpy(reward).astype(np.float32), done, infos
 
-    def _describe_endings(
-        self, ended: list[int], info: Mapping[str, Any], infos: list[dict[str, Any]]
-    ) -> None:
+    def _describe_endings(self, ended: list[int], info: ReadOnlyInfo, infos: list[Info]) -> None:
         """Give each ended env the info of its last step, in place of its new episode's."""
         finals = _info_per_env(info.get("final_info", {}), self.num_envs)
         for env in ended:
@@ -97,7 +97,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         """Return a frame for each env."""
         return list(self.batch.render() or [None] * self.num_envs)
 
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         """Return an attribute of the chosen envs."""
         if isinstance(self._inner, SyncVectorEnv):
             return [env.get_wrapper_attr(attr_name) for env in self._single_envs(indices)]
@@ -114,7 +114,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
             values = [getattr(self._inner, attr_name)] * self.num_envs
         return [values[env] for env in self._get_indices(indices)]
 
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+    def set_attr(self, attr_name: str, value: Unchecked, indices: VecEnvIndices = None) -> None:
         """Assign an attribute of the chosen envs."""
         if isinstance(self._inner, SyncVectorEnv):
             for env in self._single_envs(indices):
@@ -129,7 +129,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
             self._inner.set_attr(attr_name, values)
 
     def env_method(
-        self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         """Call a method of the chosen envs. A native batch can call it only for all of them."""
         if isinstance(self._inner, SyncVectorEnv):
@@ -141,16 +141,16 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
             results = [getattr(self._inner, method_name)(*args, **kwargs)] * self.num_envs
         return [results[env] for env in self._get_indices(indices)]
 
-    def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """Say whether each chosen env has a wrapper. This adapter counts as a `Monitor`."""
         if wrapper_class is not Monitor and isinstance(self._inner, SyncVectorEnv):
             return [is_wrapped(env, wrapper_class) for env in self._single_envs(indices)]
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
-    def _single_envs(self, indices: Any) -> list[Any]:
+    def _single_envs(self, indices: VecEnvIndices) -> list[Any]:
         return [self._inner.envs[env] for env in self._get_indices(indices)]
 
-    def _require_all(self, indices: Any) -> None:
+    def _require_all(self, indices: VecEnvIndices) -> None:
         if len(set(self._get_indices(indices))) != self.num_envs:
             raise OptionError(
                 "This batch acts on all of its envs at once. Leave out indices, or make it with "
@@ -162,9 +162,9 @@ def _equal(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     return first.keys() == second.keys() and all(np.array_equal(first[k], second[k]) for k in first)
 
 
-def _info_per_env(info: Mapping[str, Any], num_envs: int) -> list[dict[str, Any]]:
+def _info_per_env(info: ReadOnlyInfo, num_envs: int) -> list[Info]:
     """Split a batch's info, in Gymnasium's layout, into a dict for each env."""
-    infos: list[dict[str, Any]] = [{} for _ in range(num_envs)]
+    infos: list[Info] = [{} for _ in range(num_envs)]
     for key, value in info.items():
         if key.startswith("_") and key[1:] in info:
             continue
@@ -175,7 +175,7 @@ def _info_per_env(info: Mapping[str, Any], num_envs: int) -> list[dict[str, Any]
     return infos
 
 
-def _rows(value: Any, num_envs: int) -> Any:
+def _rows(value: Unchecked, num_envs: int) -> Any:
     if isinstance(value, Mapping):
         return _info_per_env(value, num_envs)
     if getattr(value, "shape", ())[:1] != (num_envs,):

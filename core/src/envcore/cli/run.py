@@ -6,8 +6,8 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from envcore._host.aliases import OptionDict
 from envcore.cli.compare import show_comparison
 from envcore.cli.output import foreign_output
 from envcore.cli.values import parse_pairs, parse_wrapper
@@ -94,7 +94,7 @@ def _running_envs() -> Iterator[None]:
         raise SimulatorError(f"{explain(error)}\n{notes[0]}") from error
 
 
-def _single(args: argparse.Namespace, arguments: dict[str, Any]) -> None:
+def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
     from envcore.evaluation.evaluate import evaluate
     from envcore.evaluation.storing.summary import metric_rows, remarks
 
@@ -116,7 +116,7 @@ def _single(args: argparse.Namespace, arguments: dict[str, Any]) -> None:
         print(f"wrote: {path}")
 
 
-def _sweep(args: argparse.Namespace, arguments: dict[str, Any]) -> None:
+def _sweep(args: argparse.Namespace, arguments: OptionDict) -> None:
     from envcore.evaluation.storing.summary import remarks
     from envcore.evaluation.sweep import parse_axis, run_sweep
 

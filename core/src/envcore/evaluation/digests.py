@@ -4,8 +4,8 @@ import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from envcore._host.aliases import AnyArray
 from envcore.errors import DataError
 from envcore.toolkit.trees import to_numpy
 
@@ -28,7 +28,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def array_digest(array: Any) -> str:
+def array_digest(array: AnyArray) -> str:
     """Digest the type, shape and values of a NumPy or JAX array, or of a tensor on any device."""
     kind = str(array.dtype)
     plain = to_numpy(array.float() if kind == "torch.bfloat16" else array)

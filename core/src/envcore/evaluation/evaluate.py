@@ -4,13 +4,13 @@ import contextlib
 import itertools
 import sys
 import warnings
-from collections.abc import Callable, Container, Generator, Mapping, Sequence
+from collections.abc import Container, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import gymnasium
 
+from envcore._host.aliases import JsonObject, OptionMap, PolicyFactory
 from envcore._host.registry import REGISTRY
 from envcore.api import Wrappers, find_spec, resolve_id
 from envcore.errors import OptionError
@@ -45,20 +45,20 @@ class Evaluation:
     """
 
     episodes: list[Row]
-    summary: dict[str, Any]
+    summary: JsonObject
     steps_per_second: float
     reused: int = 0
 
 
 def evaluate(
     env_id: str,
-    policy: str | Callable[..., Any] = "random",
+    policy: str | PolicyFactory = "random",
     *,
     episodes: int = DEFAULT_EPISODES,
     seed: int = 0,
     num_envs: int | None = None,
-    options: Mapping[str, Any] | None = None,
-    policy_options: Mapping[str, Any] | None = None,
+    options: OptionMap | None = None,
+    policy_options: OptionMap | None = None,
     wrappers: Wrappers = (),
     obs_steps: int = 1,
     action_steps: int = 1,

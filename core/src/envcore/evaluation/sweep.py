@@ -5,11 +5,12 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from envcore._host.aliases import OptionDict, OptionMap
 from envcore._host.registry import REGISTRY
 from envcore.api import resolve_id
 from envcore.errors import OptionError, OutputError
@@ -72,7 +73,7 @@ def _folder_name(name: str) -> str:
     )
 
 
-def _points(axes: Sequence[Axis], arguments: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def _points(axes: Sequence[Axis], arguments: OptionMap) -> dict[str, OptionDict]:
     """Map each point's name to its options and policy options."""
     keys = [(axis.target, axis.key) for axis in axes]
     for target, key in keys:

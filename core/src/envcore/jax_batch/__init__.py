@@ -8,10 +8,11 @@ from envcore.jax_batch.envs import JaxEnv, JaxOptions, JaxVectorEnv
 from envcore.jax_batch.limits import env_with_length
 from envcore.jax_batch.program import Result
 from envcore.jax_batch.runtime import find_device, prepare_jax
-from envcore.jax_batch.task import JaxTask, Painter
+from envcore.jax_batch.task import Device, JaxTask, Painter, State
 
 __all__ = [
     "KIT_SETUP",
+    "Device",
     "JaxBatch",
     "JaxEnv",
     "JaxOptions",
@@ -19,6 +20,7 @@ __all__ = [
     "JaxVectorEnv",
     "Painter",
     "Result",
+    "State",
     "accept_old_clip_names",
     "env_with_length",
     "exporter",

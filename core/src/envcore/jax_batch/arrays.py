@@ -1,19 +1,20 @@
 """Actions in and results out, as NumPy, JAX or torch arrays."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from envcore._host.aliases import Action, AnyArray
 from envcore.actions import check_shape, checked_action
 from envcore.errors import SetupError
+from envcore.jax_batch.task import Device
 
 ARRAY_TYPES = ("numpy", "jax", "torch")
 
 
-def exporter(array_type: str, on_host: bool = False) -> Callable[[Any], Any]:
+def exporter(array_type: str, on_host: bool = False) -> Callable[[AnyArray], AnyArray]:
     """Return a function that converts an array of a `Result` to one that the caller may keep.
 
     Args:
@@ -35,11 +36,11 @@ def exporter(array_type: str, on_host: bool = False) -> Callable[[Any], Any]:
         ) from error
     if on_host:  # a small copy costs less than the DLPack handshake
         return lambda array: torch.from_numpy(np.array(array))
-    from_dlpack: Callable[[Any], Any] = torch.from_dlpack
+    from_dlpack: Callable[[AnyArray], AnyArray] = torch.from_dlpack
     return from_dlpack
 
 
-def import_actions(actions: Any, shape: tuple[int, ...], device: Any) -> Any:
+def import_actions(actions: Action, shape: tuple[int, ...], device: Device) -> AnyArray:
     """Check actions and convert them to float32. Those on an accelerator get only a shape check.
 
     Args:

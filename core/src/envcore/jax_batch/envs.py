@@ -8,6 +8,16 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from envcore._host.aliases import (
+    Action,
+    Info,
+    Observation,
+    OptionDict,
+    Rendering,
+    ResetResult,
+    StepResult,
+    Unchecked,
+)
 from envcore.batching import (
     BATCH_OPTIONS,
     NativeBatch,
@@ -99,7 +109,7 @@ class _Shell:
         if options.render_mode:
             self.batch.open_painter(options.width, options.height, options.camera)
 
-    def _metrics(self, table: Any) -> dict[str, Any]:
+    def _metrics(self, table: Any) -> Info:
         return dict(zip(self.batch.metric_names, self._export(table), strict=True))
 
 
@@ -108,7 +118,7 @@ def _metadata(task: JaxTask) -> dict[str, Any]:
     return {"render_modes": modes, "render_fps": max(round(1 / task.seconds_per_step), 1)}
 
 
-class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
+class JaxEnv(_Shell, gymnasium.Env[Observation, Action]):
     """One env. Gymnasium adds the id's time limit.
 
     Args:
@@ -129,7 +139,7 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
         self.action_space = self.batch.action_space
         self._has_start = False
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
         """Start an episode. Seed s gives the task's start for `PRNGKey(s)`."""
         seed = require_seed(seed)
         reject_unknown(options or {}, (), "reset")
@@ -144,7 +154,7 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
         self._has_start = True
         return self._report(result)
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Action) -> StepResult:
         """Take one step, and return Gymnasium's five values."""
         action = import_actions(action, (self.task.action_size,), self.batch.device)
         result = self.batch.step(action[None])
@@ -154,14 +164,14 @@ class JaxEnv(_Shell, gymnasium.Env[Any, Any]):
         )
         return obs, reward, terminated, truncated, info
 
-    def _report(self, result: Result) -> tuple[Any, dict[str, Any]]:
+    def _report(self, result: Result) -> tuple[Any, Info]:
         info = dict(
             zip(self.batch.metric_names, np.asarray(result.metrics)[:, 0].tolist(), strict=True)
         )
         info["diverged"] = np.asarray(result.diverged).item()
         return take(map_leaves(self._export, result.obs), 0), info
 
-    def render(self) -> Any:
+    def render(self) -> Rendering:
         """Draw a frame, if the env was made with a render mode."""
         return self.batch.draw()[0] if self.render_mode else None
 
@@ -212,7 +222,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
         self._limit = steps
         self.batch.set_limit(steps)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
         """Start new episodes in all envs, or in those of `options["reset_mask"]`."""
         request = self.parse_reset(seed, options)
         reject_unknown(request.options, ("reset_mask",), "reset")
@@ -221,7 +231,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
         info = {**self._metrics(result.metrics), "diverged": self._export(result.diverged)}
         return map_leaves(self._export, result.obs), with_masks(info, request.mask)
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: Action) -> StepResult:
         """Step every env, and return Gymnasium's five values."""
         self.require_started()
         shape = (self.num_envs, self.task.action_size)
@@ -231,9 +241,10 @@ class JaxVectorEnv(_Shell, NativeBatch):
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             info |= self._final_entries(result)
         outputs = (result.obs, result.reward, result.terminated, result.truncated)
-        return *map_leaves(self._export, outputs), info
+        obs, reward, terminated, truncated = map_leaves(self._export, outputs)
+        return obs, reward, terminated, truncated, info
 
-    def _final_entries(self, result: Result) -> dict[str, Any]:
+    def _final_entries(self, result: Result) -> Info:
         """Build `final_obs` and `final_info`. Only the flags have to come to the host."""
         ended = np.array(result.terminated) | np.array(result.truncated)
         if not ended.any():
@@ -249,7 +260,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
             {"final_obs": final_obs, "final_info": with_masks(last_info, ended)}, ended
         )
 
-    def render(self) -> Any:
+    def render(self) -> Rendering:
         """Draw a frame for each env, if the batch was made with a render mode."""
         return self.batch.draw() if self.render_mode else None
 

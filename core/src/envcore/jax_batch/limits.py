@@ -4,9 +4,8 @@ They implement `envcore.hookspecs.ChoosesTimeLimit`.
 """
 
 import warnings
-from collections.abc import Mapping
-from typing import Any
 
+from envcore._host.aliases import OptionDict, OptionMap, ResetResult
 from envcore.batching import batch_options
 from envcore.hookspecs import AnyEnv
 from envcore.jax_batch.envs import JaxEnv, JaxOptions, JaxVectorEnv
@@ -17,7 +16,7 @@ def env_with_length(
     task: JaxTask,
     num_envs: int | None,
     options: JaxOptions,
-    given: Mapping[str, Any],
+    given: OptionMap,
     steps: int,
     registered: int,
 ) -> AnyEnv:
@@ -55,7 +54,7 @@ class _Single(JaxEnv):
         self.batch.set_limit(None if explicit else self._steps)
         return explicit or self._steps
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
         if self._may_be_cut:
             self._may_be_cut = False
             warnings.warn(

@@ -9,6 +9,8 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from envcore._host.aliases import NumpyArray
+
 Observation: TypeAlias = "jax.Array | dict[str, Observation]"
 Pose: TypeAlias = Mapping[str, jax.Array]  # what a painter needs of a state
 Params: TypeAlias = Mapping[str, jax.Array]  # the model's fields that differ between envs
@@ -20,7 +22,7 @@ Camera: TypeAlias = str | int | None
 class Painter(Protocol):
     """Draws the envs of one task."""
 
-    def draw(self, pose: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
+    def draw(self, pose: Mapping[str, NumpyArray]) -> NDArray[np.uint8]:
         """Turn one env's pose into an RGB frame."""
 
     def close(self) -> None:

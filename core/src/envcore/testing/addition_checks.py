@@ -8,6 +8,7 @@ from typing import Any
 from gymnasium.vector import SyncVectorEnv
 
 from envcore import api
+from envcore._host.aliases import Unchecked
 from envcore._host.registry import REGISTRY
 from envcore.errors import EnvcoreError, summarize
 from envcore.testing.env_checks import expect_frame, expect_in_space
@@ -78,7 +79,7 @@ def try_on_hosts(
     raise Broken(f"The env to try it on cannot be made: {summarize(unmade[0])}")
 
 
-def _attempt(subject: Subject, env: Any, options: Any) -> Callable[[], None]:
+def _attempt(subject: Subject, env: Any, options: Unchecked) -> Callable[[], None]:
     if subject.kind == "wrapper":
         return functools.partial(expect_in_space, api.wrap(env, subject.name, **options), 20)
     list(play(env, 2))

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import iterate
 
+from envcore._host.aliases import Action, Unchecked
 from envcore.testing.subject import BATCH_SIZE, Check, Subject, actions_for, expect, play, same
 
 _LIMIT, _SEED = 3, 11
@@ -16,7 +17,7 @@ def _rows(space: Any, batched: Any) -> list[Any]:
     return copy.deepcopy(list(iterate(space, batched)))
 
 
-def _first_episodes(subject: Subject, actions: list[list[Any]]) -> list[list[Any]]:
+def _first_episodes(subject: Subject, actions: list[list[Action]]) -> list[list[Any]]:
     """Play each env of the batch as a single env: its first observation, then each step."""
     episodes = []
     for index in range(BATCH_SIZE):
@@ -29,7 +30,7 @@ def _first_episodes(subject: Subject, actions: list[list[Any]]) -> list[list[Any
     return episodes
 
 
-def _check_mode(subject: Subject, **options: Any) -> None:
+def _check_mode(subject: Subject, **options: Unchecked) -> None:
     """Check that a batch follows the autoreset mode that it declares, and equals single envs."""
     with subject.setup() as setup:
         tolerance = setup.tolerance

@@ -16,6 +16,7 @@ from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import check_env
 
 from envcore import api
+from envcore._host.aliases import Observation, Rendering
 from envcore._host.registry import REGISTRY
 from envcore.errors import EnvcoreError, summarize
 from envcore.testing.subject import (
@@ -45,7 +46,7 @@ def _gymnasium(subject: Subject) -> None:
 def expect_in_space(env: Any, steps: int) -> None:
     """Play some steps, and check that each observation lies in the space and has its dtype."""
 
-    def dtypes(obs: Any) -> Any:
+    def dtypes(obs: Observation) -> Observation:
         return map_leaves(lambda leaf: getattr(leaf, "dtype", None) if np.ndim(leaf) else None, obs)
 
     wanted = dtypes(env.observation_space.sample())
@@ -93,7 +94,7 @@ def _not_reused(subject: Subject) -> None:
                 kept = [*kept[-100:], *((array, array.copy()) for array in new)]
 
 
-def expect_frame(frame: Any, what: str) -> None:
+def expect_frame(frame: Rendering, what: str) -> None:
     """Check that a frame is a uint8 RGB picture. `what` names its source."""
     found = (getattr(frame, "dtype", type(frame).__name__), getattr(frame, "shape", ()))
     is_picture = (
@@ -126,7 +127,7 @@ def _render_modes(subject: Subject) -> None:
                     expect_frame(frame, f"render_mode={mode!r}")
 
 
-def first_observation(spec_json: str) -> Any:
+def first_observation(spec_json: str) -> Observation:
     """Make an env from its spec as JSON, and return its start for seed 7."""
     with gymnasium.make(EnvSpec.from_json(spec_json), disable_env_checker=True) as env:
         return env.reset(seed=7)[0]

@@ -3,11 +3,12 @@
 import functools
 import json
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from envcore._host.aliases import OptionMap
 from envcore._host.isolation import call_isolated
 from envcore._host.registry import EXTRAS, REGISTRY, install_hint
 from envcore.errors import OptionError, UnknownNameError, suggest, summarize
@@ -49,7 +50,7 @@ class Result:
         return self.status == "failed" or (strict and self.status == "advice")
 
 
-def subjects_of(name: str, options: Mapping[str, Any] | None = None) -> list[Subject]:
+def subjects_of(name: str, options: OptionMap | None = None) -> list[Subject]:
     """List what the kit checks for a name: the plugin, then its envs, wrappers and views."""
     try:
         options = json.loads(json.dumps(dict(options or {})))  # they go to another process
@@ -83,7 +84,7 @@ def _checks_of(subject: Subject) -> list[Check]:
 
 
 def run_kit(
-    name: str, timeout: float | None = None, options: Mapping[str, Any] | None = None
+    name: str, timeout: float | None = None, options: OptionMap | None = None
 ) -> Iterator[Result]:
     """Run the kit, and yield a `Result` for each check.
 
@@ -127,7 +128,7 @@ def _run_subject(subject: Subject, timeout: float | None) -> Iterator[Result]:
     next(outcomes, None)  # lets the process end
 
 
-def run_here(kind: str, name: str, check_name: str, options: Mapping[str, Any]) -> tuple[str, str]:
+def run_here(kind: str, name: str, check_name: str, options: OptionMap) -> tuple[str, str]:
     """Run one check in this process, and return its status and what it saw."""
     (check,) = (check for check in _CHECKS[kind] if check.name == check_name)
     try:
@@ -148,7 +149,7 @@ def kit_tests(
     *names: str,
     strict: bool = False,
     timeout: float | None = None,
-    options: Mapping[str, Any] | None = None,
+    options: OptionMap | None = None,
 ) -> Callable[..., None]:
     """Make a pytest case of each check: `test_kit = kit_tests("maze")`.
 

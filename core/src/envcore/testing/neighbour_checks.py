@@ -16,6 +16,7 @@ from gymnasium.wrappers import TimeLimit
 from importlib_metadata import EntryPoint
 
 from envcore import api
+from envcore._host.aliases import OptionDict, Rendering, Unchecked
 from envcore._host.discovery import Plugin
 from envcore._host.isolation import allow_seconds
 from envcore._host.registry import REGISTRY
@@ -40,7 +41,7 @@ class _StandInHooks:
     """Replaces a plugin's hooks. Its envs are plain ones that record the options they get."""
 
     @hookimpl
-    def make_env(self, num_envs: int | None, options: dict[str, Any]) -> Any:
+    def make_env(self, num_envs: int | None, options: OptionDict) -> Any:
         def single() -> Any:
             env = PlainEnv(ending_chance=0.01)
             return env if num_envs is None else TimeLimit(env, 50)
@@ -49,12 +50,12 @@ class _StandInHooks:
         return self.wrap(env, options)
 
     @hookimpl
-    def wrap(self, env: Any, options: dict[str, Any]) -> Any:
+    def wrap(self, env: Any, options: OptionDict) -> Any:
         env.unwrapped.kit_options = {k: repr(v) for k, v in options.items() if k != "render_mode"}
         return env
 
     @hookimpl
-    def render(self, env: Any) -> Any:
+    def render(self, env: Any) -> Rendering:
         return env.render()
 
 
@@ -63,7 +64,7 @@ class _Record(NamedTuple):
 
     options: Any
     results: list[Any]
-    picture: Any
+    picture: Rendering
 
 
 class _Trial(NamedTuple):
@@ -111,7 +112,7 @@ def _play_trial(trial: _Trial) -> _Record:
         with subject.make(trial.num_envs, **{"render_mode": "rgb_array"} if draws else {}) as env:
             return _record(env, lambda: api.render(env) if draws else None)
 
-    def attempt(env: Any, options: Any) -> Callable[[], None]:
+    def attempt(env: Any, options: Unchecked) -> Callable[[], None]:
         if subject.kind == "wrapper":
             records.append(_record(api.wrap(env, subject.name, **options), lambda: None))
         else:

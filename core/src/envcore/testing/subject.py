@@ -2,13 +2,14 @@
 
 import contextlib
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from envcore import api
+from envcore._host.aliases import OptionMap, Unchecked
 from envcore._host.isolation import allow_seconds
 from envcore._host.registry import REGISTRY
 from envcore.catalog import KitSetup
@@ -118,7 +119,7 @@ class Subject:
 
     kind: str
     name: str
-    options: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the user's
+    options: OptionMap = field(default_factory=dict, hash=False)  # the user's
 
     @property
     def is_vectorized(self) -> bool:
@@ -148,7 +149,7 @@ class Subject:
             yield replace(setup, options={**setup.options, **self.options})
 
     @contextlib.contextmanager
-    def make(self, num_envs: int | None = None, **options: Any) -> Iterator[Any]:
+    def make(self, num_envs: int | None = None, **options: Unchecked) -> Iterator[Any]:
         """Yield this env, or a batch of it, and close it afterwards."""
         with self.setup(num_envs) as setup:
             options = {**setup.options, **options}

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from envcore._host.aliases import Json, JsonObject, NumpyArray
 from envcore.errors import DataError, summarize
 from envcore.toolkit.atomic import PathLike, atomic_file
 
 __all__ = ["load_archive", "require_version", "save_archive"]
 
 
-def require_version(found: Any, newest: int, source: object) -> None:
+def require_version(found: Json, newest: int, source: object) -> None:
     """Refuse data from a newer release.
 
     Args:
@@ -59,7 +59,7 @@ def save_archive(
 
 def load_archive(
     path: PathLike, kind: str, newest: int
-) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+) -> tuple[JsonObject, dict[str, NumpyArray]]:
     """Read the header and the arrays of a file that `save_archive` wrote.
 
     Args:

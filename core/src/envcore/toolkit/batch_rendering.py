@@ -2,8 +2,15 @@
 
 from typing import Any
 
-from gymnasium.vector import VectorEnv
-
+from envcore._host.aliases import (
+    Action,
+    Batch,
+    OptionDict,
+    Rendering,
+    ResetResult,
+    StepResult,
+    Unchecked,
+)
 from envcore.batching import BatchWrapper
 from envcore.toolkit.mosaic import MOST_TILES, tile
 from envcore.toolkit.window import Window
@@ -12,7 +19,7 @@ from envcore.toolkit.window import Window
 class BatchRendering(BatchWrapper):
     """Adds a render mode: `"human"` shows the first envs, and `"rgb_array_list"` keeps frames."""
 
-    def __init__(self, env: "VectorEnv[Any, Any, Any]", mode: str) -> None:
+    def __init__(self, env: Batch, mode: str) -> None:
         super().__init__(env)
         self._mode = mode
         self._kept: list[list[Any]] = [[] for _ in range(env.num_envs)]
@@ -25,7 +32,7 @@ class BatchRendering(BatchWrapper):
         """The mode that this wrapper adds."""
         return self._mode
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
         """Reset the batch, and start the frames of those envs afresh."""
         mask = (options or {}).get("reset_mask", [True] * self.num_envs)
         result = self.env.reset(seed=seed, options=options)
@@ -35,14 +42,14 @@ class BatchRendering(BatchWrapper):
         self._capture(mask)
         return result
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: Action) -> StepResult:
         """Step the batch, and show or keep its frames."""
         result = self.env.step(actions)
         self._capture([True] * self.num_envs)
         return result
 
     def _capture(self, changed: Any) -> None:
-        frames: Any = self.env.render()
+        frames: Rendering = self.env.render()
         if self._window:
             self._window.show(tile(frames[:MOST_TILES]))
             return
@@ -50,7 +57,7 @@ class BatchRendering(BatchWrapper):
             if wanted:
                 kept.append(frame)
 
-    def render(self) -> Any:
+    def render(self) -> Rendering:
         """Hand over each env's frames since the last call. With a window, return `None`."""
         if self._window:
             return None

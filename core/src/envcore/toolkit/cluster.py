@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from typing import Any
+from types import ModuleType
 from urllib.parse import urlsplit
 
 from envcore._host.registry import install_hint
@@ -19,7 +19,7 @@ CONNECT_SECONDS = 10
 JOIN_SECONDS = 60
 
 
-def worker_count(ray: Any, workers: int | None) -> int:
+def worker_count(ray: ModuleType, workers: int | None) -> int:
     """Choose how many tasks to keep running.
 
     Args:
@@ -30,7 +30,7 @@ def worker_count(ray: Any, workers: int | None) -> int:
 
 
 @contextlib.contextmanager
-def reporting_failures(ray: Any) -> Iterator[None]:
+def reporting_failures(ray: ModuleType) -> Iterator[None]:
     """Turn the block's errors of Ray into ours.
 
     Args:
@@ -54,7 +54,7 @@ def reporting_failures(ray: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def connected(address: str, workers: int | None) -> Iterator[Any]:
+def connected(address: str, workers: int | None) -> Iterator[ModuleType]:
     """Start or join Ray, and yield the module `ray`. A session that is running already is used.
 
     Args:
@@ -109,7 +109,7 @@ def _require_listener(address: str) -> None:
         ) from error
 
 
-def _join(ray: Any, address: str) -> None:
+def _join(ray: ModuleType, address: str) -> None:
     """Join a cluster within a time limit. `ray.init` has none, and retries for many minutes."""
     errors: list[Exception] = []
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
+from envcore._host.aliases import OptionDict
 from envcore.errors import EnvcoreError, OptionError
 
 __all__ = ["Subcommands", "add_command", "dispatch", "parse_pairs", "parse_value", "print_table"]
@@ -105,7 +106,7 @@ def parse_value(text: str) -> Any:
     return text
 
 
-def parse_pairs(pairs: Iterable[str], flag: str) -> dict[str, Any]:
+def parse_pairs(pairs: Iterable[str], flag: str) -> OptionDict:
     """Read options from a command line, each value by `parse_value`.
 
     Args:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+
+from envcore._host.aliases import NumpyArray
 
 __all__ = ["Tree", "leaves", "map_leaves", "to_numpy"]
 
@@ -41,7 +42,7 @@ def leaves(tree: Tree) -> list[Any]:
     return found
 
 
-def to_numpy(array: object) -> NDArray[Any]:
+def to_numpy(array: object) -> NumpyArray:
     """Convert to a NumPy array, which may share its memory with the argument.
 
     Args:

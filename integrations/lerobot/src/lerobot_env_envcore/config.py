@@ -2,11 +2,11 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
 
 from lerobot.envs import configs
 
 import envcore
+from envcore.toolkit.aliases import OptionDict
 
 OWN_ID = "pusht/GymPushT-v0"
 _PushT = configs.EnvConfig.get_choice_class("pusht")
@@ -19,7 +19,7 @@ _Hub = [configs.HubEnvConfig] if hasattr(configs.HubEnvConfig, "use_native_batch
 class EnvcorePushT(_PushT, *_Hub):  # type: ignore[misc, valid-type]
     """Has the options of `--env.type=pusht`. `options` are further ones for envcore's Push-T."""
 
-    options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    options: OptionDict = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if inherited := getattr(super(), "__post_init__", None):
@@ -38,5 +38,5 @@ class EnvcorePushT(_PushT, *_Hub):  # type: ignore[misc, valid-type]
         return __package__
 
     @property
-    def gym_kwargs(self) -> dict[str, Any]:
+    def gym_kwargs(self) -> OptionDict:
         return {**super().gym_kwargs, **self.options}

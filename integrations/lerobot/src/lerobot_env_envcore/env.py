@@ -6,6 +6,7 @@ from gymnasium.spaces import Dict
 from lerobot.configs.types import FeatureType, PolicyFeature
 
 import envcore
+from envcore.toolkit.aliases import OptionDict
 from lerobot_env_envcore.config import OWN_ID
 
 _INSTRUCTION = "Push the T-shaped block onto the T-shaped target."  # as in its Push-T datasets
@@ -23,7 +24,7 @@ def make_env(n_envs: int, use_async_envs: bool, cfg: Any) -> Any:
     return envs
 
 
-def describe(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+def describe(options: OptionDict) -> tuple[dict[str, Any], dict[str, str]]:
     """The features and their names in a policy, which LeRobot cannot ask a native batch for."""
     with envcore.make(OWN_ID, **options) as env:
         if not isinstance(env.observation_space, Dict):

@@ -3,13 +3,16 @@
 import functools
 import math
 import threading
-from typing import Any
+from typing import Any, TypeAlias
 
 import array_api_compat
 import numpy as np
 from numpy.typing import NDArray
 
+from envcore.toolkit.aliases import AnyArray, NumpyArray
 from envcore.toolkit.trees import to_numpy
+
+Namespace: TypeAlias = Any  # the array API module of NumPy, JAX or torch
 
 LARGE = 8192  # numbers; from here on, passes over memory cost more than calls
 _MOST_JOINED = 32
@@ -17,13 +20,13 @@ _NUMPY = (np.ndarray, np.generic)
 _scratch = threading.local()
 
 
-def namespace(array: Any) -> Any:
+def namespace(array: AnyArray) -> Namespace:
     """Return the array library of an array."""
     # NumPy itself, because the compatibility layer costs more than a small batch's arithmetic.
     return np if isinstance(array, _NUMPY) else array_api_compat.array_namespace(array)
 
 
-def as_array(value: Any) -> Any:
+def as_array(value: AnyArray) -> AnyArray:
     """Return an array of any library unchanged, and convert anything else to NumPy."""
     if isinstance(value, np.ndarray):
         return value
@@ -31,14 +34,14 @@ def as_array(value: Any) -> Any:
     return value if is_foreign else np.asarray(value)
 
 
-def cast(array: Any, dtype: Any) -> Any:
+def cast(array: AnyArray, dtype: Any) -> AnyArray:
     """Convert an array to a dtype, copying only if it must."""
     if isinstance(array, _NUMPY):
         return array.astype(dtype, copy=False)
     return namespace(array).astype(array, dtype, copy=False)
 
 
-def copy(value: Any) -> Any:
+def copy(value: AnyArray) -> AnyArray:
     """Copy an array that could be changed in place."""
     if isinstance(value, np.ndarray):
         return value.copy()
@@ -46,12 +49,12 @@ def copy(value: Any) -> Any:
 
 
 @functools.cache
-def _widest_float(xp: Any, device: Any) -> Any:
+def _widest_float(xp: Namespace, device: Any) -> Any:
     floats = xp.__array_namespace_info__().dtypes(device=device, kind="real floating")
     return floats.get("float64", xp.float32)
 
 
-def widen(array: Any) -> Any:
+def widen(array: AnyArray) -> AnyArray:
     """Convert to float64, or to float32 where the library has no float64 on that device."""
     xp = namespace(array)
     return cast(
@@ -59,7 +62,7 @@ def widen(array: Any) -> Any:
     )
 
 
-def scratch_copy(array: NDArray[Any]) -> NDArray[np.float64]:
+def scratch_copy(array: NumpyArray) -> NDArray[np.float64]:
     """Copy to float64, into memory that this thread's next call may reuse.
 
     Fresh memory would cost more than the sums that follow.
@@ -85,7 +88,7 @@ def apply_by_row(operation: np.ufunc, wide: NDArray[np.float64], row: NDArray[np
     operation(wide, row, out=wide)
 
 
-def mean_of_rows(wide: NDArray[np.float64], power: int) -> Any:
+def mean_of_rows(wide: NDArray[np.float64], power: int) -> AnyArray:
     """Average the rows, or their squares. `einsum` is fast, and silent about overflow."""
     subscripts, joined = ",".join(["i..."] * power) + "->...", _joinable(wide)
     if joined == 1:
@@ -94,7 +97,7 @@ def mean_of_rows(wide: NDArray[np.float64], power: int) -> Any:
     return np.einsum("i...->...", sums.reshape(joined, *wide.shape[1:])) / len(wide)
 
 
-def narrow(wide: Any, original: Any) -> Any:
+def narrow(wide: AnyArray, original: AnyArray) -> AnyArray:
     """Convert back to the original's float type, or to float32 if that held integers."""
     xp = namespace(original)
     is_float = (
@@ -103,7 +106,7 @@ def narrow(wide: Any, original: Any) -> Any:
     return cast(wide, original.dtype if is_float else xp.float32)
 
 
-def like(values: Any, model: Any) -> Any:
+def like(values: AnyArray, model: AnyArray) -> AnyArray:
     """Convert `values` to the library, device and dtype of `model`, if they are not there."""
     if isinstance(values, _NUMPY) and isinstance(model, _NUMPY) and values.dtype == model.dtype:
         return values
@@ -116,12 +119,12 @@ def like(values: Any, model: Any) -> Any:
     return xp.asarray(np.array(to_numpy(values)), dtype=model.dtype, device=device)
 
 
-def detached(array: Any) -> Any:
+def detached(array: AnyArray) -> AnyArray:
     """Cut a tensor off from its gradients, and return any other array unchanged."""
     return array.detach() if hasattr(array, "detach") else array
 
 
-def all_finite(array: Any) -> bool:
+def all_finite(array: AnyArray) -> bool:
     """Return whether every number is finite. Only that one flag leaves the device."""
     if isinstance(array, _NUMPY):
         return bool(np.count_nonzero(np.isfinite(array)) == array.size)

@@ -11,6 +11,7 @@ from gymnasium.vector import VectorEnv
 
 from envcore.actions import check_shape
 from envcore.batching import BatchWrapper
+from envcore.toolkit.aliases import Action, Observation, StepResult
 from envcore_baselines_norm import arrays
 from envcore_baselines_norm.single_or_batch import EitherWrapper
 
@@ -26,11 +27,12 @@ class ClipActions(EitherWrapper):
         super().__init__(env)
         self._limits: dict[tuple[int, Any, Any], tuple[Any, Any]] = {}
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Action) -> StepResult:
         """Step the env with the clipped action."""
-        return self.env.step(self._clipped(action, self.env.action_space))
+        result: StepResult = self.env.step(self._clipped(action, self.env.action_space))
+        return result
 
-    def _clipped(self, action: Any, space: Any) -> Any:
+    def _clipped(self, action: Action, space: Any) -> Action:
         if isinstance(space, Dict) and isinstance(action, Mapping):
             return {key: self._clipped(part, space.get(key)) for key, part in action.items()}
         if not isinstance(space, Box) or action is None:
@@ -50,7 +52,9 @@ class ClipActions(EitherWrapper):
         )
 
 
-class SingleClipActions(ClipActions, gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class SingleClipActions(
+    ClipActions, gymnasium.Wrapper[Observation, Action, Observation, Action], RecordConstructorArgs
+):
     """The form of `ClipActions` for a single env."""
 
 

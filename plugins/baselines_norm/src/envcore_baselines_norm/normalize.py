@@ -15,6 +15,16 @@ from envcore import EnvcoreError, OptionError
 from envcore.batching import BatchWrapper, autoreset_mode_of, take, with_masks
 from envcore.hookspecs import AnyEnv
 from envcore.options import parse_options, require_bool
+from envcore.toolkit.aliases import (
+    Action,
+    AnyArray,
+    Info,
+    Observation,
+    OptionDict,
+    ResetResult,
+    StepResult,
+    Unchecked,
+)
 from envcore.toolkit.atomic import PathLike
 from envcore.toolkit.trees import map_leaves, to_numpy
 from envcore_baselines_norm import arrays, storage
@@ -36,12 +46,12 @@ class DetachedTwinError(EnvcoreError, RuntimeError):
 class Normalize(EitherWrapper):
     """Running normalisation of observations and rewards, for a single env or a batch."""
 
-    def __new__(cls, env: Any = None, **options: Any) -> Self:
+    def __new__(cls, env: Any = None, **options: Unchecked) -> Self:
         chosen = BatchNormalize if isinstance(env, VectorEnv) else SingleNormalize
         return object.__new__(chosen if cls is Normalize else cls)  # type: ignore[return-value]
 
     def __init__(
-        self, env: AnyEnv, *, training: bool = True, is_twin: bool = False, **options: Any
+        self, env: AnyEnv, *, training: bool = True, is_twin: bool = False, **options: Unchecked
     ) -> None:
         checked = parse_options(Options, options, "baselines_norm/normalize", ["training"])
         if isinstance(env, VectorEnv):
@@ -68,7 +78,11 @@ class Normalize(EitherWrapper):
 
     @classmethod
     def from_stats(
-        cls, env: AnyEnv, obs_stats: Any = None, return_stats: Any = None, **options: Any
+        cls,
+        env: AnyEnv,
+        obs_stats: Unchecked = None,
+        return_stats: Unchecked = None,
+        **options: Unchecked,
     ) -> "Normalize":
         """Wrap an env with given statistics: objects with `mean`, `var` and `count`.
 
@@ -138,7 +152,7 @@ class Normalize(EitherWrapper):
         return stats.get(WHOLE, stats) if stats else None
 
     @obs_stats.setter
-    def obs_stats(self, stats: Any) -> None:
+    def obs_stats(self, stats: Unchecked) -> None:
         self._scaler.obs_stats = self._scaler.checked_obs_stats(stats)
         self._scaler.home = os.getpid()
 
@@ -148,25 +162,25 @@ class Normalize(EitherWrapper):
         return self._scaler.return_stats
 
     @return_stats.setter
-    def return_stats(self, stats: Any) -> None:
+    def return_stats(self, stats: Unchecked) -> None:
         self._scaler.return_stats = RunningStats.copy_of(stats, (), "The return statistics")
 
-    def normalize_obs(self, obs: Any) -> Any:
+    def normalize_obs(self, obs: Observation) -> Observation:
         """Normalise an observation, without counting it."""
         self._require_live_statistics()
         return self._scaler.normalize_obs(obs)
 
-    def unnormalize_obs(self, obs: Any) -> Any:
+    def unnormalize_obs(self, obs: Observation) -> Observation:
         """Undo `normalize_obs`, apart from its clipping."""
         self._require_live_statistics()
         return self._scaler.unnormalize_obs(obs)
 
-    def normalize_reward(self, reward: Any) -> Any:
+    def normalize_reward(self, reward: AnyArray) -> AnyArray:
         """Scale a reward, without counting it."""
         self._require_live_statistics()
         return self._scaler.normalize_reward(reward)
 
-    def unnormalize_reward(self, reward: Any) -> Any:
+    def unnormalize_reward(self, reward: AnyArray) -> AnyArray:
         """Undo `normalize_reward`, apart from its clipping."""
         self._require_live_statistics()
         return self._scaler.unnormalize_reward(reward)
@@ -194,20 +208,22 @@ class Normalize(EitherWrapper):
         return self._spaces
 
 
-class SingleNormalize(Normalize, gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class SingleNormalize(
+    Normalize, gymnasium.Wrapper[Observation, Action, Observation, Action], RecordConstructorArgs
+):
     """The form of `Normalize` for a single env."""
 
     @property  # type: ignore[misc]
     def observation_space(self) -> Any:  # type: ignore[override]
         return self._current_spaces()[1]
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
         self._require_live_statistics()
         obs, info = self.env.reset(seed=seed, options=options)
         self._tracker.reset(self._as_batch(obs), None, self._training)
         return self.normalize_obs(obs), self._with_originals(info, obs)
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Action) -> StepResult:
         self._require_live_statistics()
         obs, reward, terminated, truncated, info = self.env.step(action)
         ended = np.array([bool(terminated or truncated)])
@@ -219,12 +235,12 @@ class SingleNormalize(Normalize, gymnasium.Wrapper[Any, Any, Any, Any], RecordCo
         scaled = float(scaled) if isinstance(reward, int | float) else scaled
         return self.normalize_obs(obs), scaled, terminated, truncated, info
 
-    def _with_originals(self, info: dict[str, Any], obs: Any, **others: Any) -> dict[str, Any]:
+    def _with_originals(self, info: Info, obs: Observation, **others: Any) -> Info:
         if "original_obs" in info:
             self._warn_of_scaling_twice()
         return {"original_obs": map_leaves(arrays.copy, obs), **others, **info}
 
-    def _as_batch(self, obs: Any) -> Any:
+    def _as_batch(self, obs: Observation) -> Observation:
         parts = {key: arrays.as_array(part)[None] for key, part in self._scaler.parts(obs).items()}
         return parts.get(WHOLE, parts)
 
@@ -240,7 +256,7 @@ class BatchNormalize(Normalize, BatchWrapper):
     def observation_space(self) -> Any:  # type: ignore[override]
         return self._current_spaces()[2]
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
         self._require_live_statistics()
         mask = (options or {}).get("reset_mask")
         # A copy, because Gymnasium's batches take the mask out of the dict.
@@ -248,7 +264,7 @@ class BatchNormalize(Normalize, BatchWrapper):
         self._tracker.reset(obs, mask, self._training)
         return self.normalize_obs(obs), self._with_originals(info, original_obs=obs)
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: Action) -> StepResult:
         self._require_live_statistics()
         obs, reward, terminated, truncated, info = self.env.step(actions)
         rows = np.flatnonzero(to_numpy(info["_final_obs"])).tolist() if "final_obs" in info else []
@@ -263,7 +279,7 @@ class BatchNormalize(Normalize, BatchWrapper):
                 info["final_obs"][row] = self.normalize_obs(raw)
         return self.normalize_obs(obs), self.normalize_reward(reward), terminated, truncated, info
 
-    def _take_inner_endings(self, info: dict[str, Any], rows: list[int]) -> None:
+    def _take_inner_endings(self, info: Info, rows: list[int]) -> None:
         """Take the last raw values from `final_info`, if the single envs are normalised too."""
         final = info.get("final_info", {})
         if "original_reward" in final:
@@ -272,7 +288,7 @@ class BatchNormalize(Normalize, BatchWrapper):
             for row in rows:
                 info["original_final_obs"][row] = take(final["original_obs"], row)
 
-    def _with_originals(self, info: dict[str, Any], **originals: Any) -> dict[str, Any]:
+    def _with_originals(self, info: Info, **originals: Any) -> Info:
         if "original_obs" in info:
             self._warn_of_scaling_twice()
         info = dict(info)

@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 import envcore
 from envcore.batching import parse_autoreset_mode
 from envcore.options import reject_unknown, require_int
+from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore_baselines_norm.clipping import ClipActions
 from envcore_baselines_norm.normalize import Normalize
 from envcore_baselines_norm.scaler import OPTION_NAMES, Options
@@ -17,7 +18,7 @@ def make_train_test(
     env: str | Callable[[], Any],
     num_envs: int = 1,
     num_test_envs: int | None = None,
-    **options: Any,
+    **options: Unchecked,
 ) -> tuple[Normalize, Normalize]:
     """Make a normalised training batch, and its twin for testing. Both clip actions.
 
@@ -46,7 +47,7 @@ def make_train_test(
         raise
 
 
-def _batch(env: str | Callable[[], Any], size: int, options: dict[str, Any]) -> Any:
+def _batch(env: str | Callable[[], Any], size: int, options: OptionDict) -> Any:
     if not callable(env):
         return envcore.make_vec(env, size, **options)
     mode = parse_autoreset_mode(options.get("autoreset_mode", AutoresetMode.NEXT_STEP))

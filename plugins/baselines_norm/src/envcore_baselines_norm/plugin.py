@@ -5,6 +5,7 @@ from typing import Any
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown
+from envcore.toolkit.aliases import OptionDict
 
 NORMALIZE, CLIP_ACTIONS = "baselines_norm/normalize", "baselines_norm/clip_actions"
 
@@ -16,7 +17,7 @@ def describe() -> envcore.Catalog:
 
 
 @envcore.hookimpl
-def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> Any:
+def wrap(env: AnyEnv, name: str, options: OptionDict) -> Any:
     """Apply the normaliser, or the wrapper that clips actions."""
     from envcore_baselines_norm.clipping import ClipActions
     from envcore_baselines_norm.normalize import Normalize
@@ -28,7 +29,7 @@ def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> Any:
 
 
 @envcore.hookimpl
-def describe_change(name: str, options: dict[str, Any], since: str) -> envcore.Change | None:
+def describe_change(name: str, options: OptionDict, since: str) -> envcore.Change | None:
     """Say that runs which release 1.0 stored were scored on scaled rewards."""
     if name == NORMALIZE and since == "1.0" and options.get("normalize_reward", True):
         return envcore.Change(f"its rewards were scored after {NORMALIZE} had scaled them")

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium import Space
 from gymnasium.spaces import Box, Dict
 
 from envcore import DataError, OptionError
 from envcore.options import require_bool, require_choice, require_number, require_positive
+from envcore.toolkit.aliases import AnyArray, AnySpace, Observation, OptionDict, Unchecked
 from envcore_baselines_norm import arrays
 from envcore_baselines_norm.stats import RunningStats
 
@@ -32,7 +32,7 @@ class Options:
     keys: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        checked: dict[str, Any] = {
+        checked: OptionDict = {
             "gamma": require_number("gamma", self.gamma, 0, 1),
             "epsilon": require_positive("epsilon", self.epsilon),
         }
@@ -52,7 +52,7 @@ class Options:
 OPTION_NAMES = [field.name for field in dataclasses.fields(Options)]
 
 
-def _chosen_boxes(space: Space[Any], options: Options) -> dict[str, Box]:
+def _chosen_boxes(space: AnySpace, options: Options) -> dict[str, Box]:
     if not options.normalize_obs:
         return {}
     if isinstance(space, Dict):
@@ -77,7 +77,7 @@ def _chosen_boxes(space: Space[Any], options: Options) -> dict[str, Box]:
 class Scaler:
     """A set of statistics, with the options that say how they scale observations and rewards."""
 
-    def __init__(self, raw_space: Space[Any], options: Options) -> None:
+    def __init__(self, raw_space: AnySpace, options: Options) -> None:
         self.raw_space = raw_space
         self.options = options
         self.boxes = _chosen_boxes(raw_space, options)
@@ -89,7 +89,7 @@ class Scaler:
         """Restore a copy, which counts as detached until a wrapper that trains it takes it."""
         vars(self).update(state, home=None)
 
-    def space(self, raw: Space[Any]) -> Space[Any]:
+    def space(self, raw: AnySpace) -> AnySpace:
         """Return the space of normalised observations, for a raw space like ours."""
 
         def clipped(_: str, box: Box) -> Box:
@@ -99,27 +99,27 @@ class Scaler:
 
         if isinstance(raw, Dict):
             return Dict(list(self._each(clipped, dict(raw.spaces)).items()))
-        space: Space[Any] = self._each(clipped, raw)
+        space: AnySpace = self._each(clipped, raw)
         return space
 
-    def parts(self, obs: Any) -> dict[str, Any]:
+    def parts(self, obs: Observation) -> dict[str, AnyArray]:
         """Pick the parts of an observation that are normalised, by key."""
         return {key: obs if key == WHOLE else obs[key] for key in self.boxes}
 
-    def _each(self, function: Callable[[str, Any], Any], obs: Any) -> Any:
+    def _each(self, function: Callable[[str, Any], Any], obs: Observation) -> Any:
         if WHOLE in self.boxes:
             return function(WHOLE, obs)
         return (
             {**obs, **{key: function(key, obs[key]) for key in self.boxes}} if self.boxes else obs
         )
 
-    def _spread(self, stats: RunningStats, wide: Any) -> Any:
+    def _spread(self, stats: RunningStats, wide: AnyArray) -> AnyArray:
         return arrays.namespace(wide).sqrt(arrays.like(stats.var, wide) + self.options.epsilon)
 
-    def normalize_obs(self, obs: Any) -> Any:
+    def normalize_obs(self, obs: Observation) -> Observation:
         """Subtract the mean, divide by the standard deviation, and clip."""
 
-        def normalize(key: str, part: Any) -> Any:
+        def normalize(key: str, part: AnyArray) -> AnyArray:
             stats, part, limit = self.obs_stats[key], arrays.as_array(part), self.options.clip_obs
             if not isinstance(part, np.ndarray):
                 wide = arrays.widen(part)
@@ -134,10 +134,10 @@ class Scaler:
 
         return self._each(normalize, obs)
 
-    def unnormalize_obs(self, obs: Any) -> Any:
+    def unnormalize_obs(self, obs: Observation) -> Observation:
         """Multiply by the standard deviation, and add the mean."""
 
-        def unnormalize(key: str, part: Any) -> Any:
+        def unnormalize(key: str, part: AnyArray) -> AnyArray:
             stats, wide = self.obs_stats[key], arrays.widen(part := arrays.as_array(part))
             return arrays.narrow(
                 wide * self._spread(stats, wide) + arrays.like(stats.mean, wide), part
@@ -145,7 +145,7 @@ class Scaler:
 
         return self._each(unnormalize, obs)
 
-    def normalize_reward(self, reward: Any) -> Any:
+    def normalize_reward(self, reward: AnyArray) -> AnyArray:
         """Divide by the standard deviation of the discounted return, and clip."""
         if not self.options.normalize_reward:
             return reward
@@ -153,14 +153,14 @@ class Scaler:
         scaled = wide / self._spread(self.return_stats, wide)
         return arrays.narrow(_clip(scaled, self.options.clip_reward), reward)
 
-    def unnormalize_reward(self, reward: Any) -> Any:
+    def unnormalize_reward(self, reward: AnyArray) -> AnyArray:
         """Multiply by the standard deviation of the discounted return."""
         if not self.options.normalize_reward:
             return reward
         wide = arrays.widen(reward := arrays.as_array(reward))
         return arrays.narrow(wide * self._spread(self.return_stats, wide), reward)
 
-    def checked_obs_stats(self, given: Any) -> dict[str, RunningStats]:
+    def checked_obs_stats(self, given: Unchecked) -> dict[str, RunningStats]:
         """Copy a user's statistics, after checking that they fit these observations."""
         by_key = given if isinstance(given, Mapping) else {} if given is None else {WHOLE: given}
         if set(by_key) != set(self.boxes):
@@ -180,7 +180,7 @@ def _name_keys(keys: Mapping[str, Any]) -> str:
     return ", ".join(repr(key) if key else "one array" for key in keys) or "no observation"
 
 
-def _clip(scaled: Any, limit: float) -> Any:
+def _clip(scaled: AnyArray, limit: float) -> AnyArray:
     if isinstance(scaled, np.ndarray):  # our own temporary
         return scaled.clip(-limit, limit, out=scaled)
     return arrays.namespace(scaled).clip(scaled, -limit, limit)

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from envcore import DataError, EnvcoreError
+from envcore.toolkit.aliases import AnyArray, Unchecked
 from envcore.toolkit.trees import to_numpy
 from envcore_baselines_norm import arrays
 
@@ -19,7 +20,7 @@ class NonFiniteError(EnvcoreError, ValueError):
     """An env gave a value that would ruin the statistics. They are unchanged."""
 
 
-def batch_moments(batch: Any, counted: Any = None) -> Moments:
+def batch_moments(batch: AnyArray, counted: AnyArray = None) -> Moments:
     """Compute the mean, variance and count of a batch's rows, or of those that `counted` marks."""
     xp = arrays.namespace(batch)
     if xp is np:
@@ -43,13 +44,13 @@ class RunningStats:
     """A running mean and variance, kept in the library and on the device of the latest data."""
 
     def __init__(self, shape: tuple[int, ...] = ()) -> None:
-        self.mean: Any = np.zeros(shape)
-        self.var: Any = np.ones(shape)
+        self.mean: AnyArray = np.zeros(shape)
+        self.var: AnyArray = np.ones(shape)
         self.count: float = START_COUNT
 
     @classmethod
     def copy_of(
-        cls, other: Any, shape: tuple[int, ...] | None = None, name: str = "The statistics"
+        cls, other: Unchecked, shape: tuple[int, ...] | None = None, name: str = "The statistics"
     ) -> Self:
         """Check and copy any object that has `mean`, `var` and `count`."""
         try:
@@ -86,7 +87,7 @@ class RunningStats:
         """Replace the mean, variance and count."""
         self.mean, self.var, self.count = moments
 
-    def update(self, batch: Any) -> None:
+    def update(self, batch: AnyArray) -> None:
         """Count each row of a batch."""
         batch = arrays.widen(arrays.as_array(batch))
         if tuple(batch.shape[1:]) != tuple(self.mean.shape) or not batch.ndim:
@@ -100,7 +101,7 @@ class RunningStats:
             raise NonFiniteError("The batch is not finite. The statistics are unchanged.")
         self.set(joined)
 
-    def merge(self, other: Any) -> Self:
+    def merge(self, other: Unchecked) -> Self:
         """Add what another worker has seen, as if one had seen it all.
 
         Both began with the same start values, which are kept once.

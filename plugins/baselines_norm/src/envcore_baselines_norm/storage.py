@@ -4,9 +4,8 @@ import dataclasses
 from types import SimpleNamespace
 from typing import Any
 
-from gymnasium import Space
-
 from envcore import DataError, OptionError
+from envcore.toolkit.aliases import AnySpace
 from envcore.toolkit.archive import load_archive, save_archive
 from envcore.toolkit.atomic import PathLike
 from envcore.toolkit.trees import to_numpy
@@ -31,7 +30,7 @@ def save(path: PathLike, tracker: Tracker) -> None:
     save_archive(path, FORMAT, FORMAT_VERSION, header, arrays)
 
 
-def load(path: PathLike, raw_space: Space[Any]) -> tuple[Scaler, Any, Any]:
+def load(path: PathLike, raw_space: AnySpace) -> tuple[Scaler, Any, Any]:
     """Read a file. Return a scaler for this space, and the saved running returns and endings."""
     header, arrays = load_archive(path, FORMAT, FORMAT_VERSION)
 

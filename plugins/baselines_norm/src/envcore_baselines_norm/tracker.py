@@ -1,10 +1,10 @@
 """Follows a batch's episodes, and decides what the statistics count."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
+from envcore.toolkit.aliases import AnyArray, Observation
 from envcore.toolkit.trees import to_numpy
 from envcore_baselines_norm import arrays
 from envcore_baselines_norm.scaler import Scaler
@@ -19,12 +19,12 @@ class Tracker:
 
     def __init__(self, scaler: Scaler, num_envs: int, has_filler_steps: bool) -> None:
         self.scaler = scaler
-        self.returns: Any = np.zeros(num_envs)
-        self.ended: Any = np.zeros(num_envs, bool)
+        self.returns: AnyArray = np.zeros(num_envs)
+        self.ended: AnyArray = np.zeros(num_envs, bool)
         self.started = False
         self._has_filler_steps = has_filler_steps
 
-    def reset(self, obs: Any, mask: Any, learn: bool) -> None:
+    def reset(self, obs: Observation, mask: AnyArray, learn: bool) -> None:
         """Clear the returns of the masked envs, and count their observations if `learn` is set."""
         self.started = True
         if mask is None:
@@ -37,7 +37,12 @@ class Tracker:
             stats.set(moments)
 
     def step(
-        self, obs: Any, reward: Any, ended: Any, last_obs: Mapping[int, Any], learn: bool
+        self,
+        obs: Observation,
+        reward: AnyArray,
+        ended: AnyArray,
+        last_obs: Mapping[int, AnyArray],
+        learn: bool,
     ) -> None:
         """Follow one step, and count it if `learn` is set. A refused step counts nothing."""
         scaler, wide = self.scaler, arrays.detached(arrays.widen(reward))
@@ -61,7 +66,9 @@ class Tracker:
         for stats, moments in updates:
             stats.set(moments)
 
-    def _observe(self, obs: Any, counted: Any, learn: bool) -> list[tuple[RunningStats, Moments]]:
+    def _observe(
+        self, obs: Observation, counted: AnyArray, learn: bool
+    ) -> list[tuple[RunningStats, Moments]]:
         updates = []
         for key, part in self.scaler.parts(obs).items():
             what = f"observation {key!r}" if key else "observation"
@@ -71,14 +78,14 @@ class Tracker:
         return updates
 
 
-def _zeroed(values: Any, mask: Any) -> Any:
+def _zeroed(values: AnyArray, mask: AnyArray) -> AnyArray:
     if isinstance(values, np.ndarray) and isinstance(mask, np.ndarray):
         return np.where(mask, 0.0, values)
     return values * (1 - arrays.like(mask, values))
 
 
 def _joined(
-    stats: RunningStats, batch: Any, counted: Any, what: str
+    stats: RunningStats, batch: AnyArray, counted: AnyArray, what: str
 ) -> tuple[RunningStats, Moments]:
     moments = stats.joined_with(batch_moments(batch, counted))
     if not arrays.all_finite(moments[1]):
@@ -89,7 +96,7 @@ def _joined(
     return stats, moments
 
 
-def _require_finite(batch: Any, what: str, first_env: int = 0) -> None:
+def _require_finite(batch: AnyArray, what: str, first_env: int = 0) -> None:
     if not arrays.all_finite(batch):
         env = first_env + np.argwhere(~np.isfinite(to_numpy(batch)))[0, 0]
         raise NonFiniteError(

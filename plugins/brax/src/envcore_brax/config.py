@@ -1,11 +1,12 @@
 """The tasks and back ends, checked without importing JAX."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from envcore import OptionError
 from envcore.options import require_choice, require_int
+from envcore.toolkit.aliases import OptionMap
 
 EPISODE_STEPS = 1000
 BACKENDS = ("generalized", "positional", "spring", "mjx")
@@ -37,7 +38,7 @@ class BraxConfig:
     backend: str = "generalized"
     episode_length: int = EPISODE_STEPS
     output_transform: Callable[[Any], Any] | None = None
-    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    options: OptionMap = field(default_factory=dict, hash=False)
     action_repeat: int = 1
 
     def __post_init__(self) -> None:

@@ -17,20 +17,20 @@ Terminated where upstream is done. Truncated after 1,000 steps, or if the state 
 """
 
 import dataclasses
-from typing import Any
 
 import jax
 
 from envcore.batching import BATCH_OPTIONS
 from envcore.hookspecs import AnyEnv
 from envcore.jax_batch import JaxOptions, env_with_length, find_device
+from envcore.toolkit.aliases import OptionDict
 from envcore_brax import upstream
 from envcore_brax.config import EPISODE_STEPS, BraxConfig
 
 _SHARED = [field.name for field in dataclasses.fields(JaxOptions)]
 
 
-def make_env(config: BraxConfig, num_envs: int | None, given: dict[str, Any]) -> AnyEnv:
+def make_env(config: BraxConfig, num_envs: int | None, given: OptionDict) -> AnyEnv:
     """Make one of Brax's tasks as a Gymnasium env, or as a batch."""
     ours = ["backend", "action_repeat", *_SHARED, *(() if num_envs is None else BATCH_OPTIONS)]
     options = JaxOptions(**{name: given[name] for name in _SHARED if name in given})

@@ -12,15 +12,18 @@ import numpy as np
 
 from envcore import OptionError
 from envcore.actions import check_shape
-from envcore.jax_batch import JaxOptions
+from envcore.jax_batch import JaxOptions, State
 from envcore.options import require_positive
+from envcore.toolkit.aliases import Action, AnyArray, Info, Observation
 from envcore.toolkit.atomic import PathLike, check_writable, write_text
 from envcore.toolkit.progress import progress_bar
 from envcore.toolkit.video import video_writer
 from envcore_brax import upstream
 from envcore_brax.config import BraxConfig
 
-Act: TypeAlias = Callable[[Any, Any], Any]  # (params, obs) -> action
+Params: TypeAlias = Any  # a policy's weights, as any pytree
+
+Act: TypeAlias = Callable[[Params, Observation], Action]
 
 
 class BraxTask:
@@ -46,20 +49,22 @@ class BraxTask:
         """The shape of an action."""
         return (self.env.action_size,)
 
-    def reset(self, key: Any) -> tuple[Any, Any]:
+    def reset(self, key: jax.Array) -> tuple[Observation, State]:
         """Start an episode, and return `(obs, state)`."""
         state = self._reset(key)
         return state.obs, state
 
-    def step(self, key: Any, state: Any, action: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(
+        self, key: jax.Array, state: State, action: Action
+    ) -> tuple[Observation, State, AnyArray, AnyArray, Info]:
         """Take a step, and return `(obs, state, reward, done, info)`. `key` is unused."""
         state = self._step(state, jnp.asarray(action))
         return state.obs, state, state.reward, state.done != 0, {**state.info, **state.metrics}
 
-    def _step_once(self, state: Any, action: Any) -> Any:
+    def _step_once(self, state: State, action: Action) -> State:
         check_shape(action.shape, self.output_shape)
 
-        def once(state: Any, _: None) -> tuple[Any, Any]:
+        def once(state: State, _: None) -> tuple[Any, Any]:
             # Some tasks give a Python number for `done`; a scan needs the types to stay the same.
             new = jax.tree.map(
                 lambda after, before: jnp.asarray(after, jnp.result_type(before)),
@@ -73,21 +78,21 @@ class BraxTask:
         state, rewards = jax.lax.scan(once, state, length=self.config.action_repeat)
         return state.replace(reward=rewards.sum())
 
-    def _act_once(self, state: Any, act: Act, params: Any) -> Any:
+    def _act_once(self, state: State, act: Act, params: Params) -> State:
         action = act(params, state.obs)
         transform = self.config.output_transform
         return self._step_once(state, jnp.asarray(transform(action) if transform else action))
 
-    def evaluate(self, key: Any, act: Act, params: Any) -> Any:
+    def evaluate(self, key: jax.Array, act: Act, params: Params) -> AnyArray:
         """Compute one episode's return. It ends when done, at its length, or on diverging."""
         return self._evaluate(key, act, params, False)
 
-    def evaluate_population(self, key: Any, act: Act, stacked_params: Any) -> Any:
+    def evaluate_population(self, key: jax.Array, act: Act, stacked_params: Params) -> AnyArray:
         """Compute a return for each member. All share one start, unless there is a key each."""
         return self._evaluate(key, act, stacked_params, True)
 
-    def _returns(self, key: Any, act: Act, params: Any, stacked: bool) -> Any:
-        def advance(state: Any, params: Any) -> Any:
+    def _returns(self, key: jax.Array, act: Act, params: Params, stacked: bool) -> AnyArray:
+        def advance(state: State, params: Params) -> State:
             return self._act_once(state, act, params)
 
         if not stacked:
@@ -107,7 +112,7 @@ class BraxTask:
             )
         return self._play(states, lambda states: jax.vmap(advance)(states, params))
 
-    def _play(self, state: Any, advance: Callable[[Any], Any]) -> Any:
+    def _play(self, state: State, advance: Callable[[State], State]) -> AnyArray:
         """Add up rewards until every member has ended.
 
         Those that have ended run on uncounted, which is cheaper than holding them still.
@@ -131,9 +136,9 @@ class BraxTask:
 
     def show(
         self,
-        key: Any,
+        key: jax.Array,
         act: Act,
-        params: Any,
+        params: Params,
         save_path: PathLike = "episode.gif",
         height: int = 512,
         width: int = 512,
@@ -181,12 +186,12 @@ class BraxTask:
         from brax.io import html
 
         check_writable(path)
-        states: list[Any] = []
+        states: list[State] = []
         yield lambda state: states.append(state.pipeline_state)
         system = self.env.sys.tree_replace({"opt.timestep": self.env.dt})  # plays in real time
         write_text(path, html.render(system, states, height=height, colab=False))
 
 
-def is_finite(state: Any) -> Any:
+def is_finite(state: State) -> AnyArray:
     """Return whether a state's reward and observation are finite."""
     return jnp.isfinite(state.reward) & jnp.isfinite(state.obs).all(axis=-1)

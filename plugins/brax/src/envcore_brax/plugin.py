@@ -1,11 +1,11 @@
 """The hooks. Nothing here imports JAX until an env is asked for."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.options import defaults_of
+from envcore.toolkit.aliases import OptionDict
 from envcore.toolkit.lazy import collector_paused
 from envcore_brax.config import BACKENDS, EPISODE_STEPS, TASKS, BraxConfig
 
@@ -24,7 +24,7 @@ def describe() -> envcore.Catalog:
 
 
 @envcore.hookimpl
-def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
     """Make a Brax env, or a batch of them."""
     config = BraxConfig(_NAMES[env_id], options.get("backend", BACKENDS[0]))
 
@@ -35,7 +35,7 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
 
 
 @envcore.hookimpl
-def describe_options(env_id: str) -> dict[str, Any]:
+def describe_options(env_id: str) -> OptionDict:
     """List our options and those of upstream's task, with their defaults."""
     from envcore.jax_batch import JaxOptions
     from envcore_brax.upstream import task_options

@@ -1,7 +1,8 @@
 """How Brax's models are drawn."""
 
 import copy
-from typing import Any
+
+import mujoco
 
 from envcore.jax_batch import Painter
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
@@ -9,7 +10,9 @@ from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 _WIDEST_VIEW = 3.0  # metres
 
 
-def make_painter(model: Any, width: int, height: int, camera: Any) -> Painter:
+def make_painter(
+    model: mujoco.MjModel, width: int, height: int, camera: str | int | None
+) -> Painter:
     """Make a painter for a model, with a close view if the model has no camera."""
     if model.ncam == 0:  # tasks that stay in one place; a wide floor must not set the distance
         model = copy.copy(model)

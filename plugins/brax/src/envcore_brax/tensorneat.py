@@ -11,16 +11,22 @@ import jax.numpy as jnp
 import numpy as np
 
 from envcore import OptionError
-from envcore.jax_batch import JaxOptions
+from envcore.jax_batch import JaxOptions, State
 from envcore.options import require_bool, require_choice, require_int, require_positive
+from envcore.toolkit.aliases import Action, AnyArray, Observation
 from envcore.toolkit.atomic import PathLike
 from envcore.toolkit.video import check_video_path, video_writer
 from envcore_brax import upstream
 from envcore_brax.config import EPISODE_STEPS, BraxConfig
-from envcore_brax.functional import BraxTask, is_finite
+from envcore_brax.functional import BraxTask, Params, is_finite
 
-Forward: TypeAlias = Callable[[Any, Any, Any], Any]  # (state, params, obs) -> output
-Choose: TypeAlias = Callable[[Any, Any], Any]  # (key, obs) -> action
+NeatState: TypeAlias = Any  # TensorNEAT's `State`
+
+Forward: TypeAlias = Callable[[NeatState, Params, Observation], AnyArray]
+ActionPolicy: TypeAlias = Callable[
+    [jax.Array, Callable[[Observation], AnyArray], Observation], Action
+]
+Choose: TypeAlias = Callable[[jax.Array, Observation], Action]
 _LEAST_SPREAD = 1e-6
 
 
@@ -50,7 +56,7 @@ class BraxProblem:
         backend: str = "generalized",
         max_step: int = EPISODE_STEPS,
         repeat_times: int = 1,
-        action_policy: Callable[[Any, Callable[[Any], Any], Any], Any] | None = None,
+        action_policy: ActionPolicy | None = None,
         obs_normalization: bool = False,
         sample_policy: Choose | None = None,
         sample_episodes: int = 0,
@@ -70,7 +76,7 @@ class BraxProblem:
         self._task = BraxTask(BraxConfig(env_name, backend))
         self.input_shape, self.output_shape = self._task.input_shape, self._task.output_shape
 
-    def setup(self, state: Any) -> Any:
+    def setup(self, state: NeatState) -> NeatState:
         """Return TensorNEAT's state, adding the statistics of observations if they are wanted."""
         if not self.obs_normalization:
             return state
@@ -79,7 +85,7 @@ class BraxProblem:
         seen = obs[counted]
         return state.register(problem_obs_mean=seen.mean(0), problem_obs_std=seen.std(0))
 
-    def _sample(self, key: Any) -> Any:
+    def _sample(self, key: jax.Array) -> AnyArray:
         def one_step(loop: Any, _: None) -> tuple[Any, tuple[Any, Any]]:
             world, key, alive = loop
             after, key = self._advance(self.sample_policy, world, key)
@@ -88,13 +94,15 @@ class BraxProblem:
         begin = (self._task.reset(jax.random.split(key)[0])[1], key, True)
         return jax.lax.scan(one_step, begin, length=self.max_step)[1]
 
-    def evaluate(self, state: Any, randkey: Any, act_func: Forward, params: Any) -> Any:
+    def evaluate(
+        self, state: NeatState, randkey: jax.Array, act_func: Forward, params: Params
+    ) -> AnyArray:
         """Compute one genome's fitness. An episode that goes non-finite ends there."""
         choose = functools.partial(self._choose, state, act_func, params)
         keys = jax.random.split(randkey, self.repeat_times)
         return jax.vmap(functools.partial(self._return_of, choose))(keys).mean()
 
-    def _return_of(self, choose: Choose, key: Any) -> Any:
+    def _return_of(self, choose: Choose, key: jax.Array) -> AnyArray:
         def one_step(loop: Any) -> Any:
             world, key, total, steps, _ = loop
             world, key = self._advance(choose, world, key)
@@ -107,21 +115,23 @@ class BraxProblem:
             lambda loop: loop[4] & (loop[3] < self.max_step), one_step, begin
         )[2]
 
-    def _choose(self, state: Any, act_func: Forward, params: Any, key: Any, obs: Any) -> Any:
+    def _choose(
+        self, state: NeatState, act_func: Forward, params: Params, key: jax.Array, obs: Observation
+    ) -> AnyArray:
         if self.obs_normalization:
             obs = (obs - state.problem_obs_mean) / (state.problem_obs_std + _LEAST_SPREAD)
         forward = functools.partial(act_func, state, params)
         return self.action_policy(key, forward, obs) if self.action_policy else forward(obs)
 
-    def _advance(self, choose: Any, world: Any, key: Any) -> tuple[Any, Any]:
+    def _advance(self, choose: Any, world: State, key: jax.Array) -> tuple[Any, Any]:
         return self._task.step(key, world, choose(key, world.obs))[1], jax.random.split(key)[0]
 
     def show(
         self,
-        state: Any,
-        randkey: Any,
+        state: NeatState,
+        randkey: jax.Array,
         act_func: Forward,
-        params: Any,
+        params: Params,
         save_path: PathLike | None = None,
         height: int = 480,
         width: int = 480,

@@ -12,12 +12,13 @@ from envcore import OptionError
 from envcore.errors import summarize
 from envcore.jax_batch import JaxTask, accept_old_clip_names, prepare_jax
 from envcore.options import freeze, reject_unknown
+from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.mujoco_log import no_log_file
 from envcore_brax.config import BraxConfig
 from envcore_brax.scenery import make_painter
 
 
-def task_options(env_name: str) -> dict[str, Any]:
+def task_options(env_name: str) -> OptionDict:
     """List the options of upstream's task with their defaults. That of `n_frames` varies."""
     parameters = inspect.signature(brax.envs._envs[env_name]).parameters.values()
     defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
@@ -37,7 +38,7 @@ def load(config: BraxConfig, also_known: Iterable[str] = ()) -> tuple[Any, JaxTa
 
 
 @functools.lru_cache(maxsize=16)
-def _load(env_name: str, backend: str, options: Any, repeat: int) -> tuple[Any, JaxTask]:
+def _load(env_name: str, backend: str, options: Unchecked, repeat: int) -> tuple[Any, JaxTask]:
     if env_name == "swimmer":
         accept_old_clip_names("brax.fluid")
     with warnings.catch_warnings(), no_log_file():

@@ -8,7 +8,6 @@ import stat
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import zmq
 
@@ -74,7 +73,7 @@ class Address:
         """The address in a form that is short enough for ZeroMQ."""
         return f"ipc://{self._short_path()}" if self.path else self.text
 
-    def bind(self, listener: Any) -> None:
+    def bind(self, listener: zmq.SyncSocket) -> None:
         """Make a socket listen here. It may take the place of an earlier socket of ours."""
         try:
             if self.path is None:
@@ -91,13 +90,13 @@ class Address:
                 f"Cannot listen on {self} ({error}). Choose another port or comm_dir."
             ) from error
 
-    def _bind_tcp(self, listener: Any) -> None:
+    def _bind_tcp(self, listener: zmq.SyncSocket) -> None:
         deadline = time.monotonic() + _BIND_SECONDS
         while True:
             try:
                 listener.bind(self.text)
                 if self.text.endswith(":0"):
-                    self.text = listener.last_endpoint.decode()
+                    self.text = listener.getsockopt_string(zmq.LAST_ENDPOINT)
                 return
             except zmq.ZMQError as error:
                 if error.errno != zmq.EADDRINUSE or time.monotonic() > deadline:

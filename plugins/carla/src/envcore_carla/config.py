@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from gymnasium.spaces import Box, Dict
@@ -20,6 +20,7 @@ from envcore.options import (
     require_number,
     require_positive,
 )
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
 from envcore_carla.config_fields import CARL_MODEL, fields_of
 
 DEFAULT_PORT = 5555
@@ -42,7 +43,7 @@ class CarlaConfig:
     action_space_min: float = -1.0
     action_space_max: float = 1.0
     frame_rate: float = 10
-    others: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    others: OptionMap = dataclasses.field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -65,7 +66,7 @@ class CarlaConfig:
         return cls.of(CARL_MODEL)
 
     @classmethod
-    def of(cls, given: Any) -> Self:
+    def of(cls, given: Unchecked) -> Self:
         """Make a config from `None`, a mapping, a config.json's path, or an object's attributes."""
         if isinstance(given, cls):
             return given
@@ -84,7 +85,7 @@ class CarlaConfig:
         return cls(**found, others=fields)
 
     @property
-    def fields(self) -> dict[str, Any]:
+    def fields(self) -> OptionDict:
         """All that the handshake sends."""
         return {**self.others, **{name: getattr(self, name) for name in SIZES}}
 
@@ -126,7 +127,7 @@ def _is_slip(key: str, name: str) -> bool:
     )
 
 
-def all_attributes(given: Any) -> dict[str, Any]:
+def all_attributes(given: Unchecked) -> OptionDict:
     """What the config handshake sends: our fields, and whatever else the user's config holds."""
     return CarlaConfig.of(given).fields
 
@@ -135,7 +136,7 @@ def all_attributes(given: Any) -> dict[str, Any]:
 class SessionOptions:
     """The options of every CARLA id. docs/carla.md says what each means."""
 
-    config: Any = None
+    config: Unchecked = None
     timeout: float = 300.0
     connect_timeout: float = 600.0
     early_reset: str = "drain"

@@ -4,9 +4,9 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from envcore import DataError, OptionError
+from envcore.toolkit.aliases import Info, OptionDict, Unchecked
 
 _LARGEST_FILE = 2**20
 
@@ -48,7 +48,7 @@ CARL_MODEL = {
 }
 
 
-def fields_of(given: Any) -> dict[str, Any]:
+def fields_of(given: Unchecked) -> OptionDict:
     """Read a user's config as a dict. A file's jsonpickle values are never decoded into objects."""
     if isinstance(given, str | os.PathLike):
         given = _read(Path(given).expanduser())
@@ -61,7 +61,7 @@ def fields_of(given: Any) -> dict[str, Any]:
     return {**found.pop("others", {}), **found}  # as `dataclasses.asdict` nests ours
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: Path) -> Info:
     remedy = "Give the config.json that CaRL saves beside a model."
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_FILE:

@@ -8,6 +8,15 @@ import numpy as np
 from envcore import ResetNeededError
 from envcore.actions import checked_action
 from envcore.options import parse_options, reject_unknown, require_seed
+from envcore.toolkit.aliases import (
+    Action,
+    Observation,
+    OptionDict,
+    Rendering,
+    ResetResult,
+    StepResult,
+    Unchecked,
+)
 from envcore_carla.config import DEFAULT_PORT, ClientOptions
 from envcore_carla.fleet import Fleet, client_session
 from envcore_carla.picture import bird_eye
@@ -15,7 +24,7 @@ from envcore_carla.protocol import Frame
 from envcore_carla.session import Session
 
 
-class CarlaEnv(gymnasium.Env[Any, Any]):
+class CarlaEnv(gymnasium.Env[Observation, Action]):
     """Drives a car in a CaRL simulator, which runs in another process.
 
     ## Actions
@@ -37,9 +46,9 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
     def __init__(
         self,
         port: int = DEFAULT_PORT,
-        config: Any = None,
+        config: Unchecked = None,
         endpoint: str | None = None,
-        **options: Any,
+        **options: Unchecked,
     ) -> None:
         checked = parse_options(
             ClientOptions, {**options, "config": config}, "carla/CaRL-v0", ["port", "endpoint"]
@@ -54,7 +63,7 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
         self.action_space = self.config.action_space()
         self._shown: Any = None
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
         """Wait for the first frame of a new route. In mid-route, brake until that route ends."""
         seed = require_seed(seed)
         reject_unknown(options or {}, (), "reset")
@@ -65,7 +74,7 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
             frame = self._outcome()
         return frame.obs, {"n_steps": frame.n_steps, "suggest": frame.suggest}
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Action) -> StepResult:
         """Send an action, and return the simulator's answer as Gymnasium's five values."""
         if not self.session.in_episode:
             raise ResetNeededError(
@@ -88,7 +97,7 @@ class CarlaEnv(gymnasium.Env[Any, Any]):
             self._shown = session.frame.obs["bev_semantics"].copy()
         return session.frame
 
-    def render(self) -> Any:
+    def render(self) -> Rendering:
         """Draw the latest bird's-eye observation in colour."""
         if self.render_mode and self._shown is None:
             raise ResetNeededError("Call reset() first.")

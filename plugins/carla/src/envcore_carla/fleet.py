@@ -89,7 +89,9 @@ class Fleet:
 
 
 def _poll(sessions: Sequence[Session]) -> None:
-    owners = {socket: session for session in sessions for socket in session.sockets()}
+    owners: dict[zmq.backend.Socket, Session] = {
+        socket: session for session in sessions for socket in session.sockets()
+    }
     for socket, _ in zmq.zmq_poll([(socket, _POLLIN) for socket in owners], WATCH_MS):
         if owners[socket].is_busy:
             owners[socket].progress()
@@ -109,7 +111,11 @@ def _tend(sessions: Sequence[Session], lock: Any, closed: threading.Event) -> No
 
 
 def _release(
-    sessions: Sequence[Session], context: Any, lock: Any, closed: threading.Event, owner: int
+    sessions: Sequence[Session],
+    context: zmq.SyncContext,
+    lock: Any,
+    closed: threading.Event,
+    owner: int,
 ) -> None:
     if os.getpid() != owner:  # a forked child must leave its parent's sockets alone
         return

@@ -5,6 +5,8 @@ import time
 import warnings
 from typing import Any
 
+import zmq
+
 from envcore_carla.addresses import Address
 from envcore_carla.errors import AddressError
 from envcore_carla.link import Link
@@ -28,7 +30,7 @@ class Handshake:
         self._greeting_due: float | None = None  # from the config to the greeting
         self._last_was_a_stranger = False
 
-    def open(self, context: Any) -> None:
+    def open(self, context: zmq.SyncContext) -> None:
         """Start to listen, if the address can be had."""
         self._context, self._next_claim = context, time.monotonic() + _CLAIM_SECONDS
         if self._link and not self.address.is_ours():

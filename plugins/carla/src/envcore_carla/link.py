@@ -8,7 +8,7 @@ over; there the socket is replaced when its peer has gone.
 
 import struct
 import uuid
-from typing import Any
+from typing import Any, TypeAlias
 
 import zmq
 
@@ -20,11 +20,13 @@ _MOST_RETIRED = 8
 WATCH_MS = 20  # how often a wait looks for deaths and deadlines
 _RCVMORE, _NOBLOCK = zmq.RCVMORE, int(zmq.NOBLOCK)
 
+Part: TypeAlias = Any  # one part of a message: bytes, or a `zmq.Frame` that was not copied
+
 
 class Connection:
     """A socket, and whether its peer has hung up."""
 
-    def __init__(self, context: Any, largest_part: int = LARGEST_PART) -> None:
+    def __init__(self, context: zmq.SyncContext, largest_part: int = LARGEST_PART) -> None:
         self.socket = context.socket(zmq.PAIR)
         self.socket.linger, self.socket.maxmsgsize, self.socket.rcvhwm = (
             0,
@@ -56,11 +58,11 @@ class Connection:
                 self._peer_descriptor = self._last_accepted
         return self._has_hung_up
 
-    def receive(self, waits: bool = False) -> list[Any] | None:
+    def receive(self, waits: bool = False) -> list[Part] | None:
         """Return a whole message, or `None`. With `waits`, wait up to `WATCH_MS` for one."""
         socket = self.socket
         try:
-            parts = [socket.recv(0 if waits else _NOBLOCK, copy=False)]
+            parts: list[Part] = [socket.recv(0 if waits else _NOBLOCK, copy=False)]
         except zmq.Again:
             return None
         while socket.getsockopt(_RCVMORE):
@@ -85,7 +87,9 @@ class Connection:
 class Link:
     """The sockets of one address: `peer` has the current simulator, and `waiting` the next."""
 
-    def __init__(self, context: Any, address: Address, largest_part: int = LARGEST_PART) -> None:
+    def __init__(
+        self, context: zmq.SyncContext, address: Address, largest_part: int = LARGEST_PART
+    ) -> None:
         self._context, self._address, self._largest_part = context, address, largest_part
         self.peer: Connection | None = None
         self.waiting: Connection | None = None

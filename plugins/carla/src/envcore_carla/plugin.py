@@ -6,6 +6,7 @@ from typing import Any
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.options import defaults_of
+from envcore.toolkit.aliases import OptionDict
 
 CARL, STAND_IN = "carla/CaRL-v0", "carla/StandIn-v0"
 
@@ -29,7 +30,7 @@ def describe() -> envcore.Catalog:
 
 
 @envcore.hookimpl
-def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
     """Make a CARLA env, or a batch of them."""
     from envcore_carla.env import CarlaEnv
     from envcore_carla.standin.envs import StandInEnv, StandInVectorEnv
@@ -41,7 +42,7 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
 
 
 @envcore.hookimpl
-def describe_options(env_id: str) -> dict[str, Any]:
+def describe_options(env_id: str) -> OptionDict:
     """List an id's options and the config's sizes, with their defaults."""
     from envcore_carla.config import DEFAULT_PORT, CarlaConfig, ClientOptions, StandInOptions
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from envcore.toolkit.aliases import NumpyArray, Unchecked
 from envcore_carla.config import CarlaConfig
 from envcore_carla.errors import ProtocolError
 
@@ -28,7 +28,7 @@ _ALL_SCALARS = {
 class Frame(NamedTuple):
     """One message of a simulator. `number` counts its frames, and is `None` from older ones."""
 
-    obs: dict[str, NDArray[Any]]
+    obs: dict[str, NumpyArray]
     reward: float
     terminated: bool
     truncated: bool
@@ -59,7 +59,7 @@ class Codec:
         if list(map(len, parts)) != self.sizes[: len(parts)]:
             raise self._wrong_size(parts)
         bev = np.frombuffer(parts[0], np.uint8).reshape(self._bev_shape)
-        obs: dict[str, NDArray[Any]] = {
+        obs: dict[str, NumpyArray] = {
             "bev_semantics": bev if bev.flags.writeable else bev.copy(),
             "measurements": np.frombuffer(bytearray(parts[1]), np.float32),
             "value_measurements": np.frombuffer(bytearray(parts[2]), np.float32),
@@ -95,7 +95,7 @@ def encode_config(attributes: Mapping[str, Any]) -> bytes:
     """Encode a config for jsonpickle, as a standard class: the simulator has none of ours."""
     import jsonpickle
 
-    def flat(value: Any) -> Any:
+    def flat(value: Unchecked) -> Any:
         if isinstance(value, Mapping):  # it may be in jsonpickle's notation already
             return {str(key): flat(item) for key, item in value.items()}
         if isinstance(value, list):

@@ -2,9 +2,9 @@
 
 import enum
 import time
-from typing import Any
 
 import numpy as np
+import zmq
 from numpy.typing import NDArray
 
 from envcore import EnvcoreError
@@ -12,7 +12,7 @@ from envcore_carla.addresses import Address
 from envcore_carla.config import CarlaConfig, SessionOptions
 from envcore_carla.errors import EarlyResetError, ProtocolError, SimulatorTimeoutError
 from envcore_carla.handshake import Handshake
-from envcore_carla.link import LARGEST_PART, Link
+from envcore_carla.link import LARGEST_PART, Link, Part
 from envcore_carla.protocol import Codec, Frame
 
 _LAST_WORDS_MS = 20  # for frames that were sent just before a hang-up
@@ -68,7 +68,7 @@ class Session:
         self._is_suspect = False  # a newcomer may take its place
         self._deadline, self._count, self._passed_over = 0.0, 0, 0
 
-    def open(self, context: Any) -> None:
+    def open(self, context: zmq.SyncContext) -> None:
         """Bind this session's sockets, if they are not bound."""
         if not self.link:
             self.link = Link(context, self.address, max(LARGEST_PART, 2 * self._codec.sizes[0]))
@@ -101,7 +101,7 @@ class Session:
     def _takes_newcomer(self) -> bool:
         return self.state in _SEEKING and (self._turn is Turn.GREETING or self._is_suspect)
 
-    def sockets(self) -> list[Any]:
+    def sockets(self) -> list[zmq.SyncSocket]:
         """List the sockets on which a message would bring progress."""
         assert self.link is not None
         awaited = [self.link.peer, self.link.waiting if self._takes_newcomer else None]
@@ -215,7 +215,7 @@ class Session:
         if self._handshake:
             self._handshake.note_greeting()
 
-    def _take(self, parts: list[Any]) -> None:
+    def _take(self, parts: list[Part]) -> None:
         """Handle one message of the current simulator."""
         if len(parts) == 1 and self._count:  # it has started over without hanging up
             self._greeted()

@@ -19,6 +19,15 @@ from envcore.batching import (
     with_masks,
 )
 from envcore.options import parse_options, reject_unknown, require_choice, require_int
+from envcore.toolkit.aliases import (
+    Action,
+    NumpyArray,
+    OptionDict,
+    Rendering,
+    ResetResult,
+    StepResult,
+    Unchecked,
+)
 from envcore_carla.config import DEFAULT_PORT, CarlaConfig, ClientOptions
 from envcore_carla.errors import EarlyResetError, SimulatorTimeoutError
 from envcore_carla.fleet import Fleet, client_session
@@ -30,7 +39,7 @@ OWN_OPTIONS = ("on_failure", *BATCH_OPTIONS)
 _PICTURE_COPIES = 8  # in flight, returned, and in Gymnasium's batched space
 
 
-def require_room(num_envs: int, config: Any) -> int:
+def require_room(num_envs: int, config: Unchecked) -> int:
     """Check a batch's size, and that its pictures fit in memory."""
     num_envs = require_int("num_envs", num_envs, minimum=1)
     require_memory(num_envs, _PICTURE_COPIES * int(np.prod(CarlaConfig.of(config).bev_shape)))
@@ -52,7 +61,7 @@ class CarlaVectorEnv(NativeBatch):
         num_envs: int,
         ports: Sequence[int] | None = None,
         endpoints: Sequence[str] | None = None,
-        **options: Any,
+        **options: Unchecked,
     ) -> None:
         checked = parse_options(
             ClientOptions, options, "carla/CaRL-v0", ["port", "ports", "endpoints", *OWN_OPTIONS]
@@ -72,7 +81,7 @@ class CarlaVectorEnv(NativeBatch):
             [client_session(port, endpoint, checked) for port, endpoint in places], options
         )
 
-    def _attach(self, sessions: Sequence[Session], options: dict[str, Any]) -> None:
+    def _attach(self, sessions: Sequence[Session], options: OptionDict) -> None:
         require_choice("on_failure", options.get("on_failure", "raise"), ("raise", "truncate"))
         self._truncates = options.get("on_failure") == "truncate"
         self.sessions, self._fleet = sessions, Fleet(sessions)
@@ -92,7 +101,7 @@ class CarlaVectorEnv(NativeBatch):
         self._steps = np.zeros(self.num_envs, np.int64)
         self._ended, self._down = np.zeros((2, self.num_envs), bool)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
         """Start new routes in all envs, or in those of `options["reset_mask"]`."""
         request = self.parse_reset(seed, options)
         reject_unknown(request.options, ("reset_mask",), "reset")
@@ -107,7 +116,7 @@ class CarlaVectorEnv(NativeBatch):
             self.started = True
         return self._observations(), with_masks(self._values(self._down), request.mask)
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: Action) -> StepResult:
         """Step every env, and return Gymnasium's five values."""
         self.require_started()
         actions = checked_action(
@@ -126,7 +135,7 @@ class CarlaVectorEnv(NativeBatch):
             self.started = True
         return result
 
-    def _step(self, actions: NDArray[np.float32]) -> Any:
+    def _step(self, actions: NDArray[np.float32]) -> StepResult:
         if self._down.all():
             self._await_any_simulator()
         driving = ~(self._ended | self._down)
@@ -201,19 +210,19 @@ class CarlaVectorEnv(NativeBatch):
             for session in self.sessions:
                 session.carry_on()
 
-    def _observations(self) -> dict[str, NDArray[Any]]:
+    def _observations(self) -> dict[str, NumpyArray]:
         return {
             key: np.stack([frame.obs[key] for frame in self._frames]) for key in self._frames[0].obs
         }
 
-    def _values(self, failed: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
+    def _values(self, failed: NDArray[np.bool_]) -> dict[str, NumpyArray]:
         return {
             "n_steps": np.array([frame.n_steps for frame in self._frames]),
             "suggest": np.array([frame.suggest for frame in self._frames]),
             "simulator_failed": failed.copy(),
         }
 
-    def render(self) -> Any:
+    def render(self) -> Rendering:
         """Draw each env's latest bird's-eye observation in colour."""
         order = self.config.has_carl_channels
         return (

@@ -17,12 +17,12 @@ The fields of `TaskOptions` and of `JaxOptions`.
 """
 
 import dataclasses
-from typing import Any
 
 from envcore.batching import BATCH_OPTIONS
 from envcore.hookspecs import AnyEnv
 from envcore.jax_batch import JaxOptions, env_with_length, find_device
 from envcore.options import parse_options, require_int
+from envcore.toolkit.aliases import OptionDict
 from envcore_playground import upstream
 from envcore_playground.settings import TaskOptions, warn_of_idle_switches
 from envcore_playground.tasks import TASKS
@@ -30,7 +30,7 @@ from envcore_playground.tasks import TASKS
 _KNOWN = [field.name for cls in (TaskOptions, JaxOptions) for field in dataclasses.fields(cls)]
 
 
-def make_env(name: str, num_envs: int | None, given: dict[str, Any]) -> AnyEnv:
+def make_env(name: str, num_envs: int | None, given: OptionDict) -> AnyEnv:
     """Make one of Playground's tasks as a Gymnasium env, or as a batch."""
     known = [*_KNOWN, *(() if num_envs is None else BATCH_OPTIONS)]
     task_options, options = (

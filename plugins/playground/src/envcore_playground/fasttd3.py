@@ -1,7 +1,7 @@
 """What FastTD3's `train.py` imports from its `environments.mujoco_playground_env`."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,8 +11,9 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from envcore import ResetNeededError
-from envcore.jax_batch import exporter, import_actions
+from envcore.jax_batch import Device, State, exporter, import_actions
 from envcore.options import require_bool, require_int
+from envcore.toolkit.aliases import AnyArray, OptionMap
 from envcore_playground import upstream
 from envcore_playground.settings import TaskOptions
 from envcore_playground.torch_envs import EvalEnv, TrainEnv, load_pair
@@ -30,7 +31,7 @@ def make_env(
     use_domain_randomization: bool = False,
     use_push_randomization: bool = False,
     *,
-    config_overrides: Mapping[str, Any] | None = None,
+    config_overrides: OptionMap | None = None,
     impl: str = "auto",
     fresh_starts: bool = True,
     num_threads: int | None = None,
@@ -65,7 +66,7 @@ def _seeds_split_from(key: jax.Array, count: int) -> list[int]:
 class _InStep(TrainEnv):
     """A training env whose first episodes all have their full length, as FastTD3's do."""
 
-    def reset_with_critic_obs(self) -> tuple[Any, Any]:
+    def reset_with_critic_obs(self) -> tuple[AnyArray, AnyArray]:
         result = self.batch.reset([None] * self.num_envs if self._started else self._seeds)
         self._started = True
         return self._split(result.obs)
@@ -76,28 +77,28 @@ class RenderEnv:
 
     num_envs = 1
 
-    def __init__(self, loaded: upstream.Loaded, key: jax.Array, device: Any) -> None:
+    def __init__(self, loaded: upstream.Loaded, key: jax.Array, device: Device) -> None:
         _, self._task, self.max_episode_steps = loaded
         self._keys, self._device = jax.device_put(jax.random.split(key, 1), device), device
         self._tensor = exporter("torch", device.platform == "cpu")
         self._reset = jax.jit(jax.vmap(lambda key: _firmly_typed(self._task.reset(key))))
         self._step = jax.jit(jax.vmap(self._act))
-        self.state: Any = None
+        self.state: State = None
 
-    def _act(self, state: Any, action: jax.Array) -> Any:
-        def once(state: Any, _: None) -> tuple[Any, jax.Array]:
+    def _act(self, state: State, action: jax.Array) -> State:
+        def once(state: State, _: None) -> tuple[Any, jax.Array]:
             state = _firmly_typed(self._task.step(state, action.clip(-1, 1)))
             return state, state.reward
 
         state, rewards = jax.lax.scan(once, state, length=self._task.action_repeat)
         return state.replace(reward=rewards.sum())
 
-    def reset(self) -> Any:
+    def reset(self) -> AnyArray:
         """Start the same episode at every call, and return its observation."""
         self.state = self._reset(self._keys)
         return self._observation()
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, None]:
+    def step(self, actions: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray, None]:
         """Take one step, and return `obs, reward, done, None`."""
         if self.state is None:
             raise ResetNeededError("Call reset() first.")
@@ -106,11 +107,11 @@ class RenderEnv:
         reward, done = self._tensor(self.state.reward), self._tensor(self.state.done)
         return self._observation(), reward, done, None
 
-    def _observation(self) -> Any:
+    def _observation(self) -> AnyArray:
         obs = self.state.obs
         return self._tensor(obs["state"] if isinstance(obs, dict) else obs)
 
-    def render_trajectory(self, trajectory: Sequence[Any]) -> list[NDArray[np.uint8]]:
+    def render_trajectory(self, trajectory: Sequence[State]) -> list[NDArray[np.uint8]]:
         """Draw a frame for each `state` that was collected."""
         assert self._task.make_painter is not None
         camera = "track" if "Joystick" in self._task.name else -1
@@ -121,6 +122,6 @@ class RenderEnv:
             ]
 
 
-def _firmly_typed(state: Any) -> Any:
+def _firmly_typed(state: State) -> State:
     """Give every leaf a fixed type. One that is weakly typed at first would compile twice."""
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)

@@ -5,12 +5,14 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from envcore.toolkit.aliases import Unchecked
+
 LOCK = threading.RLock()
 _ABSENT = object()
 
 
 @contextlib.contextmanager
-def patched(owner: Any, name: str, value: Any) -> Iterator[None]:
+def patched(owner: Any, name: str, value: Unchecked) -> Iterator[None]:
     """Set an attribute in a block, while holding the lock that all patches share."""
     with LOCK:
         before = vars(owner).get(name, _ABSENT)

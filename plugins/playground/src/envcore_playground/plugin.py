@@ -1,11 +1,11 @@
 """The hooks. Nothing here imports JAX until an env is asked for."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.options import defaults_of
+from envcore.toolkit.aliases import OptionDict
 from envcore.toolkit.lazy import collector_paused
 from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS, Task
 
@@ -33,7 +33,7 @@ def describe() -> envcore.Catalog:
 
 
 @envcore.hookimpl
-def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
     """Make a Playground env, or a batch of them."""
     from envcore_playground.menagerie import assets_for
 
@@ -45,7 +45,7 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
 
 
 @envcore.hookimpl
-def describe_options(env_id: str) -> dict[str, Any]:
+def describe_options(env_id: str) -> OptionDict:
     """List our options and the keys of upstream's config, with their defaults."""
     from envcore.jax_batch import JaxOptions
     from envcore_playground.settings import TaskOptions, default_config

@@ -4,17 +4,20 @@ import contextlib
 import dataclasses
 import types
 from collections.abc import Iterator
-from typing import Any
 
 import jax
 
+from envcore.toolkit.aliases import AnyArray
 from envcore_playground.patching import LOCK, patched
 from envcore_playground.settings import randomizer_of
+from envcore_playground.upstream_types import MjxModel, UpstreamEnv
 
 _MODEL_STREAM = 2**31 - 1  # folded into an env's key, apart from the keys of its starts
 
 
-def random_fields(name: str, env: Any, model: Any, keys: Any) -> dict[str, Any]:
+def random_fields(
+    name: str, env: UpstreamEnv, model: MjxModel, keys: jax.Array
+) -> dict[str, AnyArray]:
     """Run a task's randomiser, and return the model's fields that it varies, with a row per key."""
     theirs = randomizer_of(name)
     # The hands' randomisers load the task again, only to look up names. They get this env instead.
@@ -32,7 +35,7 @@ def random_fields(name: str, env: Any, model: Any, keys: Any) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def using_fields(env: Any, fields: Any) -> Iterator[None]:
+def using_fields(env: UpstreamEnv, fields: AnyArray) -> Iterator[None]:
     """Give upstream's env a model with these fields, for the length of a block."""
     with LOCK, patched(env, "_mjx_model", env._mjx_model.replace(**fields)):
         yield

@@ -12,6 +12,7 @@ from mujoco_playground import registry
 from envcore import OptionError
 from envcore.errors import suggest
 from envcore.options import require_bool, require_choice, require_int
+from envcore.toolkit.aliases import OptionDict, OptionMap
 from envcore_playground.tasks import HUMANOIDS, TASKS
 
 # FastTD3's scales for G1 and T1.
@@ -36,7 +37,7 @@ _SWITCHES = ("use_tuned_reward", "use_domain_randomization", "use_push_randomiza
 class TaskOptions:
     """The options that decide how a task is loaded. docs/playground.md says what each means."""
 
-    config_overrides: Mapping[str, Any] | None = None
+    config_overrides: OptionMap | None = None
     impl: str = "auto"
     use_tuned_reward: bool = False
     use_domain_randomization: bool = False
@@ -64,7 +65,7 @@ def flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
-def default_config(name: str) -> dict[str, Any]:
+def default_config(name: str) -> OptionDict:
     """Return a task's default config, by dotted key."""
     return dict(flatten(registry.get_default_config(name)))
 
@@ -85,11 +86,11 @@ def warn_of_idle_switches(name: str, options: TaskOptions) -> None:
             warnings.warn(f"{switch} does nothing for {name}.", stacklevel=3)
 
 
-def overrides_for(name: str, options: TaskOptions, platform: str) -> dict[str, Any]:
+def overrides_for(name: str, options: TaskOptions, platform: str) -> OptionDict:
     """Turn our options into overrides of upstream's config. The user's own overrides win."""
     require_choice("The task", name, TASKS)
     defaults = default_config(name)
-    overrides: dict[str, Any] = {}
+    overrides: OptionDict = {}
     if "impl" in defaults:
         automatic = defaults["impl"] if platform == "gpu" else "jax"
         # For the C engine, upstream is loaded as for MJX, and then its physics is never called.

@@ -52,7 +52,9 @@ def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
             )
 
 
-def skeleton_painter(model: Any, width: int, height: int, camera: Any) -> MujocoPainter:
+def skeleton_painter(
+    model: mujoco.MjModel, width: int, height: int, camera: str | int | None
+) -> MujocoPainter:
     """Make a painter that hides the stand-in meshes, and draws bones instead."""
     model = copy.copy(model)
     meshes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_MESH)
@@ -60,7 +62,7 @@ def skeleton_painter(model: Any, width: int, height: int, camera: Any) -> Mujoco
     return MujocoPainter(model, width, height, camera, _draw_skeleton)
 
 
-def _draw_skeleton(model: Any, data: Any, scene: Any) -> None:
+def _draw_skeleton(model: mujoco.MjModel, data: mujoco.MjData, scene: mujoco.MjvScene) -> None:
     """Add a bone from each of the robot's bodies to its parent, its centre and its sites."""
     bodies = np.unique(model.geom_bodyid[model.geom_type == mujoco.mjtGeom.mjGEOM_MESH])
     robot = np.bincount(model.body_rootid[bodies]).argmax()
@@ -79,7 +81,7 @@ def _draw_skeleton(model: Any, data: Any, scene: Any) -> None:
             _add_capsule(scene, origin, data.site_xpos[site] + 1e-4, 0.8 * radius, _BONE_COLOR)
 
 
-def _add_capsule(scene: Any, start: Any, end: Any, radius: float, color: Any) -> None:
+def _add_capsule(scene: mujoco.MjvScene, start: Any, end: Any, radius: float, color: Any) -> None:
     if scene.ngeom < scene.maxgeom:
         geom, capsule = scene.geoms[scene.ngeom], mujoco.mjtGeom.mjGEOM_CAPSULE
         mujoco.mjv_initGeom(geom, capsule, np.zeros(3), np.zeros(3), np.zeros(9), color)

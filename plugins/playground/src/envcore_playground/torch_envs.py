@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from envcore.jax_batch import (
+    Device,
     JaxBatch,
     JaxOptions,
     Result,
@@ -18,6 +19,7 @@ from envcore.jax_batch import (
     prepare_jax,
 )
 from envcore.options import require_bool, require_choice, require_int
+from envcore.toolkit.aliases import AnyArray, Observation, OptionMap
 from envcore.toolkit.atomic import PathLike
 from envcore.toolkit.video import video_writer
 from envcore_playground import upstream
@@ -39,7 +41,7 @@ def make_env(
     use_push_randomization: bool = False,
     *,
     step_values: int = 5,
-    config_overrides: Mapping[str, Any] | None = None,
+    config_overrides: OptionMap | None = None,
     impl: str = "auto",
     fresh_starts: bool = True,
     num_threads: int | None = None,
@@ -96,7 +98,7 @@ def load_pair(
     return trained, upstream.load(env_name, plain, device, num_eval_envs), device
 
 
-def _device_of_rank(rank: int | None) -> Any:
+def _device_of_rank(rank: int | None) -> Device:
     """Find the device of a process's rank. With no GPU, every rank means the CPU."""
     prepare_jax()
     if rank is not None:
@@ -111,7 +113,7 @@ class _TorchEnv:
         self,
         loaded: upstream.Loaded,
         num_envs: int,
-        device: Any,
+        device: Device,
         mode: AutoresetMode,
         first_seed: int,
         step_values: int,
@@ -134,7 +136,7 @@ class _TorchEnv:
         self._step_values, self._tensor = step_values, exporter("torch", device.platform == "cpu")
         self._started = False
 
-    def _split(self, obs: Any) -> tuple[Any, Any]:
+    def _split(self, obs: Observation) -> tuple[AnyArray, AnyArray]:
         """Return the actor's observation, and the critic's or `None`, as tensors."""
         if not isinstance(obs, dict):
             return self._tensor(obs), None
@@ -142,12 +144,12 @@ class _TorchEnv:
             obs["privileged_state"]
         ) if self.asymmetric_obs else None
 
-    def _advance(self, actions: Any) -> Result:
+    def _advance(self, actions: AnyArray) -> Result:
         return self.batch.step(
             import_actions(actions, (self.num_envs, self.num_actions), self.batch.device)
         )
 
-    def _values(self, obs: Any, result: Result, info: Any) -> tuple[Any, ...]:
+    def _values(self, obs: Observation, result: Result, info: Any) -> tuple[AnyArray, ...]:
         done = (self._tensor(result.terminated) | self._tensor(result.truncated)).float()
         again = (done.clone(),) if self._step_values == 5 else ()
         return obs, self._tensor(result.reward), done, *again, info
@@ -160,11 +162,11 @@ class _TorchEnv:
 class TrainEnv(_TorchEnv):
     """A batch for training, which resets an env in the step that ends its episode."""
 
-    def reset(self) -> Any:
+    def reset(self) -> AnyArray:
         """Restart every env, and return the actor's observations."""
         return self.reset_with_critic_obs()[0]
 
-    def reset_with_critic_obs(self) -> tuple[Any, Any]:
+    def reset_with_critic_obs(self) -> tuple[AnyArray, AnyArray]:
         """Restart every env, and return the actor's and the critic's observations.
 
         Each env's step count starts at a random point, so that time-outs spread out.
@@ -177,7 +179,7 @@ class TrainEnv(_TorchEnv):
         self._started = True
         return self._split(result.obs)
 
-    def step(self, actions: Any) -> tuple[Any, ...]:
+    def step(self, actions: AnyArray) -> tuple[AnyArray, ...]:
         """Step every env. Return `obs, reward, done, done, info`, or with `done` once."""
         result = self._advance(actions)
         (obs, critic), (last, last_critic) = self._split(result.obs), self._split(result.last_obs)
@@ -196,15 +198,15 @@ class TrainEnv(_TorchEnv):
 class EvalEnv(_TorchEnv):
     """A batch for evaluation, which never resets by itself."""
 
-    def reset(self) -> Any:
+    def reset(self) -> AnyArray:
         """Begin the same episodes at every call, and return the actor's observations."""
         return self._split(self.batch.reset(self._seeds).obs)[0]
 
-    def reset_with_critic_obs(self) -> tuple[Any, Any]:
+    def reset_with_critic_obs(self) -> tuple[AnyArray, AnyArray]:
         """Reset, and return the actor's and the critic's observations."""
         return self._split(self.batch.reset(self._seeds).obs)
 
-    def step(self, actions: Any) -> tuple[Any, ...]:
+    def step(self, actions: AnyArray) -> tuple[AnyArray, ...]:
         """Step every env. One that is done goes on, so mask what it returns from then on."""
         result = self._advance(actions)
         return self._values(self._split(result.obs)[0], result, None)
@@ -212,10 +214,10 @@ class EvalEnv(_TorchEnv):
     def save_video(
         self,
         path: PathLike,
-        policy: Callable[[Any], Any],
+        policy: Callable[[AnyArray], AnyArray],
         width: int = 640,
         height: int = 480,
-        camera: Any = None,
+        camera: str | int | None = None,
     ) -> float:
         """Reset, film the first env's episode to a .gif or .mp4, and give its return."""
         view, total = JaxOptions(width=width, height=height, camera=camera), 0.0

@@ -15,8 +15,9 @@ from mujoco_playground._src import mjx_env
 
 from envcore import OptionError
 from envcore.errors import summarize
-from envcore.jax_batch import JaxTask, accept_old_clip_names
+from envcore.jax_batch import Device, JaxTask, accept_old_clip_names
 from envcore.options import Frozen, freeze
+from envcore.toolkit.aliases import OptionDict
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 from envcore.toolkit.mujoco_log import no_log_file
 from envcore_playground import randomizing, stand_ins
@@ -27,17 +28,18 @@ from envcore_playground.menagerie import assets_for
 from envcore_playground.patching import LOCK, patched
 from envcore_playground.settings import TaskOptions, overrides_for, randomizer_of, scale_contacts
 from envcore_playground.tasks import TASKS
+from envcore_playground.upstream_types import UpstreamEnv
 
 
 class Loaded(NamedTuple):
     """Upstream's env, the same as a `JaxTask`, and how many actions its episodes have."""
 
-    env: Any
+    env: UpstreamEnv
     task: JaxTask
     episode_steps: int
 
 
-def load(name: str, options: TaskOptions, device: Any, num_envs: int | None = None) -> Loaded:
+def load(name: str, options: TaskOptions, device: Device, num_envs: int | None = None) -> Loaded:
     """Load a task. `num_envs` sizes Warp's buffers.
 
     Equal settings get the same objects, and so share their compiled code.
@@ -55,7 +57,7 @@ def _load(
     overrides: Frozen,
     randomizes: bool,
     assets: Path | None,
-    device: Any,
+    device: Device,
     c_threads: int | None,
     warp_worlds: int | None,
 ) -> Loaded:
@@ -88,7 +90,7 @@ def _load(
     return Loaded(env, task, math.ceil(env._config.episode_length / task.action_repeat))
 
 
-def _as_task(name: str, env: Any, is_skeleton: bool) -> JaxTask:
+def _as_task(name: str, env: UpstreamEnv, is_skeleton: bool) -> JaxTask:
     return JaxTask(
         name=name,
         reset=env.reset,
@@ -108,8 +110,8 @@ def _as_task(name: str, env: Any, is_skeleton: bool) -> JaxTask:
 
 
 def load_upstream(
-    name: str, overrides: dict[str, Any], assets: Path | None, mesh_size: float = stand_ins.SIZE
-) -> Any:
+    name: str, overrides: OptionDict, assets: Path | None, mesh_size: float = stand_ins.SIZE
+) -> UpstreamEnv:
     """Build upstream's env, with meshes from `assets`, or else with stand-ins."""
     with LOCK, tempfile.TemporaryDirectory() as empty, contextlib.ExitStack() as stack:
         update_assets = mjx_env.update_assets

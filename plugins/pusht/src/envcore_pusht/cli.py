@@ -4,11 +4,12 @@ import argparse
 import contextlib
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from envcore import DataError, OptionError
 from envcore.options import require_int, require_positive
+from envcore.toolkit.aliases import Action, OptionDict, OptionMap
 from envcore.toolkit.atomic import atomic_file
 from envcore.toolkit.commands import add_command, dispatch, parse_pairs
 from envcore.toolkit.progress import progress_bar
@@ -22,7 +23,7 @@ _MOST_LISTED = 10
 _LONGEST_UNFINISHED = 10_000  # rows; more than that past the last episode is other damage
 
 
-def _given(args: argparse.Namespace) -> dict[str, Any]:
+def _given(args: argparse.Namespace) -> OptionDict:
     from envcore_pusht.data.mark import checked_settings
 
     goal = {"goal_pose": args.goal_pose} if args.goal_pose else {}
@@ -34,7 +35,7 @@ def _say(label: str, text: object) -> None:
     print(f"{heading:<15}{text}")
 
 
-def _say_settings(settings: Mapping[str, Any]) -> None:
+def _say_settings(settings: OptionMap) -> None:
     """Print the goal, and each setting that is not the default."""
     from envcore_pusht.data.mark import all_settings
 
@@ -195,7 +196,7 @@ def _export(args: argparse.Namespace) -> None:
     print(f"Wrote {len(demos)} episodes to {args.out}")
 
 
-def _window_env(settings: Mapping[str, Any]) -> Any:
+def _window_env(settings: OptionMap) -> Any:
     from envcore_pusht.shells.env import PushTEnv
     from envcore_pusht.shells.playing import require_display
 
@@ -210,7 +211,7 @@ def _play(args: argparse.Namespace) -> None:
 
     solved = [require_int("--seed", args.seed, minimum=0) - 1]
 
-    def on_success(seed: int, actions: Sequence[Any]) -> None:
+    def on_success(seed: int, actions: Sequence[Action]) -> None:
         solved.append(seed)
         print(f"Solved seed {seed} in {len(actions)} steps", flush=True)
 
@@ -223,7 +224,7 @@ def _record(args: argparse.Namespace) -> None:
     from envcore_pusht.data.recording import Recorder
     from envcore_pusht.shells.playing import play
 
-    def on_success(seed: int, actions: Sequence[Any]) -> None:
+    def on_success(seed: int, actions: Sequence[Action]) -> None:
         recorder.append_actions(actions)
         print(f"Stored episode {recorder.episodes - 1}: {len(actions)} steps", flush=True)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from envcore import OptionError
 from envcore.options import require_positive
+from envcore.toolkit.aliases import Observation, Unchecked
 from envcore_pusht.engines.compiled.engine import CompiledEngine
 from envcore_pusht.engines.scene import read_corners
 from envcore_pusht.shells.env import PushTEnv
@@ -106,7 +107,7 @@ class Planner:
         for env in envs.tolist():
             self._generators.pop(env, None)
 
-    def __call__(self, obs: Any = None) -> Array:
+    def __call__(self, obs: Observation = None) -> Array:
         scenes, options = self._simulation.scenes, self._simulation.options
         here = np.column_stack([scenes["agent_x"], scenes["agent_y"]])
         last = np.where(np.isnan(scenes["target"]), here, scenes["target"])
@@ -171,7 +172,9 @@ def planner(envs: Any, max_speed: float | None = None) -> Planner:
     return Planner(envs, max_speed)
 
 
-def solve(seed: int, max_speed: float | None = None, **options: Any) -> tuple[list[Array], bool]:
+def solve(
+    seed: int, max_speed: float | None = None, **options: Unchecked
+) -> tuple[list[Array], bool]:
     """Plan one episode from a seed's public start. Return the actions, and whether they succeed."""
     env = PushTEnv(**{"legacy": True, **options})
     policy = Planner(env, max_speed)

@@ -2,11 +2,11 @@
 
 import importlib
 from collections.abc import Iterator
-from typing import Any
 
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.options import defaults_of
+from envcore.toolkit.aliases import OptionDict, Rendering
 from envcore_pusht.task.world import ARENA, EPISODE_STEPS, GOAL_EPISODE_STEPS
 
 _COMPILE_SECONDS = 600  # the first check may have to compile the kernels
@@ -40,7 +40,7 @@ def describe() -> envcore.Catalog:
 
 
 @envcore.hookimpl
-def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyEnv:
+def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
     """Make a Push-T env, or a batch of them."""
     from envcore_pusht.shells.env import PushTEnv
     from envcore_pusht.shells.goal_env import PushTGoalEnv
@@ -52,7 +52,7 @@ def make_env(env_id: str, num_envs: int | None, options: dict[str, Any]) -> AnyE
 
 
 @envcore.hookimpl
-def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> AnyEnv:
+def wrap(env: AnyEnv, name: str, options: OptionDict) -> AnyEnv:
     """Apply `pusht/frames` or `pusht/minmax`."""
     from envcore_pusht.wrappers.frames import wrap_frames
     from envcore_pusht.wrappers.minmax import wrap_minmax
@@ -61,7 +61,7 @@ def wrap(env: AnyEnv, name: str, options: dict[str, Any]) -> AnyEnv:
 
 
 @envcore.hookimpl
-def render(env: AnyEnv, options: dict[str, Any]) -> Any:
+def render(env: AnyEnv, options: OptionDict) -> Rendering:
     """Draw the view `pusht/keypoints`."""
     from envcore_pusht.shells.views import keypoints_view
 
@@ -69,7 +69,7 @@ def render(env: AnyEnv, options: dict[str, Any]) -> Any:
 
 
 @envcore.hookimpl
-def describe_options(env_id: str) -> dict[str, Any]:
+def describe_options(env_id: str) -> OptionDict:
     """List an id's options with their defaults."""
     from envcore_pusht.task.options import OPTIONS_BY_ID
 
@@ -78,7 +78,7 @@ def describe_options(env_id: str) -> dict[str, Any]:
 
 @envcore.hookimpl
 def describe_change(
-    name: str, env_id: str, env_options: dict[str, Any], since: str
+    name: str, env_id: str, env_options: OptionDict, since: str
 ) -> envcore.Change | None:
     """Say that runs from pixels which release 1.0 stored saw other pictures."""
     usual = "pixels" if env_id == "pusht/PushTImage-v0" else "state"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from envcore._host.aliases import JsonObject, NumpyArray
 from envcore.errors import DataError, OptionError, suggest
 from envcore.evaluation.comparing import statistics
 from envcore.evaluation.comparing.contenders import Contender, Dirs, Run, read_contenders
@@ -23,7 +23,7 @@ _DISAGREEMENTS = 10
 class Pairing:
     """Two contenders' scores on the seeds that they share, with a row per run."""
 
-    seeds: NDArray[Any]
+    seeds: NumpyArray
     first: statistics.Floats
     later: statistics.Floats
 
@@ -33,7 +33,7 @@ class Pairing:
         return np.asarray(self.later.mean(axis=0) - self.first.mean(axis=0))
 
 
-def compare(dirs: Dirs, metric: str | None = None) -> dict[str, Any]:
+def compare(dirs: Dirs, metric: str | None = None) -> JsonObject:
     """Compare each run with the first, on the seeds that they share.
 
     A difference is later minus first, with a paired 95% BCa bootstrap interval. Its p-value is
@@ -60,7 +60,7 @@ def compare(dirs: Dirs, metric: str | None = None) -> dict[str, Any]:
     return result
 
 
-def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[dict[str, Any], list[Pairing]]:
+def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[JsonObject, list[Pairing]]:
     """Compare as `compare` does, and also return the paired scores, for plots."""
     contenders = read_contenders(dirs, [metric] if metric else ["success", "return"])
     if len(contenders) < 2:
@@ -89,7 +89,7 @@ def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[dict[str, Any
     }, pairings
 
 
-def _shared_scores(runs: Sequence[Run], metric: str) -> tuple[NDArray[Any], statistics.Floats]:
+def _shared_scores(runs: Sequence[Run], metric: str) -> tuple[NumpyArray, statistics.Floats]:
     """Return the seeds that all the runs have, and their scores with a row per run."""
     seeds = functools.reduce(
         functools.partial(np.intersect1d, assume_unique=True), (run.seeds for run in runs)
@@ -106,7 +106,7 @@ def _pair(first: Contender, later: Contender, metric: str) -> Pairing:
     return Pairing(seeds, scores[: len(first.runs)], scores[len(first.runs) :])
 
 
-def _judge(pairing: Pairing, is_flag: bool) -> dict[str, Any]:
+def _judge(pairing: Pairing, is_flag: bool) -> JsonObject:
     """Build one entry of `comparisons`: the difference, its interval and its p-value."""
     differences = pairing.differences
     if len(pairing.first) == len(pairing.later) == 1:
@@ -133,7 +133,7 @@ def _judge(pairing: Pairing, is_flag: bool) -> dict[str, Any]:
     }
 
 
-def _describe(contender: Contender, metric: str, is_flag: bool) -> dict[str, Any]:
+def _describe(contender: Contender, metric: str, is_flag: bool) -> JsonObject:
     """Build one entry of `runs`: a contender's own mean and interval."""
     seeds, scores = _shared_scores(contender.runs, metric)
     own = estimate(scores.mean(axis=0), is_flag)
@@ -144,7 +144,7 @@ def _describe(contender: Contender, metric: str, is_flag: bool) -> dict[str, Any
     return {"name": contender.name, "folders": folders, "episodes": len(seeds), **own}
 
 
-def _env_of(run: Run, swept: Any) -> dict[str, Any]:
+def _env_of(run: Run, swept: Any) -> JsonObject:
     """Collect the settings that define a run's env, apart from the swept options."""
     settings = run.settings
     options = {**(settings.get("options") or {})}

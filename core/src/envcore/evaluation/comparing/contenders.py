@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from envcore._host.aliases import JsonObject, NumpyArray
 from envcore.errors import DataError, OptionError, summarize
 from envcore.evaluation.storing.stored_run import LOG, SUMMARY, read_rows, read_settings
 from envcore.toolkit.archive import require_version
@@ -30,9 +30,9 @@ class Run:
     """
 
     path: Path
-    settings: dict[str, Any]
-    seeds: NDArray[Any]
-    columns: dict[str, NDArray[Any]]
+    settings: JsonObject
+    seeds: NumpyArray
+    columns: dict[str, NumpyArray]
     names: set[str]
     is_finished: bool
 

@@ -3,8 +3,8 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from envcore._host.aliases import JsonObject
 from envcore.evaluation.comparing.comparison import Pairing
 from envcore.evaluation.reporting.page import element, page, side_by_side, table
 from envcore.evaluation.reporting.plots import histogram, interval_plot
@@ -28,7 +28,7 @@ def _printable(text: str) -> str:
     return "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
 
 
-def _entries(result: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any] | None]]:
+def _entries(result: JsonObject) -> Iterator[tuple[JsonObject, JsonObject | None]]:
     return zip(result["runs"], [None, *result["comparisons"]], strict=True)
 
 
@@ -36,7 +36,7 @@ def _span(interval: Sequence[float] | None, form: str) -> str:
     return " to ".join(format(end, form) for end in interval) if interval else "-"
 
 
-def table_rows(result: dict[str, Any]) -> list[list[str]]:
+def table_rows(result: JsonObject) -> list[list[str]]:
     """Lay out a comparison as cells of text, with the head first."""
     head = ["run", "episodes", _printable(result["metric"]), "95% interval"]
     rows = [[*head, "difference", "its 95% interval", "p", "p (Holm)"]]
@@ -54,14 +54,14 @@ def table_rows(result: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
-def method(result: dict[str, Any]) -> str:
+def method(result: JsonObject) -> str:
     """Write the line that says how a comparison was made."""
     tests = " and ".join(dict.fromkeys(one["test"] for one in result["comparisons"]))
     first = _printable(result["runs"][0]["name"])
     return f"Differences are from {first}, on shared seeds. Test: {tests}."
 
 
-def as_csv(result: dict[str, Any]) -> str:
+def as_csv(result: JsonObject) -> str:
     """Write a comparison as CSV, with unrounded numbers."""
 
     def text(name: str) -> str:
@@ -85,7 +85,7 @@ def as_csv(result: dict[str, Any]) -> str:
     return out.getvalue()
 
 
-def as_latex(result: dict[str, Any]) -> str:
+def as_latex(result: JsonObject) -> str:
     """Write a comparison as a LaTeX `tabular`."""
     head, *body = (
         " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in table_rows(result)
@@ -94,7 +94,7 @@ def as_latex(result: dict[str, Any]) -> str:
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def as_html(result: dict[str, Any], pairings: Sequence[Pairing]) -> str:
+def as_html(result: JsonObject, pairings: Sequence[Pairing]) -> str:
     """Write a comparison as a page, with plots and the seeds on which the runs disagree most."""
     metric, comparisons = result["metric"], result["comparisons"]
     means = [(_printable(run["name"]), run["mean"], run["ci95"]) for run in result["runs"]]

@@ -2,10 +2,11 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from envcore._host.aliases import PolicyFactory
 from envcore.errors import SimulatorError
 from envcore.evaluation.running.rollout import Ended, Rollout
 from envcore.evaluation.running.scores import Row
@@ -18,7 +19,7 @@ from envcore.toolkit.video import video_writer
 
 def film(
     settings: Settings,
-    factory: Callable[..., Any],
+    factory: PolicyFactory,
     films: Mapping[int, Sequence[Path]],
     folder: RunFolder | None,
 ) -> Iterator[Ended]:
@@ -31,7 +32,7 @@ def film(
 
 
 def film_again(
-    settings: Settings, factory: Callable[..., Any], rows: Sequence[Row], folder: RunFolder
+    settings: Settings, factory: PolicyFactory, rows: Sequence[Row], folder: RunFolder
 ) -> None:
     """Play scored episodes again in order to film them. Their stored scores never change."""
     by_seed = {

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from envcore._host.aliases import JsonObject
 from envcore.evaluation.reporting.page import element, page, side_by_side, table
 from envcore.evaluation.reporting.plots import histogram
 from envcore.evaluation.running.scores import Row
@@ -81,7 +82,7 @@ def _link(file: Path, folder: Path) -> str:
 
 
 def report_html(
-    summary: dict[str, Any], rows: Sequence[Row], folder: Path, video: PathLike | None = None
+    summary: JsonObject, rows: Sequence[Row], folder: Path, video: PathLike | None = None
 ) -> str:
     """Build the page of a run. `video` is a further file of its first episode."""
     order, videos = ranked(rows), list(_videos(rows, folder, video))

@@ -1,12 +1,12 @@
 """The last few observations of each env, as diffusion policies take them."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from gymnasium import Space, spaces
+from gymnasium import spaces
 from numpy.typing import NDArray
 
+from envcore._host.aliases import AnySpace, NumpyArray, Observation
 from envcore.batching import require_memory
 from envcore.toolkit.trees import Tree, leaves, map_leaves, to_numpy
 
@@ -14,7 +14,7 @@ _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinar
 _COPIES = 3  # the history, its shifted successor, and the policy's own
 
 
-def _as_arrays(space: Space[Any], batched: Any) -> Tree:
+def _as_arrays(space: AnySpace, batched: Observation) -> Tree:
     """Convert a batched observation to arrays. A tuple of texts becomes an array of objects."""
     if isinstance(space, Mapping):
         return {key: _as_arrays(space[key], batched[key]) for key in batched}
@@ -28,14 +28,14 @@ def _as_arrays(space: Space[Any], batched: Any) -> Tree:
 class History:
     """Keeps the last `steps` observations of each env, and hides the newest `hidden` ones."""
 
-    def __init__(self, steps: int, space: Space[Any], hidden: int = 0) -> None:
+    def __init__(self, steps: int, space: AnySpace, hidden: int = 0) -> None:
         self._steps, self._length, self._space = steps, steps + hidden, space
         self._kept: Tree = None
 
-    def push(self, obs: Any) -> None:
+    def push(self, obs: Observation) -> None:
         """Add the observations of a step."""
 
-        def shifted(kept: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+        def shifted(kept: NumpyArray, new: NumpyArray) -> NumpyArray:
             return np.concatenate([kept[:, 1:], new[:, None]], axis=1)
 
         if self._length == 1:
@@ -43,10 +43,10 @@ class History:
         else:
             self._kept = map_leaves(shifted, self._kept, _as_arrays(self._space, obs))
 
-    def restart(self, obs: Any, mask: NDArray[np.bool_]) -> None:
+    def restart(self, obs: Observation, mask: NDArray[np.bool_]) -> None:
         """Fill the history of the masked envs with their first observation."""
 
-        def refill(kept: NDArray[Any], new: NDArray[Any]) -> None:
+        def refill(kept: NumpyArray, new: NumpyArray) -> None:
             kept[mask] = new[mask, None]
 
         if self._length == 1:
@@ -60,7 +60,7 @@ class History:
         else:
             map_leaves(refill, self._kept, arrays)
 
-    def view(self) -> Any:
+    def view(self) -> Observation:
         """Return what the policy sees. Above one step, its shape is (envs, steps, ...)."""
         if self._length == 1:
             return self._kept

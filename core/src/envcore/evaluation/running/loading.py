@@ -6,13 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from envcore._host.aliases import PolicyFactory
 from envcore.errors import EnvcoreError, OptionError, PolicyError, suggest
 from envcore.evaluation.running.faults import explain
 from envcore.evaluation.running.random_policy import random_policy
 from envcore.evaluation.user_files import import_file
 
 
-def load_factory(policy: str | Callable[..., Any]) -> Callable[..., Any]:
+def load_factory(policy: str | PolicyFactory) -> PolicyFactory:
     """Return a policy's factory, importing it if `policy` is its name."""
     if callable(policy):
         return policy

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
+from envcore._host.aliases import Action, Batch, NumpyArray, Observation, PolicyFactory
 from envcore.errors import PolicyError, summarize
 from envcore.evaluation.running.faults import explain, name_seeds
 from envcore.evaluation.running.loading import load_factory as load_factory
@@ -32,9 +32,7 @@ class CheckedPolicy:
     the policy's `reset` takes no arguments, and so forgets every env's episode.
     """
 
-    def __init__(
-        self, factory: Callable[..., Any], envs: "VectorEnv[Any, Any, Any]", settings: Settings
-    ) -> None:
+    def __init__(self, factory: PolicyFactory, envs: Batch, settings: Settings) -> None:
         self.seeds: list[int | None] = [None] * envs.num_envs
         self._latency = settings.latency_steps
         self._action_steps = settings.action_steps + self._latency
@@ -78,7 +76,7 @@ class CheckedPolicy:
         for env in envs.tolist():
             self.seeds[env] = None
 
-    def act(self, obs: Any) -> Any:
+    def act(self, obs: Observation) -> Action:
         """Ask the policy for actions, and return them with the shape (envs, steps, ...)."""
         actions = self._guarded(self._policy, obs)
         try:
@@ -89,7 +87,7 @@ class CheckedPolicy:
                 f"a batch of actions ({summarize(error)})."
             ) from error
 
-    def _checked(self, filler: NDArray[Any], given: Any) -> NDArray[Any]:
+    def _checked(self, filler: NumpyArray, given: Action) -> NumpyArray:
         """Check one array of actions against `filler`, a valid batch that idle envs may take."""
         actions, steps = to_numpy(given), self._action_steps
         if not np.can_cast(actions.dtype, filler.dtype, "same_kind") and (actions % 1 != 0).any():

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
-from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 from numpy.typing import NDArray
+
+from envcore._host.aliases import Action, Batch, NumpyArray, Observation
 
 # SplitMix64 hashes a counter, so a whole batch draws at once with no generator per env.
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
@@ -23,7 +24,7 @@ def _scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return words ^ (words >> np.uint64(31))
 
 
-def random_policy(envs: "VectorEnv[Any, Any, Any]", action_steps: int = 1) -> Any:
+def random_policy(envs: Batch, action_steps: int = 1) -> Any:
     """Make the policy that samples actions from the action space."""
     space = envs.single_action_space
     space = batch_space(space, action_steps) if action_steps > 1 else space
@@ -47,7 +48,7 @@ class _UniformPolicy:
         keys = _scramble(np.array([(seed + 1) % 2**64 for seed in seeds], np.uint64))
         self._counters[envs] = keys[:, None] + self._offsets
 
-    def __call__(self, obs: Any) -> NDArray[Any]:
+    def __call__(self, obs: Observation) -> NumpyArray:
         self._counters += self._stride
         actions = self._low + _scramble(self._counters).reshape(self._shape) * self._scale
         return np.asarray(actions, self._space.dtype)
@@ -64,7 +65,7 @@ class _SamplingPolicy:
             # Not the seed itself, whose stream the env's start is drawn from.
             self._spaces[env].seed(int(np.random.default_rng([seed, 1]).integers(2**31)))
 
-    def __call__(self, obs: Any) -> Any:
+    def __call__(self, obs: Observation) -> Action:
         space, samples = self._spaces[0], [space.sample() for space in self._spaces]
         out: Any = create_empty_array(space, len(samples))
         return concatenate(space, samples, out)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from gymnasium.vector.utils import iterate
 
+from envcore._host.aliases import Action, Info, PolicyFactory
 from envcore.errors import (
     ActionError,
     EnvcoreError,
@@ -51,7 +52,7 @@ class Rollout:
     def __init__(
         self,
         settings: Settings,
-        factory: Callable[..., Any],
+        factory: PolicyFactory,
         num_envs: int,
         draws: bool = False,
         first_seed: int | None = None,
@@ -136,13 +137,13 @@ class Rollout:
             self._policy.reset(envs, seeds)
             self._film()
 
-    def _reset(self, mask: Mask, seeds: list[int | None]) -> dict[str, Any]:
+    def _reset(self, mask: Mask, seeds: list[int | None]) -> Info:
         """Reset the masked envs, and return the info.
 
         Envs whose simulator is down are reset apart: a reset of the whole batch would wait for
         them.
         """
-        info: dict[str, Any] = {}
+        info: Info = {}
         for part in [mask & self._down, mask & ~self._down]:
             if part.any():
                 options = None if part.all() else {"reset_mask": part.copy()}
@@ -156,7 +157,7 @@ class Rollout:
         self._must_reset = np.zeros(len(mask), bool)
         return info
 
-    def _step(self, actions: Any) -> None:
+    def _step(self, actions: Action) -> None:
         try:
             obs, reward, terminated, truncated, info = self._call(self.envs.step, actions)
         except (ValueError, AssertionError, LookupError) as error:
@@ -183,7 +184,7 @@ class Rollout:
             error.add_note(f"{ENV_NOTE}{name_seeds(seeds or self._policy.seeds)}.")
             raise
 
-    def _raise_if_refused(self, actions: Any, error: Exception) -> None:
+    def _raise_if_refused(self, actions: Action, error: Exception) -> None:
         """Blame the policy, if the env's error shows that it refused an action."""
         space, seeds = self.envs.single_action_space, self._policy.seeds
         each = zip(seeds, iterate(self.envs.action_space, actions), strict=True)
@@ -224,6 +225,6 @@ class Rollout:
         self.envs.close()
 
 
-def _fits(action: Any, space: Any) -> bool:
+def _fits(action: Action, space: Any) -> bool:
     dtype = getattr(space, "dtype", None)
     return bool(space.contains(action if dtype is None else np.asarray(action, dtype)))

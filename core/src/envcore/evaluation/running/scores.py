@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from envcore._host.aliases import AnyArray, NumpyArray, ReadOnlyInfo
 from envcore.errors import DataError, OptionError, suggest
 from envcore.toolkit.trees import to_numpy
 
@@ -20,7 +21,7 @@ def recorded_columns(key: str) -> tuple[str, str]:
     return f"final_{key}", f"max_{key}"
 
 
-def flagged(info: Mapping[str, Any], key: str, count: int) -> Mask:
+def flagged(info: ReadOnlyInfo, key: str, count: int) -> Mask:
     """Return a mask of the envs whose info has a true value for the key."""
     if key not in info:
         return np.zeros(count, bool)
@@ -42,7 +43,7 @@ class Scores:
         self._succeeded, self._reported, self._diverged = np.zeros((3, count), bool)
         self._recorded = {key: np.full((2, count), np.nan) for key in record}
         self._starts: dict[int, Row] = {}
-        self._info: Mapping[str, Any] = {}
+        self._info: ReadOnlyInfo = {}
         self.unscaled = False
 
     @property
@@ -50,7 +51,7 @@ class Scores:
         """The steps that each env's episode has taken."""
         return self._steps - self._first_steps
 
-    def begin(self, envs: NDArray[np.int64], info: Mapping[str, Any]) -> None:
+    def begin(self, envs: NDArray[np.int64], info: ReadOnlyInfo) -> None:
         """Start counting new episodes. `info` is from the reset that began them."""
         self._returns[envs], self._best[envs], self._first_steps[envs] = 0.0, -np.inf, self._steps
         self._succeeded[envs] = self._reported[envs] = self._diverged[envs] = False
@@ -62,7 +63,7 @@ class Scores:
                 own = {name: to_numpy(drawn[name][env]).tolist() for name in names}
                 self._starts[env] = {"variation": own}
 
-    def add(self, reward: Any, info: Mapping[str, Any]) -> None:
+    def add(self, reward: AnyArray, info: ReadOnlyInfo) -> None:
         """Count one step of the batch."""
         self._steps, self._info, reward = self._steps + 1, info, to_numpy(reward)
         if "original_reward" in info:
@@ -84,7 +85,7 @@ class Scores:
                 np.copyto(last, values, where=present)
                 np.fmax(best, last, out=best)
 
-    def _numbers(self, info: Mapping[str, Any], key: str) -> tuple[NDArray[Any], Mask]:
+    def _numbers(self, info: ReadOnlyInfo, key: str) -> tuple[NumpyArray, Mask]:
         """Read an info value as one finite number per env, with a mask of the envs that have it."""
         values, count = to_numpy(info[key]), len(self._seeds)
         present = to_numpy(info.get(f"_{key}", True))

@@ -4,13 +4,14 @@ import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 
+from envcore._host.aliases import Batch, JsonObject, OptionDict, OptionMap, PolicyFactory, Unchecked
 from envcore.api import Wrapper, Wrappers, make_vec, paired_wrappers
 from envcore.errors import EnvcoreError, OptionError
 from envcore.evaluation.digests import WatchedFiles
@@ -22,7 +23,7 @@ from envcore.options import require_int
 MOST_STEPS = 1000  # of obs_steps, action_steps and latency_steps
 _RESERVED_OPTIONS = ("autoreset_mode", "num_envs", "wrappers")
 # What a run of format 1 could not set.
-LATER_DEFAULTS: dict[str, Any] = {"latency_steps": 0, "max_steps": None, "record": []}
+LATER_DEFAULTS: OptionDict = {"latency_steps": 0, "max_steps": None, "record": []}
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,10 @@ class Settings:
     """
 
     env_id: str
-    policy: str | Callable[..., Any]
+    policy: str | PolicyFactory
     seed: int
-    options: Mapping[str, Any]
-    policy_options: Mapping[str, Any]
+    options: OptionMap
+    policy_options: OptionMap
     wrappers: Wrappers
     obs_steps: int
     action_steps: int
@@ -46,7 +47,7 @@ class Settings:
     weights: WatchedFiles = dataclasses.field(default_factory=WatchedFiles)
 
     def __post_init__(self) -> None:
-        checked: dict[str, Any] = {
+        checked: OptionDict = {
             "seed": require_int("seed", self.seed, minimum=0),
             "obs_steps": require_int("obs_steps", self.obs_steps, 1, MOST_STEPS),
             "action_steps": require_int("action_steps", self.action_steps, 1, MOST_STEPS),
@@ -64,22 +65,20 @@ class Settings:
             if name in self.options:
                 raise OptionError(f"The run sets {name} itself: leave it out of the env's options.")
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         """Describe the settings as plain data, as a run folder stores them."""
         fields = {name: value for name, value in vars(self).items() if name != "weights"}
-        plain: dict[str, Any] = json.loads(
+        plain: JsonObject = json.loads(
             json.dumps(fields, default=_describe, skipkeys=True),
             parse_constant=str,
         )
         return plain
 
-    def loaded_wrappers(self) -> list[tuple[Wrapper, dict[str, Any]]]:
+    def loaded_wrappers(self) -> list[tuple[Wrapper, OptionDict]]:
         """List the wrappers with their options, importing those that are in users' files."""
         return [(load_wrapper(one), options) for one, options in paired_wrappers(self.wrappers)]
 
-    def make_envs(
-        self, num_envs: int, draws: bool = False, first_seed: int | None = None
-    ) -> "VectorEnv[Any, Any, Any]":
+    def make_envs(self, num_envs: int, draws: bool = False, first_seed: int | None = None) -> Batch:
         """Make the run's batch. It has no autoreset, since each episode gets its own seed."""
         options = {**self.options, **({"render_mode": "rgb_array"} if draws else {})}
         seed = self.seed if first_seed is None else first_seed
@@ -99,7 +98,7 @@ class Settings:
             ) from error
 
 
-def _describe(value: Any) -> Any:
+def _describe(value: Unchecked) -> Any:
     """Describe a value that JSON cannot hold, alike in every process.
 
     Different values may get one description; `storing.identity` tells them apart.

@@ -4,8 +4,9 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
+from envcore._host.aliases import JsonObject
 from envcore.errors import DataError, OutputError
 from envcore.evaluation.running.scores import Row
 from envcore.evaluation.storing import stored_run
@@ -37,7 +38,7 @@ class RunFolder:
     """
 
     def __init__(
-        self, path: PathLike, settings: dict[str, Any], seeds: range, identity: Identity
+        self, path: PathLike, settings: JsonObject, seeds: range, identity: Identity
     ) -> None:
         self.path = Path(path).expanduser()
         self._settings, self._seeds, self._identity = settings, seeds, identity
@@ -127,7 +128,7 @@ class RunFolder:
                 raise
         self._whole_bytes, self._line_end = self._whole_bytes + len(text), ""
 
-    def finish(self, summary: dict[str, Any], rows: Sequence[Row]) -> None:
+    def finish(self, summary: JsonObject, rows: Sequence[Row]) -> None:
         """Put the log in seed order, and add the summary."""
         with atomic_file(self._log) as draft, draft.open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(row) + "\n" for row in rows)

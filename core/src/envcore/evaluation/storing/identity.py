@@ -15,13 +15,14 @@ import numbers
 import os
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from envcore._host.aliases import JsonObject, PolicyFactory, Unchecked
 from envcore._host.registry import EXTRAS
 from envcore.errors import summarize
 from envcore.evaluation import digests
@@ -50,7 +51,7 @@ class Identity:
     resuming: the `describe_change` hook says when a release scores otherwise.
     """
 
-    def __init__(self, settings: Settings, factory: Callable[..., Any]) -> None:
+    def __init__(self, settings: Settings, factory: PolicyFactory) -> None:
         self.digests: dict[str, str] = {}
         self.paths: dict[str, str] = {}
         self.unknown: list[str] = []
@@ -66,7 +67,7 @@ class Identity:
         self._add_each("the option", settings.options)
         self._add_each("the policy option", settings.policy_options)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         """Return the entries that `settings.json` keeps."""
         return {"digests": self.digests, "files": self.paths, "unidentified": self.unknown}
 
@@ -74,14 +75,14 @@ class Identity:
         for name, value in values.items():
             self._add(f"{label} {name}", value)
 
-    def _add(self, label: str, value: Any) -> None:
+    def _add(self, label: str, value: Unchecked) -> None:
         try:
             self.digests[label] = digests.text_digest(self._spell(label, value, 0))
         except Exception as error:  # a user's object may raise anything
             reason = error if type(error) is TypeError else summarize(error)
             self.unknown.append(f"{label} ({reason})")
 
-    def _spell(self, label: str, value: Any, depth: int) -> str:
+    def _spell(self, label: str, value: Unchecked, depth: int) -> str:
         """Write a value as text that differs if the value does, and digest a file it names."""
 
         def each(items: Any) -> list[str]:
@@ -133,7 +134,7 @@ class Identity:
         self.digests[label], self.paths[label] = digests.file_digest(path), str(path)
         self._weights.add(path, written, self.digests[label])
 
-    def _spell_definition(self, label: str, value: Any) -> str:
+    def _spell_definition(self, label: str, value: Unchecked) -> str:
         """Name a function or class, and digest its source. Refuse one that has no file or name."""
         if inspect.ismethod(value):
             return f"{self._spell(label, value.__self__, 1)}.{value.__name__}"
@@ -201,7 +202,7 @@ class Identity:
         for name in _globals_read(codes) & function.__globals__.keys():
             self._add_global(name, function.__globals__[name], function.__module__, is_script)
 
-    def _add_global(self, name: str, value: Any, home: str, is_script: bool) -> None:
+    def _add_global(self, name: str, value: Unchecked, home: str, is_script: bool) -> None:
         """Digest a global that the policy reads.
 
         In a module, lists and objects are skipped: they are usually logs. In a script all count,
@@ -223,7 +224,7 @@ class Identity:
             self._add(label, value.state_dict())
 
 
-def _is_data(value: Any) -> bool:
+def _is_data(value: Unchecked) -> bool:
     if isinstance(value, tuple):
         return all(isinstance(one, str) or _is_data(one) for one in value)
     return isinstance(value, _PLAIN) or hasattr(type(value), "__array__")

@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from envcore._host.aliases import JsonObject
 from envcore._host.registry import REGISTRY
 from envcore.api import paired_wrappers
 from envcore.catalog import Change
@@ -16,7 +16,7 @@ _RELEASE_OF_FORMAT_1 = "1.0"
 _PARTIAL = (CODE, MODULE)
 
 
-def changes_since(stored: dict[str, Any]) -> Iterator[Change]:
+def changes_since(stored: JsonObject) -> Iterator[Change]:
     """Ask the plugins what has changed for a run with these settings, since it was stored."""
     if stored["format_version"] > 1:
         return
@@ -37,7 +37,7 @@ def changes_since(stored: dict[str, Any]) -> Iterator[Change]:
 
 
 def require_same_run(
-    folder: Path, stored: dict[str, Any], settings: dict[str, Any], identity: Identity
+    folder: Path, stored: JsonObject, settings: JsonObject, identity: Identity
 ) -> None:
     """Raise `DataError` unless the stored settings and digests are those of this run."""
     stored = dict(stored)
@@ -70,7 +70,7 @@ def require_same_run(
         )
 
 
-def is_unverified(stored: dict[str, Any]) -> bool:
+def is_unverified(stored: JsonObject) -> bool:
     """Return whether a folder holds episodes that were stored without digests of their policy."""
     lacks_digests = stored["format_version"] == 1 and stored.get("policy") != "random"
     return bool(lacks_digests or stored.get("unverified"))
@@ -89,7 +89,7 @@ def _require_known(folder: Path, unknown: list[str]) -> None:
         )
 
 
-def _require_same_digests(folder: Path, stored: dict[str, Any], identity: Identity) -> None:
+def _require_same_digests(folder: Path, stored: JsonObject, identity: Identity) -> None:
     then, now = dict(stored.get("digests") or {}), identity.digests
     paths = {**(stored.get("files") or {}), **identity.paths}
     changed = [

@@ -4,8 +4,8 @@ import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from envcore._host.aliases import Json, JsonObject
 from envcore.errors import DataError
 from envcore.evaluation.running.scores import Row
 from envcore.evaluation.running.settings import LATER_DEFAULTS
@@ -21,7 +21,7 @@ _NUMBERS, _COUNTS, _FLAGS = (
 )
 
 
-def read_settings(folder: Path) -> dict[str, Any]:
+def read_settings(folder: Path) -> JsonObject:
     """Read a folder's settings, with defaults for those that its format lacked."""
     file = folder / SETTINGS
     try:
@@ -57,7 +57,7 @@ def read_rows(folder: Path) -> Iterator[tuple[Row | None, bytes]]:
             yield row, line
 
 
-def _checked(row: Any) -> Row:
+def _checked(row: Json) -> Row:
     if not isinstance(row, dict):
         raise ValueError("it is not a JSON object")
     for name, least in _COUNTS.items():

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from importlib_metadata import PackageNotFoundError, version
 
+from envcore._host.aliases import JsonObject
 from envcore._host.registry import REGISTRY
 from envcore.evaluation.running.scores import Row, recorded_columns
 from envcore.evaluation.storing.stored_run import FORMAT_VERSION as FORMAT_VERSION
@@ -51,7 +52,7 @@ def share_interval(values: Sequence[bool]) -> list[float]:
     ]
 
 
-def estimate(values: Any, is_share: bool) -> dict[str, Any]:
+def estimate(values: Any, is_share: bool) -> JsonObject:
     """A mean and its interval, which for a number stays within the values seen."""
     interval = share_interval(values) if is_share else mean_interval(values)
     if interval and not is_share:
@@ -59,9 +60,7 @@ def estimate(values: Any, is_share: bool) -> dict[str, Any]:
     return {"mean": float(np.mean(values)), "ci95": interval}
 
 
-def summarize_run(
-    settings: dict[str, Any], rows: Sequence[Row], reward: str = "reward"
-) -> dict[str, Any]:
+def summarize_run(settings: JsonObject, rows: Sequence[Row], reward: str = "reward") -> JsonObject:
     """Build the content of `summary.json`."""
     recorded = [column for key in settings.get("record", ()) for column in recorded_columns(key)]
     metrics = {
@@ -86,7 +85,7 @@ def hook_wrappers() -> list[str]:
     return [plugin.name for plugin in REGISTRY.working() if plugin.wrapped_hooks]
 
 
-def remarks(summary: dict[str, Any]) -> list[str]:
+def remarks(summary: JsonObject) -> list[str]:
     """List the caveats that are shown beside a run's means."""
     found = []
     if summary["reward"] == ORIGINAL_REWARD:
@@ -122,7 +121,7 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def metric_rows(summary: dict[str, Any]) -> list[list[str]]:
+def metric_rows(summary: JsonObject) -> list[list[str]]:
     """Lay out a summary's means and intervals as a table."""
     rows = [["", "mean", "95% interval"]]
     for name, metric in summary["metrics"].items():

@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from envcore._host.aliases import NumpyArray
 from envcore.errors import OptionError, suggest
 from envcore.toolkit.mujoco_drawing.gl import new_context
 
@@ -36,7 +37,7 @@ class MujocoPainter:
 
     def __init__(
         self,
-        model: Any,
+        model: mujoco.MjModel,
         width: int,
         height: int,
         camera: str | int | None = None,
@@ -56,7 +57,7 @@ class MujocoPainter:
         self._free = weakref.finalize(self, _free, self._gl, self._context)
         atexit.register(self._free)  # so that it runs before EGL's own handler ends the display
 
-    def draw(self, pose: Mapping[str, NDArray[Any]]) -> NDArray[np.uint8]:
+    def draw(self, pose: Mapping[str, NumpyArray]) -> NDArray[np.uint8]:
         """Draw an RGB frame of a pose, which holds `MjData` fields such as `qpos`."""
         model, data = self._model, self._data
         for name, values in pose.items():
@@ -86,7 +87,7 @@ def _free(gl: Any, context: Any) -> None:
     gl.free()
 
 
-def _camera(model: Any, wanted: str | int | None) -> Any:
+def _camera(model: mujoco.MjModel, wanted: str | int | None) -> Any:
     """Set up a camera: by default the model's `track`, or its first, or one that follows it."""
     names = [model.camera(index).name for index in range(model.ncam)]
     if wanted is None and names:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from envcore.toolkit.aliases import NumpyArray
 from envcore_carla import picture
 from envcore_carla.standin.camera import layout
 from envcore_carla.standin.road import FULL_STEER, WHEELBASE
@@ -16,7 +17,7 @@ _SAFE_GAP = 7.0  # metres from the car's middle, at a standstill
 _SPEED, _SPEED_LIMIT = 6, 7  # places in the measurements
 
 
-def follow_route(obs: Mapping[str, NDArray[Any]]) -> NDArray[np.float32]:
+def follow_route(obs: Mapping[str, NumpyArray]) -> NDArray[np.float32]:
     """Steer at the route a little way ahead, and keep behind whatever is on it."""
     bev, measurements = obs["bev_semantics"], obs["measurements"]
     origin, scale = layout(*bev.shape[1:])
@@ -32,7 +33,7 @@ def follow_route(obs: Mapping[str, NDArray[Any]]) -> NDArray[np.float32]:
     return np.array(np.clip([steer, wanted - measurements[_SPEED]], -1, 1), np.float32)
 
 
-def route_follower(envs: Any) -> Callable[[Mapping[str, NDArray[Any]]], NDArray[np.float32]]:
+def route_follower(envs: Any) -> Callable[[Mapping[str, NumpyArray]], NDArray[np.float32]]:
     """Make `follow_route` for a batch. This is `--policy envcore_carla:route_follower`."""
     return lambda obs: np.array(
         [

@@ -8,9 +8,9 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from envcore.options import parse_options
+from envcore.toolkit.aliases import Unchecked
 from envcore_carla.addresses import ANY_LOCAL_PORT, HAS_SOCKET_FILES, Address
 from envcore_carla.config import SIZES, StandInOptions
 from envcore_carla.env import CarlaEnv
@@ -128,7 +128,7 @@ class StandInEnv(CarlaEnv):
 
     draw = staticmethod(bird_eye_with_car)
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: Unchecked) -> None:
         self._attach(StandInSession(parse_options(StandInOptions, options, ID)))
 
 
@@ -137,7 +137,7 @@ class StandInVectorEnv(CarlaVectorEnv):
 
     draw = staticmethod(bird_eye_with_car)
 
-    def __init__(self, num_envs: int, **options: Any) -> None:
+    def __init__(self, num_envs: int, **options: Unchecked) -> None:
         checked = parse_options(StandInOptions, options, ID, OWN_OPTIONS)
         self._attach(
             [StandInSession(checked) for _ in range(require_room(num_envs, checked.config))],

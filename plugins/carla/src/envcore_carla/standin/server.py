@@ -13,6 +13,7 @@ import numpy as np
 import zmq
 from numpy.typing import NDArray
 
+from envcore.toolkit.aliases import NumpyArray
 from envcore_carla.addresses import Address
 from envcore_carla.config import CarlaConfig
 from envcore_carla.config_fields import fields_of
@@ -94,7 +95,7 @@ class Server:
 
     def _frame(self, route: Route, outcome: tuple[float, bool, bool], number: int) -> Frame:
         config = self.config
-        obs: dict[str, NDArray[Any]] = {
+        obs: dict[str, NumpyArray] = {
             "bev_semantics": bev_semantics(route, config.bev_shape, config.has_carl_channels),
             "measurements": _fitted(route.measurements(), config.obs_num_measurements),
             "value_measurements": _fitted(
@@ -113,14 +114,14 @@ class Server:
 
         There is no deadline, since a trainer may think for hours.
         """
-        watched = [
+        watched: list[Any] = [
             (trainer.socket, zmq.POLLIN),
             *([] if self.seeds is None else [(self.seeds, zmq.POLLIN)]),
         ]
         while True:
             if self.parent is not None and not is_running(self.parent):
                 raise Orphaned
-            ready = dict(zmq.zmq_poll(watched, _WATCH_MS))
+            ready: dict[Any, int] = dict(zmq.zmq_poll(watched, _WATCH_MS))
             if self.seeds is not None and self.seeds in ready:
                 lines = os.read(self.seeds, 4096).split()
                 if not lines:

@@ -12,9 +12,12 @@ from jax.experimental.buffer_callback import buffer_callback
 from mujoco import mjx
 from mujoco_playground._src import mjx_env
 
+from envcore.jax_batch import State
+from envcore.toolkit.aliases import Unchecked
 from envcore_playground.c_engine.data import Data, Layout
 from envcore_playground.c_engine.host import STATE, Host
 from envcore_playground.patching import patched_for_this_thread
+from envcore_playground.upstream_types import MjxModel, UpstreamEnv
 
 
 class OnCEngine:
@@ -23,7 +26,7 @@ class OnCEngine:
     `varied` names the model's fields that differ between envs.
     """
 
-    def __init__(self, env: Any, varied: Sequence[str], num_threads: int) -> None:
+    def __init__(self, env: UpstreamEnv, varied: Sequence[str], num_threads: int) -> None:
         self._env, self._varied, self._layout = env, varied, Layout(env.mj_model)
         action = jnp.zeros(env.action_size)
         jax.eval_shape(lambda key: self.step(self.reset(key), action), jax.random.PRNGKey(0))
@@ -32,12 +35,12 @@ class OnCEngine:
             env.mj_model, self._layout.state, self._layout.derived, varied, num_threads
         )
 
-    def reset(self, key: jax.Array) -> Any:
+    def reset(self, key: jax.Array) -> State:
         """Run upstream's `reset`, with our answers to its calls for physics."""
         with self._answering():
             return self._env.reset(key)
 
-    def step(self, state: Any, action: jax.Array) -> Any:
+    def step(self, state: State, action: jax.Array) -> State:
         """Run upstream's `step`, with our answers to its calls for physics."""
         with self._answering():
             return self._env.step(state, action)
@@ -51,15 +54,15 @@ class OnCEngine:
         ):
             yield
 
-    def _make_data(self, model: Any, **given: Any) -> Data:
+    def _make_data(self, model: MjxModel, **given: Unchecked) -> Data:
         """Stand in for `mjx_env.make_data`. The arguments that size Warp's buffers are ignored."""
         values = {name: given[name] for name in STATE if given.get(name) is not None}
         return Data.blank(self._layout).replace(**values)
 
-    def _step(self, model: Any, data: Data, action: jax.Array, n_substeps: int = 1) -> Data:
+    def _step(self, model: MjxModel, data: Data, action: jax.Array, n_substeps: int = 1) -> Data:
         return self._compute(model, data.replace(ctrl=action), n_substeps) if n_substeps else data
 
-    def _compute(self, model: Any, data: Data, substeps: int = 0) -> Data:
+    def _compute(self, model: MjxModel, data: Data, substeps: int = 0) -> Data:
         """Take some physics steps on the host, or with none, do `mj_forward`."""
         layout = self._layout
         if not layout.is_settled:

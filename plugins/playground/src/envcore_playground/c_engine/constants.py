@@ -1,19 +1,20 @@
 """Recomputes, for a randomised model, the constants that the C engine derives when it compiles."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from envcore.toolkit.aliases import AnyArray
+from envcore_playground.upstream_types import MjxModel
 
-def with_constants(model: Any, fields: dict[str, Any]) -> dict[str, Any]:
+
+def with_constants(model: MjxModel, fields: dict[str, AnyArray]) -> dict[str, AnyArray]:
     """Add to randomised fields, which have a row per env, the constants that follow from them."""
     return fields | jax.vmap(lambda own: _constants(model, own))(fields)
 
 
-def _constants(model: Any, fields: dict[str, Any]) -> dict[str, Any]:
+def _constants(model: MjxModel, fields: dict[str, AnyArray]) -> dict[str, AnyArray]:
     is_under = np.eye(model.nbody)
     for body in range(1, model.nbody):
         is_under[:, body] += is_under[:, model.body_parentid[body]]
@@ -24,7 +25,7 @@ def _constants(model: Any, fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _own_inertias(model: Any, fields: dict[str, Any]) -> Any:
+def _own_inertias(model: MjxModel, fields: dict[str, AnyArray]) -> AnyArray:
     """Compute the mass matrix of "simple" bodies, which both engines take to be diagonal."""
     mass, inertia, centre, armature = (
         fields.get(name, getattr(model, name))

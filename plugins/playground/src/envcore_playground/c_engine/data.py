@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from envcore import OptionError
+from envcore.toolkit.aliases import AnyArray
 from envcore_playground.c_engine.host import STATE
 
 _IF_USED = ("qfrc_applied", "xfrc_applied")
@@ -17,7 +18,7 @@ _IF_USED = ("qfrc_applied", "xfrc_applied")
 class Layout:
     """The names of the fields that a task uses. It learns them in a dry run, until `is_settled`."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: mujoco.MjModel) -> None:
         self._blank = mujoco.MjData(model)
         self._names = set(STATE) - set(_IF_USED)
         self.is_settled = False
@@ -52,7 +53,7 @@ class Layout:
 class Data:
     """One env's physics fields, as a pytree with the attributes of `mjx.Data`."""
 
-    def __init__(self, layout: Layout, fields: Mapping[str, Any]) -> None:
+    def __init__(self, layout: Layout, fields: Mapping[str, AnyArray]) -> None:
         self._layout, self._fields = layout, fields
 
     @classmethod
@@ -66,7 +67,7 @@ class Data:
         self._layout.note(name)
         return self._fields[name] if name in self._fields else self._layout.initial(name)
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: AnyArray) -> Self:
         """Return a copy with some fields changed."""
         for name in changes:
             self._layout.note(name)
@@ -77,11 +78,11 @@ class Data:
         }
         return type(self)(self._layout, {**self._fields, **changed})
 
-    def tree_flatten(self) -> tuple[tuple[dict[str, Any]], Layout]:
+    def tree_flatten(self) -> tuple[tuple[dict[str, AnyArray]], Layout]:
         """Split into arrays and layout, for JAX."""
         return (dict(self._fields),), self._layout
 
     @classmethod
-    def tree_unflatten(cls, layout: Layout, children: tuple[dict[str, Any]]) -> Self:
+    def tree_unflatten(cls, layout: Layout, children: tuple[dict[str, AnyArray]]) -> Self:
         """Rebuild from what `tree_flatten` gave."""
         return cls(layout, children[0])

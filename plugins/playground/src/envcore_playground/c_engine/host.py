@@ -10,7 +10,8 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
+
+from envcore.toolkit.aliases import NumpyArray
 
 # What a row may begin with, in the order of `mj_setState`.
 STATE = {
@@ -47,7 +48,7 @@ class Host:
 
     def __init__(
         self,
-        model: Any,
+        model: mujoco.MjModel,
         state: Sequence[str],
         derived: Sequence[str],
         varied: Sequence[str],
@@ -57,9 +58,9 @@ class Host:
         self._signature = sum(int(STATE[name]) for name in state)
         self._state_size = mujoco.mj_stateSize(model, self._signature)
         self._num_threads, self._pool = num_threads, ThreadPoolExecutor(num_threads)
-        self._idle: list[tuple[Any, Any]] = []
+        self._idle: list[tuple[mujoco.MjModel, mujoco.MjData]] = []
 
-    def run(self, substeps: int, rows: NDArray[Any], out: NDArray[Any]) -> None:
+    def run(self, substeps: int, rows: NumpyArray, out: NumpyArray) -> None:
         """Fill `out` by taking `substeps` steps from each row, or with none, by `mj_forward`."""
         size, kinds = self._state_size, int(mujoco.mjtWarning.mjNWARNING)
         given, states = rows.astype(float), np.empty((len(rows), size))
@@ -107,7 +108,7 @@ class Host:
                 np.concatenate(results, out=rest)
 
     @contextlib.contextmanager
-    def _borrowed_model(self) -> Iterator[tuple[Any, Any]]:
+    def _borrowed_model(self) -> Iterator[tuple[mujoco.MjModel, mujoco.MjData]]:
         """Lend one thread a model and its data. Nothing that an env leaves there is read again."""
         try:
             pair = self._idle.pop()
@@ -118,7 +119,7 @@ class Host:
         self._idle.append(pair)
 
 
-def _working_copy(model: Any, is_varied: bool) -> Any:
+def _working_copy(model: mujoco.MjModel, is_varied: bool) -> mujoco.MjModel:
     model = copy.copy(model)
     if model.ntree == 1:  # there are no islands to find
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND

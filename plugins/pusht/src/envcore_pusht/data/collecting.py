@@ -1,11 +1,12 @@
 """Turns the actions of one episode into the rows that a store holds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from envcore.toolkit.aliases import OptionMap
 from envcore_pusht.data import layout
 from envcore_pusht.shells.env import PushTEnv
 from envcore_pusht.task.array_types import Array
@@ -14,7 +15,7 @@ from envcore_pusht.task.array_types import Array
 def episode_rows(
     seed: int,
     actions: Sequence[Array],
-    options: Mapping[str, Any] | None = None,
+    options: OptionMap | None = None,
     picture_shape: Sequence[int] = (layout.IMAGE_SIZE, layout.IMAGE_SIZE),
 ) -> dict[str, Array]:
     """Replay float32 actions from the start for `seed`, so that the rows replay too."""

@@ -2,9 +2,10 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from envcore.toolkit.aliases import OptionMap
 from envcore.toolkit.cluster import connected, reporting_failures, worker_count
 from envcore_pusht.data.collecting import episode_rows
 from envcore_pusht.planning import solve
@@ -17,7 +18,7 @@ _EPISODE_SECONDS = 3600
 
 
 def planned_episode(
-    seed: int, max_speed: float | None, settings: Mapping[str, Any], picture_shape: Sequence[int]
+    seed: int, max_speed: float | None, settings: OptionMap, picture_shape: Sequence[int]
 ) -> Made:
     """Plan the episode of one seed. Return its rows, and whether it succeeded."""
     actions, success = solve(seed, max_speed, **settings)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from envcore import DataError, SetupError
+from envcore.toolkit.aliases import Info, JsonObject
 from envcore.toolkit.atomic import PathLike, atomic_folder
 from envcore.toolkit.video import video_writer
 from envcore_pusht.data.reading import TOLERANCE, gaps
@@ -43,7 +44,7 @@ class _Statistics:
             new = [np.minimum(old[0], new[0]), np.maximum(old[1], new[1]), *added]
         self._sums[name] = new
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         found = {}
         for name, (low, high, total, squares, samples, count) in self._sums.items():
             mean = total / samples
@@ -220,7 +221,7 @@ def _video(file: Path) -> contextlib.AbstractContextManager[Callable[[Array], No
     return video_writer(file, world.CONTROL_RATE, _KEYFRAME_INTERVAL)
 
 
-def _pandas_column(name: str, kind: str, numpy_type: str) -> dict[str, Any]:
+def _pandas_column(name: str, kind: str, numpy_type: str) -> JsonObject:
     return {
         "name": name,
         "field_name": name,
@@ -232,7 +233,7 @@ def _pandas_column(name: str, kind: str, numpy_type: str) -> dict[str, Any]:
 
 def _episode_row(
     index: int, start: int, file_start: int, length: int, place: Mapping[str, int], task: str
-) -> dict[str, Any]:
+) -> JsonObject:
     return {
         "episode_index": index,
         "tasks": [task],
@@ -252,8 +253,8 @@ def _episode_row(
 
 def _info(
     columns: Mapping[str, Array], picture_shape: tuple[int, ...], episodes: int, steps: int
-) -> dict[str, Any]:
-    features: dict[str, Any] = {
+) -> Info:
+    features: JsonObject = {
         name: {
             "dtype": values.dtype.name,
             "shape": list(values.shape[1:] or [1]),

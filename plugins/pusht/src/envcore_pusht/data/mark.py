@@ -12,6 +12,7 @@ import numpy as np
 
 from envcore import DataError
 from envcore.options import reject_unknown
+from envcore.toolkit.aliases import JsonObject, OptionDict, OptionMap, Unchecked
 from envcore.toolkit.archive import require_version
 from envcore_pusht.data import layout
 from envcore_pusht.data.files import REMEDY
@@ -25,7 +26,7 @@ SETTINGS = (
     *("show_goal", "vary", *TRAITS),
 )
 _OF_FORMAT_1 = {"legacy": True, "goal_pose": list(world.GOAL_POSE), "pygame_version": "2.6"}
-_TYPES: dict[str, Any] = {
+_TYPES: JsonObject = {
     "source": str | None,
     "first_seed": int,
     "unseeded_episodes": int,
@@ -47,11 +48,11 @@ class Mark:
     source: str | None = None
     first_seed: int = 0
     unseeded_episodes: int = 0
-    options: dict[str, Any] = field(default_factory=dict)
+    options: OptionDict = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)
     whole_episodes: int | None = None
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         """Return the attribute's value, with its version and checksum."""
         fields = {"format_version": layout.FORMAT_VERSION, **dataclasses.asdict(self)}
         if self.whole_episodes is None:
@@ -83,7 +84,7 @@ def read_mark(attributes: Mapping[str, Any], path: Path) -> Mark | None:
     return Mark(**fields)
 
 
-def checked_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+def checked_settings(given: OptionMap) -> JsonObject:
     """Check a store's settings, and convert them to plain JSON data."""
     reject_unknown(given, SETTINGS, "a store")
     options = Options(**given)
@@ -91,16 +92,16 @@ def checked_settings(given: Mapping[str, Any]) -> dict[str, Any]:
         if given[name] is not None or name != "block_scale":
             checked_trait(name, given[name], 1)
     plain = {name: getattr(options, name) for name in given}
-    settings: dict[str, Any] = json.loads(json.dumps(plain, default=_listed))
+    settings: JsonObject = json.loads(json.dumps(plain, default=_listed))
     return settings
 
 
-def all_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+def all_settings(given: OptionMap) -> JsonObject:
     """Check a store's settings and spell out the defaults, so that it does not depend on them."""
     return checked_settings({**{name: getattr(Options, name) for name in SETTINGS}, **given})
 
 
-def _listed(value: Any) -> Any:
+def _listed(value: Unchecked) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr) * 2  # two entries alone would be a range
     return np.asarray(value).tolist()

@@ -1,12 +1,13 @@
 """The min-max scaling that keypoint policies were trained with."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from envcore import DataError, OptionError
 from envcore.options import require_array, require_int
+from envcore.toolkit.aliases import Action, AnyArray, Observation
 from envcore.toolkit.atomic import PathLike
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
@@ -53,28 +54,28 @@ class Normalizer:
             ranges += [np.minimum(low, 0), np.maximum(high, 0)] if is_padded else [low, high]
         return cls(*ranges)
 
-    def normalize(self, obs: Any) -> Any:
+    def normalize(self, obs: Observation) -> AnyArray:
         """Map keypoint coordinates to [-1, 1]."""
         obs, middle, half = _alike(obs, self.min, self.max)
         return (obs - middle) / half
 
-    def unnormalize(self, obs: Any) -> Any:
+    def unnormalize(self, obs: Observation) -> AnyArray:
         """Map keypoint coordinates from [-1, 1] back to pixels."""
         obs, middle, half = _alike(obs, self.min, self.max)
         return obs * half + middle
 
-    def normalize_action(self, action: Any) -> Any:
+    def normalize_action(self, action: Action) -> AnyArray:
         """Map actions to [-1, 1]."""
         action, middle, half = _alike(action, self.action_min, self.action_max)
         return (action - middle) / half
 
-    def unnormalize_action(self, action: Any) -> Any:
+    def unnormalize_action(self, action: Action) -> AnyArray:
         """Map actions from [-1, 1] back to pixels."""
         action, middle, half = _alike(action, self.action_min, self.action_max)
         return action * half + middle
 
 
-def _alike(values: Any, low: Array, high: Array) -> tuple[Any, Any, Any]:
+def _alike(values: AnyArray, low: Array, high: Array) -> tuple[AnyArray, AnyArray, AnyArray]:
     """Return the values as floats, and a range's middle and half width in their array type."""
     middle, half = (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)
     is_tensor = hasattr(values, "new_tensor")

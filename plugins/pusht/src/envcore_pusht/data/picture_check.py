@@ -1,11 +1,11 @@
 """Compares a few of a store's frames with our own, which tells how they were drawn."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from envcore.toolkit.aliases import OptionMap
 from envcore_pusht.data.reading import Demos
 from envcore_pusht.data.replay import Replayer
 from envcore_pusht.task import world
@@ -32,7 +32,7 @@ class PictureCheck:
         return found if self.doubt is None else f"{found}. {self.doubt}"
 
 
-def check_pictures(demos: Demos, given: Mapping[str, Any] | None = None) -> PictureCheck | None:
+def check_pictures(demos: Demos, given: OptionMap | None = None) -> PictureCheck | None:
     """Compare some of a store's frames with ours. Return `None` if it has no pictures."""
     if "img" not in demos.shapes or not len(demos):
         return None

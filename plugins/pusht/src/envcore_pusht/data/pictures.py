@@ -1,13 +1,13 @@
 """Draws a store's states again: into a new store, or onto a contact sheet."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from envcore import DataError
+from envcore.toolkit.aliases import OptionMap
 from envcore.toolkit.atomic import PathLike, atomic_folder
 from envcore.toolkit.mosaic import tile
 from envcore_pusht.data import layout
@@ -34,7 +34,7 @@ def draw_states(states: Array, size: int) -> Array:
 
 
 def faithful_replayer(
-    demos: Demos, options: Mapping[str, Any] | None, force: bool
+    demos: Demos, options: OptionMap | None, force: bool
 ) -> tuple[Replayer, PictureCheck | None]:
     """Make a replayer that draws as the store's own frames were drawn.
 

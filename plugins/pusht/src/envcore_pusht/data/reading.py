@@ -2,15 +2,15 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from envcore import DataError, OptionError
 from envcore.options import require_int
+from envcore.toolkit.aliases import OptionDict, OptionMap
 from envcore.toolkit.atomic import PathLike
 from envcore_pusht.data import layout
 from envcore_pusht.data.mark import SETTINGS, Mark, checked_settings, read_mark
@@ -101,7 +101,7 @@ class Demos:
         is_seeded = self.order_of_start(index, self.settings) is not None
         return Episode(self.first_seed + index if is_seeded else None, **rows)
 
-    def order_of_start(self, index: int, settings: Mapping[str, Any]) -> bool | None:
+    def order_of_start(self, index: int, settings: OptionMap) -> bool | None:
         """Find the value of `legacy` with which an episode's seed gives its start, if any."""
         stated, seed = settings.get("legacy"), self.first_seed + index
         if self.mark and index >= self.mark.unseeded_episodes:
@@ -121,7 +121,7 @@ class Demos:
                 return bool(legacy)
         return None
 
-    def _stated_settings(self) -> dict[str, Any]:
+    def _stated_settings(self) -> OptionDict:
         """Read the env's options from our mark, or from attributes that have their names."""
         plain = {name: self.attributes[name] for name in SETTINGS if name in self.attributes}
         try:

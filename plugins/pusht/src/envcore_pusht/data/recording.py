@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from envcore import DataError, OutputError
+from envcore.toolkit.aliases import OptionDict, OptionMap
 from envcore.toolkit.atomic import PathLike, atomic_folder, reporting_write_errors
 from envcore_pusht.data import layout, writing
 from envcore_pusht.data.collecting import episode_rows
@@ -35,7 +36,7 @@ class Recorder:
         path: PathLike,
         source: str,
         first_seed: int | None = None,
-        options: Mapping[str, Any] | None = None,
+        options: OptionMap | None = None,
         size: int | None = None,
     ) -> None:
         self.path, given = Path(path).expanduser().resolve(), checked_settings(options or {})
@@ -49,7 +50,7 @@ class Recorder:
             self.close()
             raise
 
-    def _create(self, mark: Mark, given: dict[str, Any], size: int) -> None:
+    def _create(self, mark: Mark, given: OptionDict, size: int) -> None:
         shapes = {**writing.RECORDED_SHAPES, "img": (size, size, 3)}
         options, types = all_settings({"legacy": True, **given}), writing.usual_types(shapes)
         stored = Mark(mark.source, mark.first_seed, options=options, types=types).to_json()
@@ -57,7 +58,7 @@ class Recorder:
             writing.create_store(draft, shapes, {layout.ATTRIBUTE: stored})
 
     def _open(
-        self, source: str, first_seed: int | None, given: dict[str, Any], size: int | None
+        self, source: str, first_seed: int | None, given: OptionDict, size: int | None
     ) -> None:
         if not any((self.path / file).is_file() for file in GROUP_FILES):
             raise OutputError(f"{self.path} is not a store's own folder. Choose another path.")
@@ -164,7 +165,7 @@ def _require_extensible(demos: Demos, size: int | None) -> None:
             )
 
 
-def _found_settings(demos: Demos, given: dict[str, Any]) -> dict[str, Any]:
+def _found_settings(demos: Demos, given: OptionDict) -> OptionDict:
     """Infer the settings of another team's store from its episodes and pictures."""
     if not len(demos):
         return all_settings({"legacy": True, **demos.settings, **given})
@@ -177,6 +178,6 @@ def _found_settings(demos: Demos, given: dict[str, Any]) -> dict[str, Any]:
     if check and check.doubt:
         raise DataError(f"Our pictures would not match those of {demos.path}: {check}")
     orders = Counter(order for order in result.orders if order is not None)
-    found: dict[str, Any] = {"legacy": bool(orders) and orders.most_common(1)[0][0]}
+    found: OptionDict = {"legacy": bool(orders) and orders.most_common(1)[0][0]}
     found |= {"pygame_version": check.pygame_version} if check else {}
     return all_settings({**found, **demos.settings, **given})

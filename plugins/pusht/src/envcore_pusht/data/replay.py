@@ -1,13 +1,12 @@
 """Runs a store's episodes again, and compares the result with its states."""
 
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from envcore import DataError
+from envcore.toolkit.aliases import OptionMap
 from envcore.toolkit.mosaic import MOST_TILES, tile
 from envcore.toolkit.video import AddFrame
 from envcore_pusht.data.mark import checked_settings
@@ -30,7 +29,7 @@ class Replayer:
     """Runs a store's episodes. `settings` are the store's, overridden by the user's."""
 
     def __init__(
-        self, demos: Demos, given: Mapping[str, Any] | None = None, engine: str = "compiled"
+        self, demos: Demos, given: OptionMap | None = None, engine: str = "compiled"
     ) -> None:
         self.demos = demos
         self.settings = checked_settings({**demos.settings, **(given or {})})
@@ -101,7 +100,7 @@ def replay(
     demos: Demos,
     engine: str = "compiled",
     add_frame: AddFrame | None = None,
-    options: Mapping[str, Any] | None = None,
+    options: OptionMap | None = None,
 ) -> Replay:
     """Replay every episode of a store. `add_frame` is given a mosaic of the first ones."""
     if not len(demos):

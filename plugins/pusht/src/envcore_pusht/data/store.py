@@ -7,13 +7,16 @@ from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from envcore import DataError
 from envcore.errors import summarize
+from envcore.toolkit.aliases import Json, JsonObject
 from envcore_pusht.data.files import REMEDY as REMEDY
 from envcore_pusht.data.files import Files
 from envcore_pusht.task.full_install import has_zarr_2, require_libraries, require_zarr_3
+
+ZarrArray: TypeAlias = Any  # an array of zarr 2 or zarr 3, whose classes differ
 
 LARGEST_CHUNK_BYTES = 4 * 2**30  # decoded
 _BLOSC_DECODED_SIZE, _BLOSC_OWN_SIZE = slice(4, 8), slice(12, 16)
@@ -34,7 +37,7 @@ class _Buffers:
         return name in self._files
 
 
-def _codec_names(description: Any) -> Iterator[Any]:
+def _codec_names(description: Json) -> Iterator[Json]:
     if isinstance(description, dict):
         yield from (description.get("id"), description.get("name"))
         description = [value for key, value in description.items() if key != "attributes"]
@@ -55,17 +58,17 @@ class Store:
         """Whether the store has Zarr's format 2, and not 3."""
         return "zarr.json" not in self.files
 
-    def _json(self, name: str) -> dict[str, Any]:
+    def _json(self, name: str) -> JsonObject:
         try:
             return dict(json.loads(self.files[name])) if name in self.files else {}
         except Exception as error:  # zipfile, zlib and json raise a dozen types
             raise self.damaged(name, error) from error
 
-    def description(self, name: str) -> dict[str, Any]:
+    def description(self, name: str) -> JsonObject:
         """Read the metadata of an array. It is empty if there is no such array."""
         return self._json(f"{name}/{'.zarray' if self.is_format_2 else 'zarr.json'}")
 
-    def attributes(self, name: str = "") -> dict[str, Any]:
+    def attributes(self, name: str = "") -> JsonObject:
         """Read the attributes of an array or group; by default those of the root."""
         prefix = f"{name}/" if name else ""
         if self.is_format_2:
@@ -80,7 +83,7 @@ class Store:
                 found[parent] = "shape" in self.description(parent)
         return found
 
-    def array(self, name: str, numeric: bool = True) -> Any:
+    def array(self, name: str, numeric: bool = True) -> ZarrArray:
         """Open an array, or return `None` if the store has none of that name."""
         if not (description := self.description(name)):
             if any(self.files.under(name)):
@@ -101,7 +104,7 @@ class Store:
             raise self.damaged(name, error) from error
         return array
 
-    def _open(self, name: str) -> Any:
+    def _open(self, name: str) -> ZarrArray:
         import zarr
 
         if has_zarr_2():
@@ -116,14 +119,14 @@ class Store:
         """Build the error for a file that cannot be read."""
         return DataError(f"{self.path}: cannot read {name} ({summarize(error)}). {REMEDY}")
 
-    def chunk_key(self, name: str, array: Any, place: tuple[int, ...]) -> str:
+    def chunk_key(self, name: str, array: ZarrArray, place: tuple[int, ...]) -> str:
         """Name the file of the chunk at `place` in an array's grid of chunks."""
         if has_zarr_2():
             separator = self.description(name).get("dimension_separator") or "."
             return f"{name}/{separator.join(map(str, place))}"
         return f"{name}/{array.metadata.encode_chunk_key(place)}"
 
-    def absent_chunks(self, name: str, array: Any, rows: int) -> Iterator[tuple[str, slice]]:
+    def absent_chunks(self, name: str, array: ZarrArray, rows: int) -> Iterator[tuple[str, slice]]:
         """Yield the name and rows of each chunk that has no file. Raise if a file is cut off."""
         shape, description = chunk_shape(array), self.description(name)
         codec = description.get("compressor") or (description.get("codecs") or [{}])[-1]
@@ -151,7 +154,7 @@ class Store:
                     )
 
 
-def chunk_shape(array: Any) -> tuple[int, ...]:
+def chunk_shape(array: ZarrArray) -> tuple[int, ...]:
     """Return the shape of the part of an array that one file holds."""
     return tuple(getattr(array, "shards", None) or array.chunks)
 

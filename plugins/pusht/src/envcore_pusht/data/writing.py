@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from envcore import OutputError
+from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.atomic import reporting_write_errors
 from envcore.toolkit.locks import claim
 from envcore_pusht.data import layout
 from envcore_pusht.data.inspection import other_arrays
 from envcore_pusht.data.mark import Mark, all_settings
 from envcore_pusht.data.reading import Demos
+from envcore_pusht.data.store import ZarrArray
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.full_install import require_zarr_3
 
@@ -55,13 +57,13 @@ def create_store(
     steps: int = 0,
     episodes: int = 0,
     types: Mapping[str, str] | None = None,
-) -> dict[str, Any]:
+) -> JsonObject:
     """Create an empty store, and return its arrays: those of `shapes`, and `episode_ends`."""
     types = {**usual_types(shapes), **(types or {})}
     group = _zarr().create_group(folder, zarr_format=2, attributes=dict(attributes))
     numcodecs = importlib.import_module("numcodecs")  # which zarr brings
 
-    def create(name: str, shape: tuple[int, ...], rows: int, dtype: str) -> Any:
+    def create(name: str, shape: tuple[int, ...], rows: int, dtype: str) -> ZarrArray:
         return group.create_array(
             name,
             shape=shape,
@@ -83,7 +85,7 @@ def create_store(
     return arrays
 
 
-def new_mark(source: str | None, first_seed: int) -> dict[str, Any]:
+def new_mark(source: str | None, first_seed: int) -> JsonObject:
     """Build the root attribute of a new store with the public settings."""
     return Mark(source, first_seed, options=all_settings({"legacy": True})).to_json()
 
@@ -118,7 +120,7 @@ def drop_unfinished_episode(demos: Demos) -> None:
             }
 
 
-def extend(array: Any, start: int, rows: Array) -> None:
+def extend(array: ZarrArray, start: int, rows: Array) -> None:
     """Write rows from `start` on, then lengthen the array, so that no reader sees a gap."""
     shape = (start + len(rows), *array.shape[1:])
     longer = _zarr().AsyncArray(array.metadata.update_shape(shape), array.store_path, _CONFIG)

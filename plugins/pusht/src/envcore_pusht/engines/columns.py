@@ -1,11 +1,11 @@
 """Records as one named array per field, which is how snapshots hold them."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 
 from envcore import DataError
+from envcore.toolkit.aliases import DType
 from envcore_pusht.task.array_types import Array
 
 _LARGEST = 1e15  # far beyond what an episode can reach, and far below where arithmetic overflows
@@ -18,7 +18,7 @@ def to_columns(records: Array, prefix: str, left_out: Collection[str] = ()) -> d
 
 
 def from_columns(
-    arrays: Mapping[str, Array], prefix: str, dtype: np.dtype[Any], left_out: Collection[str] = ()
+    arrays: Mapping[str, Array], prefix: str, dtype: DType, left_out: Collection[str] = ()
 ) -> Array:
     """Build records from a snapshot's arrays, checking each of them."""
     records = np.zeros(len(arrays["scene.steps"]), dtype)

@@ -6,11 +6,16 @@ import hashlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numba
 
+from envcore.toolkit.aliases import OptionDict
 from envcore.toolkit.cache import cache_folder
+
+if TYPE_CHECKING:
+    from numba.core.base import BaseContext
+    from numba.core.typing import Signature
 
 try:
     from numba.core.caching import IndexDataCacheFile
@@ -50,7 +55,7 @@ def _say_compiling() -> None:
     )
 
 
-def cached_kernel(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
+def cached_kernel(function: Callable[..., Any], options: OptionDict) -> Callable[..., Any]:
     """Apply `numba.njit` with these options, and with our cache if this Numba can take it."""
     compiled = numba.njit(**options)(function)
     if _HAS_PRIVATE_NAMES and hasattr(compiled, "_cache"):
@@ -76,7 +81,7 @@ class KernelCache:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._module, self._name = function.__module__, function.__name__
 
-    def _entry(self, folder: Path, signature: Any, codegen: Any) -> Any:
+    def _entry(self, folder: Path, signature: "Signature", codegen: Any) -> Any:
         """Open the files of one signature of this kernel.
 
         Each has an index of its own, since processes that add to a shared one can swap their files.
@@ -89,7 +94,7 @@ class KernelCache:
     def flush(self) -> None:
         """Do nothing: an entry's name changes whenever its code would."""
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: "Signature", context: "BaseContext") -> Any:
         """Return the stored kernel for a signature, or `None` if it must be compiled."""
         context.refresh()
         for folder in cache_folders():
@@ -101,7 +106,7 @@ class KernelCache:
         _say_compiling()
         return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: "Signature", compiled: Any) -> None:
         """Store a compiled kernel in the first folder that takes it."""
         assert not compiled.library.has_dynamic_globals, "it holds addresses in this process"
         for folder in cache_folders():

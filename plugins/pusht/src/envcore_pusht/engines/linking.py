@@ -6,24 +6,28 @@ This uses Numba's private names, so `jit` imports it only on the version that it
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import binding as llvm
+from llvmlite import ir
 from numba.core import compiler, typed_passes, types, untyped_passes
+from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
+from numba.core.typing import Signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+from envcore.toolkit.aliases import OptionDict
 from envcore.toolkit.lazy import collector_paused
 
 
 class _Part(JITCodeLibrary):  # type: ignore[misc]
     """A library that holds one function's LLVM code, not yet optimised or made machine code."""
 
-    def _optimize_functions(self, module: Any) -> None:
+    def _optimize_functions(self, module: llvm.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
 
     def finalize(self) -> None:
@@ -55,7 +59,7 @@ class _Whole(_Part):
         self._finalize_final_module()
 
 
-def _defined_in(module: Any) -> list[Any]:
+def _defined_in(module: llvm.ModuleRef) -> list[Any]:
     return [one for one in (*module.functions, *module.global_variables) if not one.is_declaration]
 
 
@@ -98,7 +102,7 @@ class WholeProgram(_Lean):
 
 
 def register_part(
-    function: Callable[..., Any], options: dict[str, Any], is_apart: bool = False
+    function: Callable[..., Any], options: OptionDict, is_apart: bool = False
 ) -> None:
     """Let kernels call a function, which must raise nothing. `options` are as for `njit`."""
 
@@ -121,7 +125,12 @@ def register_part(
         def generic(self, arguments: Any, keywords: Any) -> Any:
             return translated(*map(types.unliteral, arguments)).signature
 
-    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def call(
+        context: BaseContext,
+        builder: ir.IRBuilder,
+        signature: Signature,
+        arguments: Sequence[ir.Value],
+    ) -> ir.Value:
         part = translated(*signature.args)
         context.add_linking_libs([part.library])
         return context.call_internal_no_propagate(builder, part.fndesc, signature, arguments)[1]

@@ -4,10 +4,9 @@ These follow the picture-based variant of VQ-BeT's file. The modules `vq_bet` an
 `diffusion_policy` have those projects' own.
 """
 
-from typing import Any
-
 import numpy as np
 
+from envcore.toolkit.aliases import Observation, Unchecked
 from envcore_pusht.original.envs import OldEnv, OldKeypointsEnv
 from envcore_pusht.original.wrapping import Normalizer, OldWrapper
 from envcore_pusht.task.array_types import Array
@@ -21,11 +20,11 @@ class PushTEnv(OldEnv):
     def __init__(
         self,
         legacy: bool = False,
-        block_cog: Any = None,
+        block_cog: Unchecked = None,
         damping: float | None = None,
         render_action: bool = True,
         render_size: int = 224,
-        reset_to_state: Any = None,
+        reset_to_state: Unchecked = None,
     ) -> None:
         OldEnv.__init__(
             self, legacy, block_cog, damping, render_action, render_size, reset_to_state
@@ -38,16 +37,16 @@ class PushTKeypointsEnv(OldKeypointsEnv, PushTEnv):
     def __init__(
         self,
         legacy: bool = False,
-        block_cog: Any = None,
+        block_cog: Unchecked = None,
         damping: float | None = None,
         render_size: int = 224,
         keypoint_visible_rate: float = 1.0,
         agent_keypoints: bool = False,
         draw_keypoints: bool = False,
-        reset_to_state: Any = None,
+        reset_to_state: Unchecked = None,
         render_action: bool = False,
-        local_keypoint_map: Any = None,
-        color_map: Any = None,
+        local_keypoint_map: Unchecked = None,
+        color_map: Unchecked = None,
     ) -> None:
         points = (keypoint_visible_rate, agent_keypoints, draw_keypoints)
         super().__init__(
@@ -66,5 +65,5 @@ class PushTKeypointsEnv(OldKeypointsEnv, PushTEnv):
 class PushWrapper(OldWrapper):
     """Observes the picture, as float (1, 3, H, W) in [0, 1]."""
 
-    def _observed(self, obs: Any, image: Array) -> Array:
+    def _observed(self, obs: Observation, image: Array) -> Array:
         return image.transpose(2, 0, 1)[None].astype(np.float32, order="C") / np.float32(255)

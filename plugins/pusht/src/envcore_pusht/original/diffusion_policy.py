@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from envcore.toolkit.aliases import Observation, OptionDict, Unchecked
 from envcore_pusht.original.envs import OldEnv, OldKeypointsEnv
 from envcore_pusht.original.gym_base import spaces
 from envcore_pusht.task import world
@@ -23,16 +24,16 @@ class PushTKeypointsEnv(OldKeypointsEnv, PushTEnv):
     def __init__(
         self,
         legacy: bool = False,
-        block_cog: Any = None,
+        block_cog: Unchecked = None,
         damping: float | None = None,
         render_size: int = 96,
         keypoint_visible_rate: float = 1.0,
         agent_keypoints: bool = False,
         draw_keypoints: bool = False,
-        reset_to_state: Any = None,
+        reset_to_state: Unchecked = None,
         render_action: bool = True,
-        local_keypoint_map: Any = None,
-        color_map: Any = None,
+        local_keypoint_map: Unchecked = None,
+        color_map: Unchecked = None,
     ) -> None:
         points = (keypoint_visible_rate, agent_keypoints, draw_keypoints)
         super().__init__(
@@ -56,7 +57,7 @@ class PushTImageEnv(PushTEnv):
     def __init__(
         self,
         legacy: bool = False,
-        block_cog: Any = None,
+        block_cog: Unchecked = None,
         damping: float | None = None,
         render_size: int = 96,
     ) -> None:
@@ -68,9 +69,9 @@ class PushTImageEnv(PushTEnv):
             }
         )
 
-    def _fixed_options(self) -> dict[str, Any]:
+    def _fixed_options(self) -> OptionDict:
         return {"obs_type": "pixels_agent_pos", "obs_size": self.render_size}
 
-    def _converted(self, obs: Any) -> Any:
+    def _converted(self, obs: Observation) -> Observation:
         image = np.moveaxis(obs["pixels"].astype(np.float32) / 255, -1, 0)
         return {"image": image, "agent_pos": obs["agent_pos"]}

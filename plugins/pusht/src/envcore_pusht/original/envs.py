@@ -9,6 +9,7 @@ import numpy as np
 from envcore import ResetNeededError
 from envcore.actions import checked_action
 from envcore.options import require_array, require_choice, require_int
+from envcore.toolkit.aliases import Action, Info, Observation, OptionDict, Unchecked
 from envcore_pusht.engines.compiled.engine import CompiledEngine
 from envcore_pusht.original.gym_base import Env, spaces
 from envcore_pusht.shells.env import PushTEnv
@@ -42,11 +43,11 @@ class OldEnv(Env):  # type: ignore[misc]
     def __init__(
         self,
         legacy: bool = False,
-        block_cog: Any = None,
+        block_cog: Unchecked = None,
         damping: float | None = None,
         render_action: bool = True,
         render_size: int = 96,
-        reset_to_state: Any = None,
+        reset_to_state: Unchecked = None,
     ) -> None:
         self.legacy, self.block_cog, self.damping = legacy, block_cog, damping
         self.render_action, self.render_size = render_action, render_size
@@ -75,7 +76,7 @@ class OldEnv(Env):  # type: ignore[misc]
             self._env: PushTEnv = env
             self._built_from, self._applied = described, ()
 
-    def _fixed_options(self) -> dict[str, Any]:
+    def _fixed_options(self) -> OptionDict:
         return {}
 
     def seed(self, seed: int | None = None) -> None:
@@ -85,7 +86,7 @@ class OldEnv(Env):  # type: ignore[misc]
         self.np_random = np.random.default_rng(self._seed)
         self._env.simulation.scenes["mask_stream"] = streams.seeded_words(self._seed)
 
-    def reset(self) -> Any:
+    def reset(self) -> Observation:
         """Start the seed's episode with the default goal, and return the observation."""
         self._build()
         simulation, start = self._env.simulation, self.reset_to_state
@@ -111,7 +112,7 @@ class OldEnv(Env):  # type: ignore[misc]
             env.goal_pose, env.k_p, env.k_v, env.success_threshold = wanted
             self._applied = wanted
 
-    def step(self, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
+    def step(self, action: Action) -> tuple[Observation, float, bool, Info]:
         """Take one step, and return the observation, reward, done and info."""
         self._obey_attributes()
         simulation = self._env.simulation
@@ -125,17 +126,17 @@ class OldEnv(Env):  # type: ignore[misc]
         done = self._ends_on_success and info["is_success"]
         return self._converted(obs), reward, done, {key: info[key] for key in _INFO_KEYS}
 
-    def _converted(self, obs: Any) -> Any:
+    def _converted(self, obs: Observation) -> Observation:
         return obs
 
-    def _read(self) -> tuple[Any, float, dict[str, Any]]:
+    def _read(self) -> tuple[Observation, float, Info]:
         self._obey_attributes()
         return self._env.simulation.observer.read_single(self._env.simulation.everyone)
 
-    def _get_obs(self) -> Any:
+    def _get_obs(self) -> Observation:
         return self._converted(self._read()[0])
 
-    def _get_info(self) -> dict[str, Any]:
+    def _get_info(self) -> Info:
         info = self._read()[2]
         return {key: info[key] for key in _INFO_KEYS}
 
@@ -155,7 +156,7 @@ class OldEnv(Env):  # type: ignore[misc]
         """Make an agent whose `act` follows the mouse, in the window of `render("human")`."""
         return TeleopAgent(self._env, needs_render_mode=False)
 
-    def _set_state(self, state: Any) -> None:
+    def _set_state(self, state: Unchecked) -> None:
         """Move the agent and the block within the running world. The agent keeps its velocity."""
         self._obey_attributes()
         simulation = self._env.simulation
@@ -168,14 +169,14 @@ class OldEnv(Env):  # type: ignore[misc]
         simulation.engine.place(simulation.everyone, moving[None], afresh=False)
         simulation.engine.score(simulation.everyone)
 
-    def _set_state_local(self, state_local: Any) -> Array:
+    def _set_state_local(self, state_local: Unchecked) -> Array:
         self._obey_attributes()
         local = require_array("state_local", state_local, [(5,)], world.COORDINATE_LIMIT)
         state: Array = starts.from_goal_frame(local[None], self._env.goal_pose[None])[0]
         self._set_state(state)
         return state
 
-    def set_task_goal(self, goal: Any) -> None:
+    def set_task_goal(self, goal: Unchecked) -> None:
         """Move the goal to (x, y, angle), until the next `reset`."""
         self.goal_pose = require_array(
             "goal", goal.tolist() if hasattr(goal, "tolist") else goal, [(3,)]
@@ -207,16 +208,16 @@ class OldKeypointsEnv(OldEnv):
     def __init__(
         self,
         legacy: bool,
-        block_cog: Any,
+        block_cog: Unchecked,
         damping: float | None,
         render_size: int,
         keypoint_visible_rate: float,
         agent_keypoints: bool,
         draw_keypoints: bool,
-        reset_to_state: Any,
+        reset_to_state: Unchecked,
         render_action: bool,
-        local_keypoint_map: Mapping[str, Any] | None,
-        color_map: Mapping[str, Any] | None,
+        local_keypoint_map: Mapping[str, Unchecked] | None,
+        color_map: Mapping[str, Unchecked] | None,
     ) -> None:
         self.keypoint_visible_rate = keypoint_visible_rate
         self.agent_keypoints, self.draw_keypoints = agent_keypoints, draw_keypoints
@@ -228,5 +229,5 @@ class OldKeypointsEnv(OldEnv):
         highs = np.repeat([float(world.ARENA), 1.0], shape[0] // 2)
         self.observation_space = spaces.Box(0 * highs, highs, dtype=np.float64)
 
-    def _fixed_options(self) -> dict[str, Any]:
+    def _fixed_options(self) -> OptionDict:
         return {"obs_type": "keypoints", **self._maps}

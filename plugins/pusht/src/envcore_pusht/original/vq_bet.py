@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from envcore.toolkit.aliases import Observation, Unchecked
 from envcore.toolkit.atomic import PathLike
 from envcore_pusht.original.envs import OldEnv, OldKeypointsEnv
 from envcore_pusht.original.wrapping import Normalizer, OldWrapper
@@ -20,16 +21,16 @@ class PushTKeypointsEnv(OldKeypointsEnv, PushTEnv):
     def __init__(
         self,
         legacy: bool = False,
-        block_cog: Any = None,
+        block_cog: Unchecked = None,
         damping: float | None = None,
         render_size: int = 96,
         keypoint_visible_rate: float = 1.0,
         agent_keypoints: bool = False,
         draw_keypoints: bool = False,
-        reset_to_state: Any = None,
+        reset_to_state: Unchecked = None,
         render_action: bool = False,
-        local_keypoint_map: Any = None,
-        color_map: Any = None,
+        local_keypoint_map: Unchecked = None,
+        color_map: Unchecked = None,
     ) -> None:
         points = (keypoint_visible_rate, agent_keypoints, draw_keypoints)
         super().__init__(
@@ -49,14 +50,14 @@ class PushWrapper(OldWrapper):
     """Observes the 20 keypoint numbers, normalised; or with `visual_input`, the uint8 picture."""
 
     def __init__(
-        self, env: Any, id: Any, data_directory: PathLike, visual_input: bool = False
+        self, env: Any, id: Unchecked, data_directory: PathLike, visual_input: bool = False
     ) -> None:
         super().__init__(env, id)
         self.visual_input = visual_input
         if not visual_input:
             self.normalizer = (Normalizer(data_directory),)  # a tuple there too
 
-    def _observed(self, obs: Any, image: Array) -> Any:
+    def _observed(self, obs: Observation, image: Array) -> Observation:
         if self.visual_input:
             return image
         (normalizer,) = self.normalizer

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from envcore.toolkit.aliases import Action, AnyArray, Info, Observation, Unchecked
 from envcore.toolkit.atomic import PathLike
 from envcore_pusht.data import normalizer
 from envcore_pusht.original.gym_base import Wrapper
@@ -29,11 +30,11 @@ class Normalizer:
         rows = np.reshape(data, (-1, data.shape[-1]))
         return {"min": rows.min(axis=0), "max": rows.max(axis=0)}
 
-    def normalize_data(self, data: Any, stats: dict[str, Any]) -> Any:
+    def normalize_data(self, data: AnyArray, stats: dict[str, Any]) -> AnyArray:
         """Map the range in `stats` to [-1, 1]."""
         return 2 * ((data - stats["min"]) / (stats["max"] - stats["min"])) - 1
 
-    def unnormalize_data(self, ndata: Any, stats: dict[str, Any]) -> Any:
+    def unnormalize_data(self, ndata: AnyArray, stats: dict[str, Any]) -> AnyArray:
         """Map [-1, 1] back to the range in `stats`."""
         return (ndata + 1) / 2 * (stats["max"] - stats["min"]) + stats["min"]
 
@@ -41,19 +42,19 @@ class Normalizer:
 class OldWrapper(Wrapper):  # type: ignore[misc]
     """Adds the picture and the coverage to the info, and is done on the 302nd step."""
 
-    def __init__(self, env: Any, id: Any) -> None:
+    def __init__(self, env: Any, id: Unchecked) -> None:
         super().__init__(env)
         self.id, self.step_idx = id, 0
 
-    def _observed(self, obs: Any, image: Array) -> Any:
+    def _observed(self, obs: Observation, image: Array) -> Observation:
         raise NotImplementedError
 
-    def reset(self, goal_idx: Any = None) -> Any:
+    def reset(self, goal_idx: Unchecked = None) -> Observation:
         """Start an episode, and return the observation. `goal_idx` is ignored."""
         obs, self.step_idx = self.env.reset(), 0
         return self._observed(obs, self.env.render(mode="rgb_array"))
 
-    def step(self, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
+    def step(self, action: Action) -> tuple[Observation, float, bool, Info]:
         """Take one step, and return the observation, reward, done and info."""
         obs, reward, _, info = self.env.step(action)
         self.step_idx += 1

@@ -8,13 +8,14 @@ from numpy import ndarray
 
 from envcore.actions import checked_action
 from envcore.options import require_seed
+from envcore.toolkit.aliases import Action, Info, Observation, OptionDict, Rendering, Unchecked
 from envcore_pusht.shells.shared_methods import METADATA, PushTShell
 from envcore_pusht.shells.teleop import TeleopAgent
 from envcore_pusht.task import spaces
 from envcore_pusht.task.options import options_for
 
 
-class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
+class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
     """A round agent pushes a T-shaped block onto a goal, in a 512 x 512 arena with y down.
 
     ## Actions
@@ -40,14 +41,14 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
 
     metadata = METADATA
 
-    def __init__(self, env_id: str = "pusht/PushT-v0", /, **options: Any) -> None:
+    def __init__(self, env_id: str = "pusht/PushT-v0", /, **options: Unchecked) -> None:
         self._open(options_for(env_id, options, batched=False), 1)
         self.observation_space = self.simulation.observer.space
         self.action_space = spaces.action_space(self.options)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+        self, *, seed: int | None = None, options: OptionDict | None = None
+    ) -> tuple[Observation, Info]:
         """Start an episode, and return its first observation and info."""
         seed = require_seed(seed)
         self.simulation.reset(self.simulation.everyone, [seed], options)
@@ -61,7 +62,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
             info["variation"] = {k: v[0] if v.ndim > 1 else v.item() for k, v in drawn.items()}
         return obs, info
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Action) -> tuple[Observation, float, bool, bool, Info]:
         """Drive the agent towards a target for 0.1 s, and return Gymnasium's five values."""
         simulation = self.simulation
         if not simulation.started:
@@ -77,12 +78,12 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
         terminated = simulation.options.terminate_on_success and info["is_success"]
         return obs, reward, terminated, False, info
 
-    def _report(self) -> tuple[Any, float, dict[str, Any]]:
+    def _report(self) -> tuple[Observation, float, Info]:
         if self.render_mode == "human":
             self.show()
         return self.simulation.observer.read_single(self.simulation.everyone)
 
-    def render(self) -> Any:
+    def render(self) -> Rendering:
         """Draw a frame, if the render mode is `"rgb_array"`."""
         # In a window, `reset` and `step` have already shown the frame.
         return self.draw()[0] if self.render_mode == "rgb_array" else None
@@ -96,7 +97,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Any, Any]):
         self._close_window()
 
 
-def _checked_pair(action: Any) -> Any:
+def _checked_pair(action: Action) -> Any:
     """Check an action and return its two numbers. The usual array is not copied, to save time."""
     if type(action) is ndarray and action.shape == (2,):
         x, y = action.tolist()

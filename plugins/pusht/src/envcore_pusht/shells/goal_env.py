@@ -1,8 +1,7 @@
 """The single env of `pusht/PushTGoal-v0`."""
 
-from typing import Any
-
 from envcore import OptionError
+from envcore.toolkit.aliases import Info, Observation, OptionDict, ResetResult, Unchecked
 from envcore_pusht.shells.env import PushTEnv
 from envcore_pusht.simulation.goal_reaching import as_goal
 from envcore_pusht.simulation.snapshot import Snapshot
@@ -36,10 +35,10 @@ class PushTGoalEnv(PushTEnv):
 
     _goal_picture: Array | None = None
 
-    def __init__(self, env_id: str = GOAL_ID, /, **options: Any) -> None:
+    def __init__(self, env_id: str = GOAL_ID, /, **options: Unchecked) -> None:
         super().__init__(env_id, **options)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
         """Start an episode with a new goal state."""
         self._goal_picture = None
         return super().reset(seed=seed, options=options)
@@ -49,7 +48,7 @@ class PushTGoalEnv(PushTEnv):
         super().set_state(state)
         self._goal_picture = None
 
-    def _report(self) -> tuple[Any, float, dict[str, Any]]:
+    def _report(self) -> tuple[Observation, float, Info]:
         obs, reward, info = super()._report()
         if self._goal_picture is None:
             self._goal_picture = self.simulation.goal_pictures(self.simulation.everyone)[0]
@@ -57,16 +56,16 @@ class PushTGoalEnv(PushTEnv):
 
     # `stable_worldmodel.World` calls these two, by keyword, to start from a dataset.
 
-    def _set_state(self, state: Any) -> None:
+    def _set_state(self, state: Unchecked) -> None:
         simulation = self.simulation
         simulation.engine.place(simulation.everyone, self._seven("state", state))
         simulation.engine.score(simulation.everyone)
 
-    def _set_goal_state(self, goal_state: Any) -> None:
+    def _set_goal_state(self, goal_state: Unchecked) -> None:
         self.simulation.scenes["goal_state"] = as_goal(self._seven("goal_state", goal_state))
         self._goal_picture = None
 
-    def _seven(self, name: str, value: Any) -> Array:
+    def _seven(self, name: str, value: Unchecked) -> Array:
         self._require_episode()
         if (states := self.simulation.states(name, value, (5, 7))) is None:
             raise OptionError(f"{name} must be five or seven numbers, not None.")

@@ -7,6 +7,7 @@ from gymnasium.vector import VectorEnv
 
 from envcore import ActionError, OptionError, ResetNeededError
 from envcore.actions import checked_action
+from envcore.toolkit.aliases import Action, Observation, Unchecked
 from envcore.toolkit.mosaic import MOST_TILES, tile
 from envcore.toolkit.trees import map_leaves
 from envcore.toolkit.window import Window
@@ -33,7 +34,7 @@ class _Assignable:
         values.flags.writeable = False  # so that a change in place fails, and is not lost
         return values if isinstance(shell, VectorEnv) else values[0]
 
-    def __set__(self, shell: "PushTShell", value: Any) -> None:
+    def __set__(self, shell: "PushTShell", value: Unchecked) -> None:
         simulation = shell.simulation
         if self._name == "goal_pose":
             simulation.set_goal(value, lasting=False)
@@ -74,7 +75,7 @@ class PushTShell:
             require_libraries("A window", "pygame")
         self.simulation, self.render_mode = Simulation(options, num_envs), options.render_mode
 
-    def set_task_goal(self, pose: Any) -> None:
+    def set_task_goal(self, pose: Unchecked) -> None:
         """Move the goal to (x, y, angle), until changed. A batch takes a row per env."""
         self.simulation.set_goal(pose)
 
@@ -87,7 +88,7 @@ class PushTShell:
         """Continue from a snapshot. A snapshot of one env goes to every env of a batch."""
         self.simulation.restore(state)
 
-    def rollout(self, actions: Any) -> tuple[Any, Array, dict[str, Array]]:
+    def rollout(self, actions: Action) -> tuple[Observation, Array, dict[str, Array]]:
         """Return what some steps would give, with no autoreset. The env stays as it is.
 
         Args:
@@ -112,7 +113,7 @@ class PushTShell:
         sources = simulation.everyone if is_batch else np.zeros(count, np.int64)
         trace = simulation.engine.look_ahead(sources, checked_action(actions, (steps, count, 2)))
         results = simulation.observer.of_trace(trace).read(np.arange(trace.size))
-        stacked: tuple[Any, Array, dict[str, Array]] = map_leaves(
+        stacked: tuple[Observation, Array, dict[str, Array]] = map_leaves(
             lambda flat: flat.reshape(steps, count, *flat.shape[1:]), results
         )
         return stacked
@@ -144,7 +145,7 @@ class PushTShell:
         return {**vars(self), "_window": None}
 
 
-def _shape_of(actions: Any) -> tuple[int, ...]:
+def _shape_of(actions: Action) -> tuple[int, ...]:
     try:
         return tuple(np.shape(actions))
     except ValueError:  # ragged lists

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from envcore import OptionError
+from envcore.toolkit.aliases import Observation
 from envcore_pusht.shells.shared_methods import PushTShell
 from envcore_pusht.task.spaces import as_actions
 
@@ -23,7 +24,7 @@ class TeleopAgent:
         self._env = env
         self.following = False
 
-    def act(self, obs: Any = None) -> Any:
+    def act(self, obs: Observation = None) -> Any:
         """Return the pointer as an action, or `None`, which runs no physics, until it is near."""
         scene = self._env.simulation.scenes[0]
         if math.isnan(scene["target"][0]):  # no action yet, so the episode is new

@@ -8,6 +8,16 @@ from gymnasium.vector import AutoresetMode
 from envcore.actions import checked_action
 from envcore.batching import NativeBatch, batch_options, final_entries, with_masks
 from envcore.options import require_int
+from envcore.toolkit.aliases import (
+    Action,
+    Info,
+    Observation,
+    OptionDict,
+    Rendering,
+    ResetResult,
+    StepResult,
+    Unchecked,
+)
 from envcore_pusht.shells.shared_methods import METADATA, PushTShell
 from envcore_pusht.simulation.snapshot import Snapshot
 from envcore_pusht.task import spaces
@@ -24,13 +34,15 @@ class PushTVectorEnv(PushTShell, NativeBatch):
     per_env_names = ("success_threshold", "goal_pose", "k_p", "k_v", "get_state", "draw")
     _may_await_reset = True  # if not, a step saves a pass over the scenes
 
-    def __init__(self, num_envs: int, env_id: str = "pusht/PushT-v0", /, **options: Any) -> None:
+    def __init__(
+        self, num_envs: int, env_id: str = "pusht/PushT-v0", /, **options: Unchecked
+    ) -> None:
         num_envs = require_int("num_envs", num_envs, minimum=1)
         self._open(options_for(env_id, options, batched=True), num_envs)
         observations, actions = self.simulation.observer.space, spaces.action_space(self.options)
         super().__init__(num_envs, observations, actions, **batch_options(options))
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
         """Start new episodes in all envs, or in those of `options["reset_mask"]`."""
         request = self.parse_reset(seed, options)
         simulation = self.simulation
@@ -39,7 +51,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         obs, _, values = simulation.observer.read(simulation.everyone)
         return obs, self._finish(values, request.mask, restarted=request.mask)
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: Action) -> StepResult:
         """Step every env, and return Gymnasium's five values."""
         self.require_started()
         actions = checked_action(actions, (self.num_envs, 2), batched=True)
@@ -71,7 +83,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         info = self._finish(values, np.ones(self.num_envs, bool), restarted)
         return obs, reward, terminated, truncated, info | final
 
-    def _restart_now(self, obs: Any, values: dict[str, Array], ended: Array) -> dict[str, Any]:
+    def _restart_now(self, obs: Observation, values: dict[str, Array], ended: Array) -> Info:
         """Put the new episodes' rows into `obs` and `values`, and return the old ones'."""
         final = final_entries(obs, {key: value.copy() for key, value in values.items()}, ended)
         rows = np.flatnonzero(ended)
@@ -81,7 +93,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         _put_rows(values, rows, new_values)
         return final
 
-    def _finish(self, values: dict[str, Array], present: Array, restarted: Array) -> dict[str, Any]:
+    def _finish(self, values: dict[str, Array], present: Array, restarted: Array) -> Info:
         """Update the window, and put the info into Gymnasium's layout."""
         if self.render_mode == "human":
             self.show()
@@ -95,7 +107,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
                 del info["coverage"], info["_coverage"]
         return info
 
-    def _start_info(self, restarted: Array) -> dict[str, Any]:
+    def _start_info(self, restarted: Array) -> Info:
         """Build the info that comes with resets only: variations, and the goals' pictures."""
         simulation, info = self.simulation, dict[str, Any]()
         if self.options.variations:
@@ -111,7 +123,7 @@ class PushTVectorEnv(PushTShell, NativeBatch):
         super().set_state(state)
         self.started = self._may_await_reset = True
 
-    def render(self) -> Any:
+    def render(self) -> Rendering:
         """Draw a frame for each env, if the render mode is `"rgb_array"`."""
         return tuple(self.draw()) if self.render_mode == "rgb_array" else None
 

@@ -1,19 +1,17 @@
 """The view `pusht/keypoints`."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown
+from envcore.toolkit.aliases import OptionMap, Rendering
 from envcore_pusht.shells.shared_methods import pusht_of
 from envcore_pusht.task.options import require_side
 
 NAME = "pusht/keypoints"
 
 
-def keypoints_view(env: AnyEnv, options: Mapping[str, Any]) -> Any:
+def keypoints_view(env: AnyEnv, options: OptionMap) -> Rendering:
     """Draw what `render()` shows, with the visible keypoints on it."""
     reject_unknown(options, ["size"], NAME)
     size = require_side("size", options["size"]) if "size" in options else None

@@ -1,6 +1,6 @@
 """Runs any number of Push-T episodes. The single env and the batch are both built on this."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from envcore import BatchTooLargeError, DataError, OptionError
 from envcore.batching import require_memory
 from envcore.options import reject_unknown, require_array
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
 from envcore.toolkit.archive import require_version
 from envcore_pusht.engines.interface import engine_class
 from envcore_pusht.engines.scene import SCENE, begin_episodes, copies_of
@@ -50,7 +51,7 @@ class Simulation:
         self.started = False
         self._original_generator = np.random.RandomState(0)
 
-    def states(self, name: str, value: Any, widths: Sequence[int] = (5,)) -> Array | None:
+    def states(self, name: str, value: Unchecked, widths: Sequence[int] = (5,)) -> Array | None:
         """Check a state for all envs, or one for each, and pad it to seven numbers per env."""
         if value is None:
             return None
@@ -65,7 +66,7 @@ class Simulation:
         self,
         rows: Array,
         seeds: Sequence[int | None] | None = None,
-        options: Mapping[str, Any] | None = None,
+        options: OptionMap | None = None,
         legacy: bool | None = None,
     ) -> None:
         """Start new episodes. `seeds` and per-env options cover the whole batch."""
@@ -100,7 +101,7 @@ class Simulation:
         self.observer.draw_visibility(rows)
         self.started = True
 
-    def _known(self, options: Mapping[str, Any]) -> dict[str, Any]:
+    def _known(self, options: OptionMap) -> OptionDict:
         """Keep the reset options that are set, and refuse unknown ones."""
         known = _GOAL_RESET_OPTIONS if self.options.reaches_goal_state else RESET_OPTIONS
         if not self.options.like_gym_pusht:  # which ignores what it does not know
@@ -172,7 +173,7 @@ class Simulation:
                 "Look fewer steps ahead, or try fewer at once."
             ) from None
 
-    def set_goal(self, pose: Any, lasting: bool = True) -> None:
+    def set_goal(self, pose: Unchecked, lasting: bool = True) -> None:
         """Move the goal. Unless the move is `lasting`, the next reset undoes it."""
         self.scenes["goal"] = self.traits.checked({"goal_pose": pose})["goal_pose"]
         if lasting:
@@ -189,7 +190,7 @@ class Simulation:
         engine.place(places, scenes["goal_state"].copy())
         return engine.draw(scenes, places, width, height)
 
-    def _physics_settings(self) -> dict[str, Any]:
+    def _physics_settings(self) -> OptionDict:
         options = self.options
         return {
             "engine": options.engine,
@@ -247,7 +248,7 @@ class Simulation:
             "scenes": None if self.started else self.scenes,
         }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, Unchecked]) -> None:
         Simulation.__init__(self, state["options"], len(state["goals"]))
         self.set_goal(state["goals"])
         if state["snapshot"] is not None:

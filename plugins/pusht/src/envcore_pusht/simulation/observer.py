@@ -4,11 +4,12 @@ import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from envcore.batching import require_memory, take
+from envcore.toolkit.aliases import AnyArray, Info, Observation
 from envcore_pusht.engines import scene
 from envcore_pusht.engines.interface import Engine
 from envcore_pusht.engines.jit import for_types_of
@@ -68,11 +69,11 @@ class Observer:
             rate = self._options.keypoint_visible_rate
             streams.draw_visibility(self._scenes, rows, rate, self.visible)
 
-    def read(self, rows: Array) -> tuple[Any, Array, dict[str, Array]]:
+    def read(self, rows: Array) -> tuple[Observation, Array, dict[str, Array]]:
         """Return the observations, the rewards and the info."""
         return self.read_with_steps(rows)[:3]
 
-    def read_with_steps(self, rows: Array) -> tuple[Any, Array, dict[str, Array], Array]:
+    def read_with_steps(self, rows: Array) -> tuple[Observation, Array, dict[str, Array], Array]:
         """Return what `read` does, and each episode's length, in one pass over the scenes."""
         count = len(rows)
         state, agent, velocity, block, goal = (np.empty((count, width)) for width in _WIDTHS)
@@ -98,7 +99,7 @@ class Observer:
             obs["pixels"] = self._pictures(rows, *self._options.obs_width_height)
         return obs, reward, info | added, steps
 
-    def read_single(self, rows: Array) -> tuple[Any, float, dict[str, Any]]:
+    def read_single(self, rows: Array) -> tuple[Observation, float, Info]:
         """Return what `read` does for a single env, with no axis of envs, and faster."""
         if self._reaches_goal_state:
             obs, rewards, values = self.read(rows)
@@ -131,11 +132,11 @@ class Observer:
         velocity: Array,
         block: Array,
         goal: Array,
-        coverage: Any,
-        best: Any,
-        n_contacts: Any,
-        is_success: Any,
-    ) -> dict[str, Any]:
+        coverage: AnyArray,
+        best: AnyArray,
+        n_contacts: AnyArray,
+        is_success: AnyArray,
+    ) -> Info:
         info = {
             "pos_agent": agent,
             "vel_agent": velocity,
@@ -150,7 +151,7 @@ class Observer:
             del info["max_coverage"]
         return info
 
-    def _observation(self, rows: Array, state: Array, pos_agent: Array) -> Any:
+    def _observation(self, rows: Array, state: Array, pos_agent: Array) -> Observation:
         obs_type, with_goal = self._options.obs_type, self._options.observe_goal
         if obs_type == "state":
             return np.hstack([state, self._scenes["goal"][rows]]) if with_goal else state

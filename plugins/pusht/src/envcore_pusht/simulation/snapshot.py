@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from envcore import DataError
+from envcore.toolkit.aliases import OptionMap
 from envcore.toolkit.archive import load_archive, save_archive
 from envcore.toolkit.atomic import PathLike
 from envcore_pusht.task.array_types import Array
@@ -22,7 +23,7 @@ class Snapshot:
     `settings` are the options that the physics depends on; each array has a row per env.
     """
 
-    settings: Mapping[str, Any]
+    settings: OptionMap
     arrays: Mapping[str, Array]
     version: int = FORMAT_VERSION
 

@@ -1,11 +1,11 @@
 """Sets what may differ between envs: by an option, at a reset, or by a draw."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 
 from envcore import OptionError
+from envcore.toolkit.aliases import OptionMap
 from envcore_pusht.engines.scene import fit_geometry
 from envcore_pusht.task import shapes
 from envcore_pusht.task.array_types import Array
@@ -36,7 +36,7 @@ class Traits:
         self.assign(np.arange(len(scenes)), values)
         scenes["goal"] = scenes["goal_pose"]
 
-    def checked(self, given: Mapping[str, Any]) -> dict[str, Array]:
+    def checked(self, given: OptionMap) -> dict[str, Array]:
         """Check the given values that are traits, and return each with a row per env."""
         values = {
             k: checked_trait(k, v, len(self._scenes)) for k, v in given.items() if k in TRAITS

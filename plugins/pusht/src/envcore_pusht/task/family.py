@@ -1,12 +1,12 @@
 """The traits that may differ between the envs of a batch, with their limits."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from envcore import OptionError
 from envcore.options import require_array, require_choice
+from envcore.toolkit.aliases import Unchecked
 from envcore_pusht.task import shapes, world
 from envcore_pusht.task.array_types import Array
 
@@ -41,7 +41,7 @@ TRAITS = {
 RESET_TRAITS = tuple(name for name in TRAITS if name not in ("k_p", "k_v", "success_threshold"))
 
 
-def checked_trait(name: str, value: Any, count: int) -> Array:
+def checked_trait(name: str, value: Unchecked, count: int) -> Array:
     """Check a trait's value, for all envs or for each, and return `count` rows of it.
 
     The name of a shape becomes its index.

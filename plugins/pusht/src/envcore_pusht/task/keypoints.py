@@ -1,12 +1,12 @@
 """Keypoints in local coordinates: the defaults, and checks of users' own maps."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from envcore import OptionError
 from envcore.options import reject_unknown, require_array
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
 
@@ -32,14 +32,14 @@ DEFAULT_POINTS = {
 DEFAULT_COLORS = {"block": (31, 119, 180), "agent": (255, 127, 14)}
 
 
-def _over_defaults(name: str, given: Any, defaults: Mapping[str, Any]) -> dict[str, Any]:
+def _over_defaults(name: str, given: Unchecked, defaults: OptionMap) -> OptionDict:
     if not isinstance(given, Mapping | None):
         raise OptionError(f"{name} must be a dict with the keys 'block' and 'agent'.")
     reject_unknown(given or {}, defaults, name)
     return {**defaults, **(given or {})}
 
 
-def checked_points(given: Mapping[str, Any] | None) -> dict[str, Array]:
+def checked_points(given: OptionMap | None) -> dict[str, Array]:
     """Check a user's `local_keypoint_map`, and fill in the defaults."""
     points = {}
     for body, value in _over_defaults("local_keypoint_map", given, DEFAULT_POINTS).items():
@@ -49,7 +49,7 @@ def checked_points(given: Mapping[str, Any] | None) -> dict[str, Array]:
     return points
 
 
-def checked_colors(given: Mapping[str, Any] | None) -> dict[str, Array]:
+def checked_colors(given: OptionMap | None) -> dict[str, Array]:
     """Check a user's `color_map`, and fill in the defaults."""
     colors = {}
     for body, value in _over_defaults("color_map", given, DEFAULT_COLORS).items():

@@ -5,7 +5,6 @@ import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from envcore.options import (
     require_int,
     require_number,
 )
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
 from envcore_pusht.task import keypoints, world
 from envcore_pusht.task.variation import Variation, checked_variations
 
@@ -37,7 +37,7 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def require_side(name: str, value: Any) -> int:
+def require_side(name: str, value: Unchecked) -> int:
     """Check the width or height of a picture."""
     return require_int(name, value, 1, LARGEST_PICTURE)
 
@@ -52,8 +52,8 @@ class Options:
     legacy: bool = False
     block_cog: tuple[float, float] | None = None
     damping: float | None = None
-    reset_to_state: Any = None
-    goal_pose: Any = world.GOAL_POSE
+    reset_to_state: Unchecked = None
+    goal_pose: Unchecked = world.GOAL_POSE
     obs_size: int = 96
     render_size: int = 224
     render_action: bool = True
@@ -63,30 +63,30 @@ class Options:
     keypoint_visible_rate: float = 1.0
     agent_keypoints: bool = False
     draw_keypoints: bool = False
-    local_keypoint_map: Mapping[str, Any] | None = None
-    color_map: Mapping[str, Any] | None = None
+    local_keypoint_map: Mapping[str, Unchecked] | None = None
+    color_map: Mapping[str, Unchecked] | None = None
     pygame_version: str = "2.1"
-    block_shape: Any = "T"
-    block_scale: Any = None
-    agent_radius: Any = world.AGENT_RADIUS
-    agent_color: Any = world.AGENT_COLOR
-    block_color: Any = world.BLOCK_EDGE_COLOR
-    goal_color: Any = world.GOAL_COLOR
-    background_color: Any = world.BACKGROUND_COLOR
+    block_shape: Unchecked = "T"
+    block_scale: Unchecked = None
+    agent_radius: Unchecked = world.AGENT_RADIUS
+    agent_color: Unchecked = world.AGENT_COLOR
+    block_color: Unchecked = world.BLOCK_EDGE_COLOR
+    goal_color: Unchecked = world.GOAL_COLOR
+    background_color: Unchecked = world.BACKGROUND_COLOR
     show_goal: bool = True
-    success_threshold: Any = world.SUCCESS_COVERAGE
-    k_p: Any = world.STIFFNESS
-    k_v: Any = world.AGENT_DAMPING
+    success_threshold: Unchecked = world.SUCCESS_COVERAGE
+    k_p: Unchecked = world.STIFFNESS
+    k_v: Unchecked = world.AGENT_DAMPING
     relative_actions: bool = False
     observe_goal: bool = False
-    vary: Any = ()
+    vary: Unchecked = ()
 
     def __post_init__(self) -> None:
         require_choice("engine", self.engine, ("compiled", "pymunk"))
         require_choice("obs_type", self.obs_type, OBS_TYPES)
         require_choice("render_mode", self.render_mode, (None, *RENDER_MODES))
         require_choice("pygame_version", str(self.pygame_version), PYGAME_VERSIONS)
-        checked: dict[str, Any] = {
+        checked: OptionDict = {
             "pygame_version": str(self.pygame_version),
             "obs_size": require_side("obs_size", self.obs_size),
             "render_size": require_side("render_size", self.render_size),
@@ -234,7 +234,7 @@ OPTIONS_BY_ID: dict[str, type[Options]] = {
 }
 
 
-def options_for(env_id: str, given: Mapping[str, Any], batched: bool) -> Options:
+def options_for(env_id: str, given: OptionMap, batched: bool) -> Options:
     """Check a user's options for an id, and fill in that id's defaults."""
     require_choice("env_id", env_id, OPTIONS_BY_ID)
     if OPTIONS_BY_ID[env_id] is GoalOptions and (

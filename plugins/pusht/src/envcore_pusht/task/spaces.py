@@ -1,12 +1,11 @@
 """Action and observation spaces."""
 
 import math
-from typing import Any
 
 import numpy as np
-from gymnasium import Space
 from gymnasium.spaces import Box, Dict
 
+from envcore.toolkit.aliases import AnySpace
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.options import Options
@@ -19,7 +18,7 @@ def action_space(options: Options) -> Box:
     return Box(low, high, (2,), np.float32 if is_narrow else np.float64)
 
 
-def observation_space(options: Options, keypoint_count: int, corner_count: int = 8) -> Space[Any]:
+def observation_space(options: Options, keypoint_count: int, corner_count: int = 8) -> AnySpace:
     """Build the observation space of one env.
 
     Positions are unbounded, since the agent may leave the arena and the walls leak.
@@ -35,7 +34,7 @@ def observation_space(options: Options, keypoint_count: int, corner_count: int =
         return Box(lows, highs, dtype=np.float64)
 
     width, height = options.obs_width_height
-    pixels: dict[str, Space[Any]] = (
+    pixels: dict[str, AnySpace] = (
         {"pixels": Box(0, 255, (height, width, 3), np.uint8)}
         if "pixels" in options.obs_type
         else {}

@@ -7,12 +7,12 @@ its own, a batch draws at once, and a store's variations follow from its seeds.
 import math
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from envcore import OptionError
 from envcore.options import require_choice
+from envcore.toolkit.aliases import Unchecked
 from envcore_pusht.task import shapes, world
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.family import TRAITS, checked_trait
@@ -71,7 +71,7 @@ def _goals_inside(shares: Array, parts: Array) -> Array:
     return np.hstack([low + shares[:, :2] * (high - low), angles])
 
 
-def checked_variations(vary: Any) -> list[Variation]:
+def checked_variations(vary: Unchecked) -> list[Variation]:
     """Check the option `vary`. The result has the order of `TRAITS`: shapes before goals."""
     if isinstance(vary, str):
         vary = [vary]
@@ -83,7 +83,7 @@ def checked_variations(vary: Any) -> list[Variation]:
     return [_checked(name, given[name]) for name in TRAITS if name in given]
 
 
-def _checked(name: str, given: Any) -> Variation:
+def _checked(name: str, given: Unchecked) -> Variation:
     trait, is_shape = TRAITS[name], name == "block_shape"
     if given is None and name == "goal_pose":
         return Variation(name, None, False)

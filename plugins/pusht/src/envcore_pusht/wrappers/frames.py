@@ -1,6 +1,5 @@
 """`pusht/frames`: VQ-BeT's view of Push-T."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -14,13 +13,25 @@ from envcore import OptionError
 from envcore.batching import BatchWrapper, with_masks
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown
+from envcore.toolkit.aliases import (
+    Action,
+    Batch,
+    Info,
+    Observation,
+    OptionDict,
+    OptionMap,
+    ResetResult,
+    SingleEnv,
+    StepResult,
+    Unchecked,
+)
 from envcore_pusht.shells.shared_methods import pusht_of
 from envcore_pusht.task.array_types import Array
 
 NAME = "pusht/frames"
 
 
-def wrap_frames(env: AnyEnv, options: Mapping[str, Any]) -> AnyEnv:
+def wrap_frames(env: AnyEnv, options: OptionMap) -> AnyEnv:
     """Apply this wrapper to a single env or a batch."""
     reject_unknown(options, ["env_id"], NAME)
     return BatchFrames(env, **options) if isinstance(env, VectorEnv) else Frames(env, **options)
@@ -31,7 +42,7 @@ def _space(env: AnyEnv) -> Box:
     return Box(0, 1, (1, 3, height, width), np.float32)
 
 
-def _look(env: AnyEnv) -> tuple[Array, dict[str, Any]]:
+def _look(env: AnyEnv) -> tuple[Array, Info]:
     """Draw the envs, and return the observation and the added info, with a row per env."""
     pusht = pusht_of(env, NAME)
     images, scenes = pusht.draw(), pusht.simulation.scenes
@@ -43,24 +54,24 @@ def _look(env: AnyEnv) -> tuple[Array, dict[str, Any]]:
     }
 
 
-class Frames(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class Frames(gymnasium.Wrapper[Observation, Action, Observation, Action], RecordConstructorArgs):
     """Makes `render()` the observation, as float (1, 3, H, W) in [0, 1]."""
 
-    def __init__(self, env: gymnasium.Env[Any, Any], env_id: Any = None) -> None:
+    def __init__(self, env: SingleEnv, env_id: Any = None) -> None:
         RecordConstructorArgs.__init__(self, env_id=env_id)
         super().__init__(env)
         self.id = env_id
         self.observation_space = _space(env)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
         return self._observe(self.env.reset(seed=seed, options=options)[1])
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: Action) -> StepResult:
         _, reward, terminated, truncated, info = self.env.step(action)
         obs, info = self._observe(info)
         return obs, reward, terminated, truncated, info
 
-    def _observe(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
+    def _observe(self, info: Info) -> tuple[Array, Info]:
         obs, added = _look(self.env)
         own = {key: value[0] for key, value in added.items()}
         return obs[0], {**info, **own, "all_completions_ids": []}
@@ -69,7 +80,7 @@ class Frames(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 class BatchFrames(BatchWrapper):
     """The batched form of `Frames`."""
 
-    def __init__(self, env: "VectorEnv[Any, Any, Any]", env_id: Any = None) -> None:
+    def __init__(self, env: Batch, env_id: Any = None) -> None:
         super().__init__(env)
         if env.metadata.get("autoreset_mode") is AutoresetMode.SAME_STEP:
             raise OptionError(
@@ -80,15 +91,15 @@ class BatchFrames(BatchWrapper):
         self.single_observation_space = _space(env)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
         return self._observe(self.env.reset(seed=seed, options=options)[1])
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: Action) -> StepResult:
         _, reward, terminated, truncated, info = self.env.step(actions)
         obs, info = self._observe(info)
         return obs, reward, terminated, truncated, info
 
-    def _observe(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
+    def _observe(self, info: Info) -> tuple[Array, Info]:
         obs, added = _look(self.env)
         added["all_completions_ids"] = np.empty((self.num_envs, 0), np.int64)
         return obs, info | with_masks(added, np.ones(self.num_envs, bool))

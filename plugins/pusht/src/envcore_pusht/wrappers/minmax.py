@@ -16,6 +16,17 @@ from envcore.actions import checked_action
 from envcore.batching import BatchWrapper
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown, require_bool
+from envcore.toolkit.aliases import (
+    Action,
+    Batch,
+    Observation,
+    OptionDict,
+    OptionMap,
+    ResetResult,
+    SingleEnv,
+    StepResult,
+    Unchecked,
+)
 from envcore_pusht.data.normalizer import Normalizer
 from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
@@ -24,7 +35,7 @@ NAME = "pusht/minmax"
 _FIELDS = [field.name for field in dataclasses.fields(Normalizer)]
 
 
-def wrap_minmax(env: AnyEnv, options: Mapping[str, Any]) -> AnyEnv:
+def wrap_minmax(env: AnyEnv, options: OptionMap) -> AnyEnv:
     """Apply this wrapper to a single env or a batch."""
     reject_unknown(options, ["normalizer", "demos", "pad_to", "unnormalize_actions"], NAME)
     if ("normalizer" in options) == ("demos" in options):
@@ -68,7 +79,7 @@ class _Scaling:
         scaled[..., : self._size] = self.normalizer.normalize(obs[..., : self._size])
         return scaled
 
-    def action(self, action: Any, shape: tuple[int, ...]) -> Any:
+    def action(self, action: Action, shape: tuple[int, ...]) -> Any:
         if not self._actions or action is None:
             return action
         checked = checked_action(action, shape, batched=len(shape) > 1)
@@ -76,12 +87,10 @@ class _Scaling:
         return self.normalizer.unnormalize_action(checked.clip(-limit, limit))
 
 
-class MinMax(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+class MinMax(gymnasium.Wrapper[Observation, Action, Observation, Action], RecordConstructorArgs):
     """Scales keypoints to [-1, 1]. With `unnormalize_actions`, actions are in that range too."""
 
-    def __init__(
-        self, env: gymnasium.Env[Any, Any], normalizer: Any, unnormalize_actions: bool = False
-    ) -> None:
+    def __init__(self, env: SingleEnv, normalizer: Any, unnormalize_actions: bool = False) -> None:
         super().__init__(env)
         self._scaling = _Scaling(
             normalizer, unnormalize_actions, env.observation_space, env.action_space
@@ -94,21 +103,19 @@ class MinMax(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             self, normalizer=as_json, unnormalize_actions=unnormalize_actions
         )
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
         obs, info = self.env.reset(seed=seed, options=options)
         return self._scaling.obs(obs), info
 
-    def step(self, action: Any) -> Any:
-        obs, *rest = self.env.step(self._scaling.action(action, (2,)))
-        return self._scaling.obs(obs), *rest
+    def step(self, action: Action) -> StepResult:
+        result = self.env.step(self._scaling.action(action, (2,)))
+        return self._scaling.obs(result[0]), *result[1:]
 
 
 class BatchMinMax(BatchWrapper):
     """The batched form of `MinMax`."""
 
-    def __init__(
-        self, env: "VectorEnv[Any, Any, Any]", normalizer: Any, unnormalize_actions: bool = False
-    ) -> None:
+    def __init__(self, env: Batch, normalizer: Any, unnormalize_actions: bool = False) -> None:
         super().__init__(env)
         spaces = env.single_observation_space, env.single_action_space
         self._scaling = _Scaling(normalizer, unnormalize_actions, *spaces)
@@ -118,11 +125,11 @@ class BatchMinMax(BatchWrapper):
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self.action_space = batch_space(self.single_action_space, env.num_envs)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
         obs, info = self.env.reset(seed=seed, options=options)
         return self._scaling.obs(obs), info
 
-    def step(self, actions: Any) -> Any:
+    def step(self, actions: Action) -> StepResult:
         actions = self._scaling.action(actions, (self.num_envs, 2))
         obs, reward, terminated, truncated, info = self.env.step(actions)
         for row in np.flatnonzero(info.get("_final_obs", ())):

@@ -19,7 +19,8 @@ pygame = import_pygame()
 # Other versions, and pygame-ce, draw thick and smooth lines differently.
 HAS_REFERENCE_PYGAME = pygame.version.vernum[:2] == (2, 6) and not hasattr(pygame, "IS_CE")
 
-Polygon: TypeAlias = Callable[[Any, Any, list[Any]], object]
+Surface: TypeAlias = Any  # `pygame.Surface`; pygame is imported by a call, which hides its types
+Polygon: TypeAlias = Callable[[Surface, Any, list[Any]], object]
 _FAR_OUTSIDE = 10**8  # pygame takes 32-bit coordinates
 
 
@@ -45,7 +46,7 @@ def _fill_of(color: Array) -> list[int]:
     return [min(round(world.FILL_BRIGHTNESS * channel), 255) for channel in color.tolist()]
 
 
-def _block(surface: Any, scene: Record, polygon: Polygon) -> None:
+def _block(surface: Surface, scene: Record, polygon: Polygon) -> None:
     for part in parts_of(scene):
         corners = to_pixels(at_pose(part, (scene["block_x"], scene["block_y"], scene["angle"])))
         polygon(surface, _fill_of(scene["block_color"]), corners)
@@ -53,7 +54,7 @@ def _block(surface: Any, scene: Record, polygon: Polygon) -> None:
             _stroke(surface, a, b, scene["block_color"].tolist(), polygon)
 
 
-def _agent(surface: Any, scene: Record, polygon: Polygon) -> None:
+def _agent(surface: Surface, scene: Record, polygon: Polygon) -> None:
     (middle,), radius = to_pixels([(scene["agent_x"], scene["agent_y"])]), scene["agent_radius"]
     pygame.draw.circle(surface, scene["agent_color"].tolist(), middle, round(radius))
     pygame.draw.circle(
@@ -61,7 +62,7 @@ def _agent(surface: Any, scene: Record, polygon: Polygon) -> None:
     )
 
 
-def _polygon_of_2_1(surface: Any, color: Any, corners: list[Any]) -> None:
+def _polygon_of_2_1(surface: Surface, color: Any, corners: list[Any]) -> None:
     """Fill a convex polygon as pygame 2.1 does, truncating each edge's offset from its top."""
     crossings: dict[int, list[int]] = defaultdict(list)
     for ends in zip(corners, corners[1:] + corners[:1], strict=True):
@@ -84,7 +85,7 @@ def _pixel(coordinate: float) -> int:
 
 
 def _stroke(
-    surface: Any, a: tuple[int, int], b: tuple[int, int], color: Any, polygon: Polygon
+    surface: Surface, a: tuple[int, int], b: tuple[int, int], color: Any, polygon: Polygon
 ) -> None:
     if a == b:
         return

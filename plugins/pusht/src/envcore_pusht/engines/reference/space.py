@@ -79,7 +79,7 @@ class PushTSpace:
         self.block.each_arbiter(self._note_contacts)
         self.ticks.reverse()
 
-    def _note_contacts(self, arbiter: Any) -> None:
+    def _note_contacts(self, arbiter: pymunk.Arbiter) -> None:
         """Count one arbiter's contacts, and keep their lines for drawing.
 
         Arbiters come newest first, and see the contact from the block's side.

@@ -1,0 +1,6 @@
+"""Names for the types of Playground and MJX, which declare none to a type checker."""
+
+from typing import Any, TypeAlias
+
+UpstreamEnv: TypeAlias = Any  # a Playground task: an `MjxEnv`
+MjxModel: TypeAlias = Any  # an `mjx.Model`
