@@ -3,13 +3,16 @@
 import contextlib
 import os
 import signal
+from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 # Tests take few steps, so compiling is their cost, and these cut it to a third.
-QUICK_COMPILING = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+QUICK_COMPILING = "--xla_backend_optimization_level=0"
+if any(one.version.startswith("0.10.") for one in distributions(name="jaxlib")):
+    QUICK_COMPILING += " --xla_cpu_use_fusion_emitters=false"  # later ones abort on this flag
 os.environ.setdefault("XLA_FLAGS", QUICK_COMPILING)
 
 # A shell starts background jobs with Ctrl-C ignored, and our child processes would inherit that.
