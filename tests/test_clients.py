@@ -56,8 +56,10 @@ def test_the_normaliser_agrees_with_stable_baselines3():
     ("env_id", "options"),
     [
         ("pusht/PushT-v0", []),
-        ("brax/Ant-v0", ["--option=backend=spring"]),
-        ("playground/CartpoleBalance-v0", []),
+        ("brax/Reacher-v0", ["--option=backend=spring"]),
+        pytest.param("brax/Ant-v0", ["--option=backend=spring"], marks=pytest.mark.long),
+        ("playground/CartpoleBalance-v0", ["--option=impl=mujoco"]),
+        pytest.param("playground/CartpoleBalance-v0", [], marks=pytest.mark.long),
         ("carla/StandIn-v0", []),
         ("CartPole-v1", []),
     ],
@@ -72,12 +74,14 @@ def test_run_films_each_simulator(python, tmp_path, env_id, options):
     assert len(frames) == 9 and frames[0].std() > 10 and (frames[0] != frames[-1]).any()
 
 
+@pytest.mark.long
 def test_ppo_example(python):
     printed = python(EXAMPLES / "sb3_ppo.py", "--steps=200000", "--episodes=50")
     random, trained = map(float, re.findall(r"mean return (\S+)", printed))
     assert random < 3 and trained > 8, printed
 
 
+@pytest.mark.long
 def test_cloning_example_on_the_public_demonstrations(python):
     if not (demos := os.environ.get("ENVCORE_PUSHT_DEMOS")):
         pytest.skip("ENVCORE_PUSHT_DEMOS does not name the public demonstrations")
@@ -95,11 +99,13 @@ def test_cloning_example_on_the_public_demonstrations(python):
     assert summary["metrics"]["max_reward"]["mean"] > 0.5  # a random policy gets 0.09
 
 
+@pytest.mark.long
 def test_evolution_example(python, tmp_path):
     assert "new start: 60;" in python(EXAMPLES / "evolve_pendulum.py", "--steps=60")
     assert (tmp_path / "pendulum.gif").stat().st_size > 1000
 
 
+@pytest.mark.long
 def test_td3_example(python):
     # An untrained policy gets about 350.
     assert float(python(EXAMPLES / "td3_cartpole.py").split()[-1]) > 900

@@ -84,9 +84,10 @@ def test_humanoid_configs(name):
     assert (plain.push_config.enable, plain.push_config.magnitude_range) == (False, [0, 0])
 
 
-def test_g1_trains_offline():
+@pytest.mark.parametrize("impl", ["mujoco", pytest.param("jax", marks=pytest.mark.long)])
+def test_g1_trains_offline(impl):
     train, evaluation = make_env(
-        HUMANOIDS[0], 0, 2, 2, None, True, True, config_overrides={"episode_length": 4}
+        HUMANOIDS[0], 0, 2, 2, None, True, True, config_overrides={"episode_length": 4}, impl=impl
     )
     assert (train.num_obs, train.num_privileged_obs, train.asymmetric_obs) == (103, 216, True)
     assert (

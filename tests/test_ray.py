@@ -2,9 +2,11 @@
 
 import json
 import socket
+import subprocess
+import sys
 
 import pytest
-from processes import command, python, run
+from processes import command, python, run, started, wait_until
 
 import envcore
 from envcore_pusht import load_demos
@@ -66,21 +68,9 @@ with socket.create_server(("127.0.0.1", 0)) as silent:
     assert "did not answer within 3 s" in python("-c", code, exits=1).stderr
 
 
-def test_joining_a_cluster_by_its_address():
-    code = """
-import subprocess, sys, ray
-address = ray.init("local", num_cpus=1, include_dashboard=False).address_info["gcs_address"]
-command = [sys.executable, "-m", "envcore", "run", "CartPole-v1", "--json", "--ray", address]
-sys.exit(subprocess.run(command, timeout=200).returncode)
-"""
-    done = python("-c", code, env={"RAY_USAGE_STATS_ENABLED": "0"})
-    assert json.loads(done.stdout)["metrics"] == envcore.evaluate("CartPole-v1").summary["metrics"]
-
-
-def test_joining_a_cluster_from_outside():
-    code = """
+CLUSTER = """
 import socket, subprocess, sys, time, ray
-address = ray.init("local", num_cpus=1, include_dashboard=False).address_info["gcs_address"]
+address = ray.init("local", num_cpus=2, include_dashboard=False).address_info["gcs_address"]
 with socket.create_server(("127.0.0.1", 0)) as free:
     port = free.getsockname()[1]
 flags = ["--host=127.0.0.1", f"--port={port}", f"--address={address}", "--mode=legacy"]
@@ -88,28 +78,41 @@ server = subprocess.Popen([sys.executable, "-m", "ray.util.client.server", *flag
 try:
     while server.poll() is None and socket.socket().connect_ex(("127.0.0.1", port)):
         time.sleep(0.2)
-    command = ["envcore", "run", "CartPole-v1", "--json", f"--ray=ray://127.0.0.1:{port}"]
-    sys.exit(subprocess.run([sys.executable, "-m", *command], timeout=200).returncode)
+    open("addresses", "w").write(f"{address} ray://127.0.0.1:{port}\\n")
+    sys.stdin.read()
 finally:
     server.kill()
 """
-    done = python("-c", code, env={"RAY_USAGE_STATS_ENABLED": "0"})
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """One cluster for the tests that join one: its address from inside, and from outside."""
+    written = tmp_path_factory.mktemp("cluster") / "addresses"
+    keywords = {"env": {"RAY_USAGE_STATS_ENABLED": "0"}, "stdin": subprocess.PIPE}
+    with started(sys.executable, "-c", CLUSTER, cwd=written.parent, **keywords) as head:
+        wait_until(lambda: written.exists() and written.read_text().endswith("\n"), 300)
+        yield dict(zip(("inside", "outside"), written.read_text().split(), strict=True))
+        head.communicate(timeout=120)
+
+
+@pytest.mark.parametrize("side", ["inside", "outside"])
+def test_joining_a_cluster(cluster, side):
+    done = python("-m", "envcore", "run", "CartPole-v1", "--json", "--ray", cluster[side])
     assert json.loads(done.stdout)["metrics"] == envcore.evaluate("CartPole-v1").summary["metrics"]
 
 
-def test_a_sweep_on_ray(tmp_path):
-    flags = ["--sweep=option.g=5,10", "--max-steps=9", "--ray=local", "--workers=2", "--json"]
+def test_a_sweep_on_ray(tmp_path, cluster):
+    flags = ["--sweep=option.g=5,10", "--max-steps=9", "--ray", cluster["inside"], "--json"]
     done = python("-m", "envcore", "run", "Pendulum-v1", *flags, "--out=grid", cwd=tmp_path)
     here = envcore.evaluate("Pendulum-v1", options={"g": 10}, max_steps=9).summary
     assert json.loads(done.stdout)["runs"][1]["mean"] == here["metrics"]["return"]["mean"]
 
 
-def test_generating_on_ray_gives_the_same_store(tmp_path):
+def test_generating_on_ray_gives_the_same_store(tmp_path, cluster):
     flags = ["--episodes=2", "--size=32", '--option=vary=["block_shape"]']
     run(command("envcore-pusht"), "generate", tmp_path / "here", *flags)
-    run(
-        command("envcore-pusht"), "generate", tmp_path / "ray", *flags, "--ray=local", "--workers=2"
-    )
+    run(command("envcore-pusht"), "generate", tmp_path / "ray", *flags, "--ray", cluster["inside"])
     here, on_ray = (load_demos(tmp_path / name, images=True) for name in ("here", "ray"))
     assert len(here) == 2 and here[0].img.shape[1:] == (32, 32, 3)
     for one, other in zip(here, on_ray, strict=True):

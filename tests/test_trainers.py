@@ -115,6 +115,7 @@ def test_sb3s_curves_hold_raw_returns_and_successes():
     assert 0 < sum(model.ep_success_buffer) < 16 and len(envs.get_images()) == 16
 
 
+@pytest.mark.long
 def test_sb3s_ppo_learns_a_cartpole():
     envs = SB3VecEnv(batch("CartPole-v1", 16))
     model = PPO("MlpPolicy", envs, n_steps=64, batch_size=256, learning_rate=1e-3, seed=0)
@@ -131,6 +132,7 @@ def mean_return(policy, envs):
     return total
 
 
+@pytest.mark.long
 def test_rsl_rls_ppo_learns_a_cartpole(tmp_path):
     torch.manual_seed(0)
     envs, trial = (RslRlVecEnv(batch(CARTPOLE, 64, max_episode_steps=300), seed=0) for _ in "12")

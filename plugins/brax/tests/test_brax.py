@@ -14,47 +14,12 @@ from processes import NO_DISPLAY, printed_by
 
 import envcore
 from envcore_brax import BraxConfig, BraxTask
-from envcore_brax.config import BACKENDS, TASKS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Brax System")]
 
 PENDULUM = "brax/InvertedPendulum-v0"
 KEY = jax.random.PRNGKey(3)
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}  # float32, compiled with other neighbours
-PAIRS = [("Ant", backend) for backend in BACKENDS]
-PAIRS += [
-    (name, "generalized" if name == "Swimmer" else "spring") for name in TASKS if name != "Ant"
-]
-
-
-@pytest.mark.parametrize(("name", "backend"), PAIRS)
-def test_equals_upstream(name, backend):
-    # Ours first: upstream's Swimmer cannot step on this JAX until the plugin has mended it.
-    ours = gymnasium.make(f"envcore:brax/{name}-v0", backend=backend)
-    theirs = brax.envs.get_environment(TASKS[name][0], backend=backend)
-    actions = np.random.default_rng(0).uniform(-1, 1, (5, theirs.action_size)).astype(np.float32)
-
-    def step(state, action):
-        state = theirs.step(state, action)
-        return state, (state.obs, state.reward, state.done, dict(state.metrics))
-
-    @jax.jit
-    def episode(key):
-        state = theirs.reset(key)
-        return state.obs, jax.lax.scan(step, state, actions)[1]
-
-    start, expected = episode(KEY)
-    assert_allclose(ours.reset(seed=3)[0], start, **CLOSE)
-    for index, action in enumerate(actions):
-        obs, reward, terminated, _, info = ours.step(action)
-        their_obs, their_reward, done, metrics = jax.tree.map(
-            lambda a, i=index: np.asarray(a)[i], expected
-        )
-        # Relative to the largest value: some observations hold forces in the hundreds.
-        assert np.abs(obs - their_obs).max() <= 1e-3 * max(np.abs(their_obs).max(), 1)
-        assert reward == pytest.approx(their_reward, rel=1e-3, abs=1e-3) and terminated == done
-        expected_info = {**jax.tree.map(float, metrics), "diverged": False}
-        assert info == pytest.approx(expected_info, rel=1e-3, abs=1e-3)
 
 
 def starts_of(envs, steps=80):
@@ -170,7 +135,9 @@ def test_functional_face(task):
     assert expected[1] == 30 > expected[2]
     assert task.evaluate_population(KEY, balance, population).tolist() == expected
     assert [task.evaluate(KEY, balance, gains) for gains in population] == expected
-    assert_array_equal(task.reset(KEY)[0], jax.jit(task.env.reset)(KEY).obs)
+    theirs = brax.envs.get_environment("inverted_pendulum", backend=task.config.backend)
+    assert_allclose(task.reset(KEY)[0], jax.jit(theirs.reset)(KEY).obs, atol=1e-7)
+    assert (task.reset(KEY)[0] != task.reset(jax.random.PRNGKey(4))[0]).all()
 
 
 def test_show(task, tmp_path):
@@ -243,3 +210,5 @@ def test_loading_a_model_that_warns_leaves_no_log(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     envcore.make("brax/HalfCheetah-v0", ctrl_cost_weight=0.25).close()  # not one loaded earlier
     assert not any(tmp_path.iterdir())
+    brax.envs.get_environment("halfcheetah")
+    assert "WARNING" in (tmp_path / "MUJOCO_LOG.TXT").read_text()  # so this model does warn

@@ -32,6 +32,7 @@ def is_alive(pid):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_follower_finishes_its_routes_and_a_random_policy_does_not():
     follower, chance = (
         envcore.evaluate(STAND_IN, p, episodes=12, num_envs=2)
@@ -121,6 +122,7 @@ def test_inside_gymnasiums_async_batch(comm, standin, context):
 
 @pytest.mark.slow
 @pytest.mark.posix
+@pytest.mark.long
 def test_eight_stand_ins_under_random_kills(comm, standin):
     def start(port):
         return standin(port, f"--config={json.dumps(TINY)}")

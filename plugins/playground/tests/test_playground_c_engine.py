@@ -51,7 +51,13 @@ def test_a_step_is_mj_step_and_derived_fields_are_as_it_leaves_them():
     assert contacts and not hasattr(state.data, "geom_xmat")  # which this task never reads
 
 
-@pytest.mark.parametrize("name", ["CartpoleBalance", "PendulumSwingup", "PointMass"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "CartpoleBalance",
+        *(pytest.param(name, marks=pytest.mark.long) for name in ("PendulumSwingup", "PointMass")),
+    ],
+)
 def test_agrees_with_mjx_and_leaves_upstream_as_it_was(name):
     before = mjx.forward, mjx_env.step, mjx_env.make_data
     ours = envcore.make(f"playground/{name}-v0", impl="mujoco")
@@ -65,6 +71,7 @@ def test_agrees_with_mjx_and_leaves_upstream_as_it_was(name):
         assert_allclose([*obs, reward], [*state.obs, state.reward], rtol=0, atol=1e-4)
 
 
+@pytest.mark.long
 def test_a_randomised_hand_accelerates_as_in_mjx():
     env, task, _ = load("LeapCubeReorient", impl="mujoco", use_domain_randomization=True)
     plain, mjx_task, _ = load("LeapCubeReorient", use_domain_randomization=True)
@@ -96,6 +103,8 @@ def test_loading_a_model_that_warns_leaves_no_log(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     upstream.load_upstream("CheetahRun", {"impl": "jax"}, None)
     assert not any(tmp_path.iterdir()) and mujoco.MjLogConfig.get().logto_file
+    registry.load("CheetahRun", config_overrides={"impl": "jax"})
+    assert "WARNING" in (tmp_path / "MUJOCO_LOG.TXT").read_text()  # so this model does warn
 
 
 def test_no_step_is_left_running_and_ctrl_c_stays_what_it_is(monkeypatch):

@@ -16,7 +16,13 @@ pytestmark = pytest.mark.slow
 CARTPOLE = "playground/CartpoleBalance-v0"
 
 
-@pytest.mark.parametrize("name", ["CartpoleBalance", "PendulumSwingup", "PointMass"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "CartpoleBalance",
+        *(pytest.param(name, marks=pytest.mark.long) for name in ("PendulumSwingup", "PointMass")),
+    ],
+)
 def test_equals_upstream_with_clipped_actions(name):
     theirs = registry.load(name, config_overrides={"impl": "jax"})
     ours, step = envcore.make(f"playground/{name}-v0"), jax.jit(theirs.step)

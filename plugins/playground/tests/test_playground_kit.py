@@ -5,7 +5,7 @@ from envcore.testing import kit_tests, run_kit
 pytestmark = pytest.mark.slow
 
 # Every id shares this code, and each takes a minute or more to compile.
-test_kit = kit_tests("playground/CartpoleBalance-v0", strict=True)
+test_kit = pytest.mark.long(kit_tests("playground/CartpoleBalance-v0", strict=True))
 test_kit_on_the_c_engine = kit_tests(
     "playground/HopperStand-v0", strict=True, options={"impl": "mujoco"}
 )
