@@ -5,18 +5,28 @@ PLUGINS := $(wildcard plugins/*)
 PROJECTS := pyproject.toml hatch_build.py constraints.txt $(PLUGINS:%=%/pyproject.toml)
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-fast lint dist compat clients tasks check-gpu bench platforms
+.PHONY: demo test test-fast test-long test-all lint dist compat clients tasks check-gpu bench platforms
+
+# One cache of compiled kernels for the checkout and for the installs that the tests make.
+test test-fast test-long compat: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/kernels
 
 demo: .venv/.demo
 	mkdir -p out
 	$(BIN)/envcore run pusht/PushT-v0 --policy envcore_pusht:planner --policy-option max_speed=20 \
 		--option legacy=true --option terminate_on_success=true --seed 100000 --video out/pusht.gif
 
+# Bytecode first: the tests start hundreds of processes, which may be told to write none.
 test: lint
-	$(PYTEST)
+	$(BIN)/python -m compileall -q core/src $(PLUGINS:%=%/src)
+	$(PYTEST) -m "not long"
+
+test-long: .venv/.dev
+	$(PYTEST) --dist load --maxschedchunk 1 -m long
+
+test-all: test test-long tasks
 
 test-fast: .venv/.dev
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not long"
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -31,7 +41,7 @@ dist: .venv/.tools
 
 compat: dist .venv/.dev
 	$(if $(SESSIONS),,$(BIN)/pytest --numprocesses 2 tests/installed)
-	$(BIN)/nox $(if $(SESSIONS),--sessions $(SESSIONS))
+	$(BIN)/nox --parallel 2 $(if $(SESSIONS),--sessions $(SESSIONS))
 
 clients: dist
 	$(BIN)/nox $(if $(SESSIONS),--sessions $(SESSIONS),--tags clients)

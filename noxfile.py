@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,64 +15,98 @@ nox.options.error_on_missing_interpreters = True
 
 HEAVY = ["jax", "torch"]
 SIMULATORS = [*HEAVY, "mujoco", "brax", "numba", "pymunk", "pygame", "carla"]
-OLDEST_GYMNASIUM = "gymnasium==1.1.0"
 ABSENT = (
     "import importlib.util as u, sys; sys.exit([n for n in sys.argv[1:] if u.find_spec(n)] or 0)"
 )
+PUSHT_TESTS = "plugins/pusht/tests/test_pusht_{}.py"
 
 
 def interpreter(version: str) -> str:
-    """pyenv's, if it has one, since its stub on PATH runs only the selected version."""
+    """Find a Python. pyenv's comes first, since its stub on PATH runs only the selected one."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     found = sorted(pyenv.glob(f"versions/{version}.*/bin/python"))
     return str(found[-1]) if found else shutil.which(f"python{version}") or version
 
 
-def install_and_test(
-    session: nox.Session, extras: str, tests: str, absent: list[str], *pins: str
-) -> None:
+def isolated(name: str, python: str) -> Callable[..., Any]:
+    return nox.session(name=name, python=interpreter(python), allow_parallel=True)
+
+
+def install(session: nox.Session, extras: str, absent: list[str], *pins: str) -> None:
+    """Install the newest versions that resolve, apart from `pins`, and check what is left out."""
     (core,) = Path("dist").glob("envcore-*.whl")
-    # Pinned like the development set, except for what this session is about.
-    varied = tuple(pin.partition("=")[0].rstrip("<>") + "==" for pin in pins)
-    constraints = Path(session.create_tmp(), "constraints.txt")
-    lines = Path("constraints.txt").read_text().splitlines()
-    constraints.write_text("\n".join(line for line in lines if not line.startswith(varied)))
-    options = ["--find-links=dist", f"--constraint={constraints}", "--compile-bytecode", "--quiet"]
-    session.install(*options, f"{core}[{extras}]", "pytest", "pytest-xdist", "hypothesis", *pins)
+    options = ["--find-links=dist", "--compile-bytecode", "--quiet"]
+    session.install(*options, f"{core}[{extras}]", "pytest", "hypothesis", *pins)
     session.run("python", "-P", "-c", ABSENT, *absent)
     session.run("envcore", "doctor")
-    session.run("pytest", "--quiet", "--numprocesses=2", "--dist=loadfile", tests)
 
 
-@nox.session
-@nox.parametrize(
-    "pins",
-    [["pymunk==6.11.1"], ["pymunk>=7,<8", "opencv-python-headless>=5"]],
-    ids=["pymunk6", "pymunk7-opencv5"],
-)
-def pusht(session: nox.Session, pins: list[str]) -> None:
-    install_and_test(session, "pusht", "plugins/pusht", HEAVY, *pins)
+def test(session: nox.Session, *tests: str) -> None:
+    """Run these tests, or those that follow `--` on nox's command line."""
+    session.run("pytest", "--quiet", "-p", "no:cacheprovider", *(session.posargs or tests))
 
 
-@nox.session
-@nox.parametrize(
-    "name",
-    ["baselines_norm", "carla", "brax", "playground"],
-    ids=["baselines_norm", "carla", "brax", "playground"],
-)
-def plugin(session: nox.Session, name: str) -> None:
-    absent = ["torch", "numba"] if name in ("brax", "playground") else SIMULATORS
-    install_and_test(session, name.replace("_", "-"), f"plugins/{name}", absent)
+def lowest_declared(*plugins: str) -> list[str]:
+    """Pin each dependency of the core and of these plugins to the lowest version declared."""
+    core = tomllib.loads(Path("pyproject.toml").read_text())
+    needs = [*core["project"]["dependencies"]]
+    needs += core["tool"]["hatch"]["metadata"]["hooks"]["custom"]["extras"]["video"]
+    for plugin in plugins:
+        project = tomllib.loads(Path("plugins", plugin, "pyproject.toml").read_text())["project"]
+        needs += project["dependencies"] + project.get("optional-dependencies", {}).get("full", [])
+    return [need.replace(">=", "==") for need in needs if not need.startswith("envcore")]
 
 
-@nox.session(python=interpreter("3.11"), name="core-oldest")
-def core_oldest(session: nox.Session) -> None:
-    install_and_test(session, "video", "tests/core", SIMULATORS, OLDEST_GYMNASIUM)
+@isolated("lowest", "3.11")
+def lowest(session: nox.Session) -> None:
+    """The lowest versions that we declare. Those of the JAX plugins are the development set's."""
+    pins = lowest_declared("pusht", "baselines_norm", "carla")
+    install(session, "pusht,baselines-norm,carla", HEAVY, *pins)
+    test(
+        session,
+        *(f"tests/core/test_{name}.py" for name in ("host", "arguments", "files")),
+        "plugins/baselines_norm",
+        "plugins/carla/tests/test_carla_wire.py",
+        PUSHT_TESTS.format("recordings"),
+    )
 
 
-@nox.session(python=interpreter("3.13"), name="core-newest")
-def core_newest(session: nox.Session) -> None:
-    install_and_test(session, "video", "tests/core", SIMULATORS)
+@isolated("pusht", "3.13")
+def pusht(session: nox.Session) -> None:
+    """Push-T alone. The development set has pymunk 6 and OpenCV 4."""
+    install(session, "pusht", HEAVY, "pymunk>=7", "opencv-python-headless>=5")
+    session.run("envcore", "check", "pusht/PushTImage-v0", "--strict", "--timeout=600")
+    test(session, PUSHT_TESTS.format("fidelity"), PUSHT_TESTS.format("recordings"))
+
+
+@isolated("brax", "3.13")
+def brax(session: nox.Session) -> None:
+    install(session, "brax", ["torch", "numba"])
+    test(session, "plugins/brax/tests/test_brax_kit.py")
+
+
+@isolated("playground", "3.13")
+def playground(session: nox.Session) -> None:
+    install(session, "playground", ["torch", "numba"])
+    test(session, "plugins/playground/tests/test_playground_kit.py::test_kit_on_the_c_engine")
+
+
+@isolated("baselines_norm", "3.12")
+def baselines_norm(session: nox.Session) -> None:
+    install(session, "baselines-norm", SIMULATORS)
+    test(session, "plugins/baselines_norm/tests/test_baselines_norm_kit.py")
+
+
+@isolated("carla", "3.12")
+def carla(session: nox.Session) -> None:
+    install(session, "carla", SIMULATORS)
+    test(session, "plugins/carla/tests/test_carla_kit.py::test_kit")
+
+
+@isolated("core", "3.13")
+def core(session: nox.Session) -> None:
+    install(session, "video", SIMULATORS)
+    test(session, "tests/core/test_host.py", "tests/core/test_evaluation.py")
 
 
 def client_session(name: str) -> Callable[..., Any]:

@@ -24,6 +24,7 @@ jobs:
         with:
           python-version: |
             3.13
+            3.12
             3.11
       - run: sudo apt-get update && sudo apt-get install -y xvfb xdotool libosmesa6 libgl1
       # The public demonstrations are not in the repository, so their tests skip here.
