@@ -57,7 +57,7 @@ check-gpu: .venv/.dev
 	$(BIN)/python benchmarks/device_check.py
 
 bench: .venv/.bench
-	REVISION=$(REVISION) $(BIN)/python benchmarks/run.py $(or $(SUITES),$(if $(REVISION),revision))
+	$(BIN)/python $(if $(REVISION),benchmarks/revision_speed.py $(REVISION),benchmarks/run.py $(SUITES))
 
 .venv/.tools: constraints.txt
 	$(PYTHON) -m venv .venv

@@ -2,12 +2,7 @@
 
 Steps are the first 48 actions of each demonstration, with its reset to the stored first state.
 The first step is of `PushTImage-v0` with an empty cache, and is CPU time from Python's start.
-
-A batch's state gains least, because every number stays as it was: each push needs ten dependent
-solver iterations, and also the C library's sine and cosine and Chipmunk's tree of boxes, which take
-one env at a time.
-A single env's step is mostly Python and Gymnasium's wrappers, and most of the first step is Numba's
-translation, also in Python. Both lie near their floors, on either side by processor.
+A ratio above 1 is in favour of this checkout. The figures are printed, and go on no page.
 """
 
 import io
@@ -23,16 +18,15 @@ from pathlib import Path
 import numpy as np
 from measuring import in_new_process, rates, report, report_ratio
 
-HERE, RELEASE = Path(__file__).parent, "5905600"
+HERE = Path(__file__).parent
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
-# The workload and its arguments, and its floor against the first release.
-CASES = {
-    "State, 1,024 envs": ("batch 1024 state 96", 2),
-    "State, single env": ("single state", 1.6),
-    "96 px, 256 envs": ("batch 256 pixels 96", 2),
-    "96 px, single env": ("single pixels", 1.8),
-    "224 px, 256 envs": ("batch 256 pixels 224", 1.7),
-    "A seeded reset of 1,024 envs": ("resets 1024", 6),
+CASES = {  # each is a workload and its arguments
+    "State, 1,024 envs": "batch 1024 state 96",
+    "State, single env": "single state",
+    "96 px, 256 envs": "batch 256 pixels 96",
+    "96 px, single env": "single pixels",
+    "224 px, 256 envs": "batch 256 pixels 224",
+    "A seeded reset of 1,024 envs": "resets 1024",
 }
 FIRST_STEP = """
 import gymnasium
@@ -73,19 +67,16 @@ def first_step(variables: dict[str, str]) -> float:
 
 
 def main(revision: str, theirs: dict[str, str]) -> None:
-    def floor(value: float) -> float | None:
-        return value if revision == RELEASE else None
-
     report("The other revision", f"`{revision}`")
     slow, fast = np.median([(first_step(theirs), first_step({})) for _ in range(3)], axis=0)
-    report_ratio("The first step, its time against ours", slow, fast, floor(2.5), "s")
+    report_ratio("The first step, its time against ours", slow, fast, None, "s")
     with worker({}) as ours, worker(theirs) as other:
-        for label, (workload, least) in CASES.items():
+        for label, workload in CASES.items():
             contestants = {"ours": asking(ours, workload), "other": asking(other, workload)}
             rates(contestants, 1)
             found = rates(contestants, 9)
             unit = "resets/s" if "reset" in label else "steps/s"
-            report_ratio(label, found["ours"], found["other"], floor(least), unit)
+            report_ratio(label, found["ours"], found["other"], None, unit)
         scores = {}
 
         def planning(name: str, process: subprocess.Popen[str]) -> Callable[[], int]:
@@ -94,11 +85,11 @@ def main(revision: str, theirs: dict[str, str]) -> None:
 
         found = rates({"ours": planning("ours", ours), "other": planning("other", other)}, 1)
     label = "The planner's 50 test episodes, its time against ours"
-    report_ratio(label, 1 / found["other"], 1 / found["ours"], floor(2), "s")
+    report_ratio(label, 1 / found["other"], 1 / found["ours"], None, "s")
     report("Their mean best reward", "{ours:.4f} against {other:.4f}".format(**scores), "no worse")
 
 
 if __name__ == "__main__":
-    chosen = os.environ.get("REVISION") or RELEASE
+    (chosen,) = sys.argv[1:]
     with tempfile.TemporaryDirectory() as scratch:
         main(chosen, checkout(chosen, Path(scratch)))

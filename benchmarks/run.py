@@ -17,7 +17,6 @@ HERE = Path(__file__).parent
 PAGE, CHART = HERE.parent / "docs/benchmarks.md", HERE.parent / "docs/images/benchmarks.png"
 SUITES = {
     "pusht": "pusht_speed.py",
-    "revision": "revision_speed.py",
     "family": "family_speed.py",
     "adapter": "adapter_speed.py",
     "core": "core_speed.py",
