@@ -82,10 +82,10 @@ def _load(
             varied = jax.eval_shape(task.randomize, jax.random.PRNGKey(0)[None])
             engine = OnCEngine(env, sorted(varied), c_threads)
         task = dataclasses.replace(
-            task, reset=engine.reset, step=engine.step, compile_note="It takes seconds."
+            task, reset=engine.reset, step=engine.step, compile_note="It takes up to half a minute."
         )
     elif device.platform == "cpu":
-        note = f'{task.compile_note} With impl="mujoco" it takes seconds, and robots run faster.'
+        note = f'{task.compile_note} With impl="mujoco" it is far quicker, and robots run faster.'
         task = dataclasses.replace(task, compile_note=note)
     return Loaded(env, task, math.ceil(env._config.episode_length / task.action_repeat))
 
