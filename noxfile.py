@@ -32,11 +32,11 @@ def isolated(name: str, python: str) -> Callable[..., Any]:
     return nox.session(name=name, python=interpreter(python), allow_parallel=True)
 
 
-def install(session: nox.Session, extras: str, absent: list[str], *pins: str) -> None:
-    """Install the newest versions that resolve, apart from `pins`, and check what is left out."""
+def install(session: nox.Session, extras: str, absent: list[str], *more: str) -> None:
+    """Install some extras, by default at the newest versions, and check what they leave out."""
     (core,) = Path("dist").glob("envcore-*.whl")
     options = ["--find-links=dist", "--compile-bytecode", "--quiet"]
-    session.install(*options, f"{core}[{extras}]", "pytest", "hypothesis", *pins)
+    session.install(*options, f"{core}[{extras}]", "pytest", "hypothesis", *more)
     session.run("python", "-P", "-c", ABSENT, *absent)
     session.run("envcore", "doctor")
 
@@ -46,22 +46,22 @@ def test(session: nox.Session, *tests: str) -> None:
     session.run("pytest", "--quiet", "-p", "no:cacheprovider", *(session.posargs or tests))
 
 
-def lowest_declared(*plugins: str) -> list[str]:
-    """Pin each dependency of the core and of these plugins to the lowest version declared."""
+def requirements_of(*plugins: str) -> list[str]:
+    """List what the core and these plugins require of other projects."""
     core = tomllib.loads(Path("pyproject.toml").read_text())
     needs = [*core["project"]["dependencies"]]
     needs += core["tool"]["hatch"]["metadata"]["hooks"]["custom"]["extras"]["video"]
     for plugin in plugins:
         project = tomllib.loads(Path("plugins", plugin, "pyproject.toml").read_text())["project"]
         needs += project["dependencies"] + project.get("optional-dependencies", {}).get("full", [])
-    return [need.replace(">=", "==") for need in needs if not need.startswith("envcore")]
+    return [need for need in needs if not need.startswith("envcore")]
 
 
 @isolated("lowest", "3.11")
 def lowest(session: nox.Session) -> None:
     """The lowest versions that we declare. Those of the JAX plugins are the development set's."""
-    pins = lowest_declared("pusht", "baselines_norm", "carla")
-    install(session, "pusht,baselines-norm,carla", HEAVY, *pins)
+    named = [*requirements_of("pusht", "baselines_norm", "carla"), "pytest>=9", "hypothesis>=6.150"]
+    install(session, "pusht,baselines-norm,carla", HEAVY, "--resolution=lowest-direct", *named)
     test(
         session,
         *(f"tests/core/test_{name}.py" for name in ("host", "arguments", "files")),
