@@ -14,7 +14,8 @@ python="$home/python"
     --find-links dist "envcore[pusht-slim,baselines-norm,carla]>=1" pip pytest pytest-xdist hypothesis
 
 export WINEPREFIX="$home/prefix" WINEDEBUG=-all WINEPATH="Z:$python;Z:$python/Library/bin"
-export WINEDLLOVERRIDES="ucrtbase=n;mscoree=;mshtml="  # Wine's own C runtime lacks what NumPy calls
+# NumPy needs Microsoft's C runtime; the commands' .exe launchers find only Wine's own.
+export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree=;mshtml="
 unset ENVCORE_PUSHT_DEMOS  # the slim install cannot read a store
 export NUMBA_CACHE_DIR="Z:$home/kernels"
 # Wine's Python cannot start on a terminal's or a file's descriptors.
