@@ -1,9 +1,15 @@
-"""`envcore.compare` on ten runs, and how often its 95% interval covers the truth in 1,000 trials.
+"""`envcore.compare` on ten runs, and how often its intervals and p-values are right.
 
-A trial has 50 seeds. Push-T's are drawn from 4,000 episodes of two noisy scripted pushers.
+Coverage of success rates is exact: every outcome is enumerated, for each pair of 25 rates from 0.01
+to 0.99, and the worst pair is shown. Nested runs fail on the same hard seeds. The other rows have
+1,000 trials each. Push-T's returns are 50 seeds drawn from 4,000 episodes of two noisy scripted
+pushers. For equal recipes, a score is a normal effect of the run, of the seed and of the episode.
+The worst is shown of 10 and 50 seeds, numbers and successes, and a run's effect of 0, 0.3 and 1
+times a seed's.
 """
 
 import json
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,7 +18,10 @@ import numpy as np
 from measuring import in_new_process, peak_megabytes, report
 
 import envcore
-from envcore.evaluation.comparing.statistics import bca_interval, grouped
+from envcore.evaluation.comparing.statistics import grouped, paired
+
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
+from coverage_of_intervals import false_alarms, worst_paired_coverage
 
 TRIALS, SEEDS = 1000, 50
 rng = np.random.default_rng(0)
@@ -55,8 +64,14 @@ def pusher(envs: Any, noise: float) -> Any:
 
 
 def coverages() -> None:
-    normal = rng.normal(1, 1, (TRIALS, SEEDS))
-    coverage("normal differences", [*map(bca_interval, normal)], 1, "92 to 97%")
+    for seeds in (10, 20, 50, 200):
+        independent, nested = (worst_paired_coverage(seeds, nested) for nested in (False, True))
+        figures = f"{independent:.1%} if independent, {nested:.1%} if nested"
+        report(f"Coverage: success rates on {seeds} seeds", figures, "at least 92%")
+    for seeds in (3, 5, 10, 50):
+        normal = rng.normal(1, 1, (TRIALS, seeds))
+        intervals = [paired(one, False).interval for one in normal]
+        coverage(f"normal differences on {seeds} seeds", intervals, 1, "93 to 97%")
     runs = (
         envcore.evaluate(
             "pusht/PushT-v0", pusher, episodes=4000, num_envs=500, policy_options={"noise": noise}
@@ -65,15 +80,26 @@ def coverages() -> None:
     )
     first, later = (np.array([row["return"] for row in run.episodes]) for run in runs)
     drawn = rng.choice(later - first, (TRIALS, SEEDS))
-    coverage("Push-T's returns", [*map(bca_interval, drawn)], (later - first).mean())
-    for rates in ((0.90, 0.96), (0.98, 0.99)):
-        first, later = (1.0 * (rng.random((TRIALS, SEEDS)) < rate) for rate in rates)
-        label = "success rates of {} and {}".format(*rates)
-        coverage(label, [*map(bca_interval, later - first)], rates[1] - rates[0])
+    intervals = [paired(one, False).interval for one in drawn]
+    coverage("Push-T's returns", intervals, (later - first).mean())
     groups = rng.normal(0, 1, (TRIALS, 2, 3, 1)) + rng.normal(0, 1, (TRIALS, 2, 3, SEEDS))
     coverage("two groups of three runs", [grouped(*pair).interval for pair in groups], 0)
+
+
+def equal_recipes() -> None:
+    for runs in [(1, 1), (1, 2), (1, 3), (1, 5), (1, 10), (2, 2), (2, 10), (3, 3), (5, 5)]:
+        is_one_policy = runs == (1, 1)
+        worst = max(
+            false_alarms(runs, seeds, between_runs, flags)
+            for seeds in (10, 50)
+            for between_runs in ([0] if is_one_policy else [0, 0.3, 1])
+            for flags in (False, True)
+        )
+        label = "two runs of one policy" if is_one_policy else "{} against {} runs".format(*runs)
+        report(f"p < 0.05 with no true difference: {label}", f"{worst:.1%}", "at most 7%")
 
 
 if __name__ == "__main__":
     cost()
     coverages()
+    equal_recipes()

@@ -65,9 +65,9 @@ def test_within_the_core_imports_point_inwards():
 
 
 def test_each_job_of_evaluation_imports_only_those_before_it():
-    order = ["digests", "user_files", "running", "storing", "comparing", "reporting", "evaluate"]
+    order = ["digests", "intervals", "user_files", "running", "storing", "comparing", "reporting"]
     place = {
-        module: [*order, "sweep"].index(module.split(".")[2])
+        module: [*order, "evaluate", "sweep"].index(module.split(".")[2])
         for module in FILES
         if module.startswith("envcore.evaluation.")
     }

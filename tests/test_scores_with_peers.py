@@ -48,12 +48,8 @@ def test_resampled_figures_agree_with_scipys(kind, size):
     differences = (
         rng.exponential(1, size) - 1 if kind == "skewed" else rng.choice([-1.0, 0, 0, 1], size)
     )
-    resamples = 50_000 if size < 1000 else 4000
-    theirs = stats.bootstrap((differences,), np.mean, n_resamples=resamples, batch=500, rng=0)
-    # Both are Monte Carlo estimates, and a mean of flags moves in steps.
-    near = 0.15 * theirs.standard_error + (kind == "flags") / size
-    assert statistics.bca_interval(differences) == pytest.approx(
-        theirs.confidence_interval, abs=near
+    assert statistics.paired(differences, False).interval == pytest.approx(
+        stats.ttest_1samp(differences, 0).confidence_interval(), rel=1e-5
     )
     if size < 1000:
         expected = their_sign_flip(differences, 20_000)

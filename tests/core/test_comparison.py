@@ -10,7 +10,6 @@ import pytest
 
 import envcore
 from envcore.cli.main import main
-from envcore.evaluation.comparing import statistics
 from envcore.evaluation.sweep import parse_axis
 
 
@@ -55,22 +54,50 @@ def test_success_gets_mcnemars_test_and_holms_correction(tmp_path):
         [one[key] for key in ("difference", "p_value", "p_holm")] for one in result["comparisons"]
     ]
     assert np.allclose(found, [[0.8, 2 / 256, 6 / 256], [0.3, 2 / 8, 4 / 8], [0, 1, 1]])
-    assert result["metric"] == "success" and result["comparisons"][2]["ci95"] == [0, 0]
+    assert result["metric"] == "success" and result["comparisons"][2]["ci95"] == pytest.approx(
+        [-0.23098, 0.23098], abs=1e-5
+    )
 
 
-@pytest.mark.slow
-def test_the_interval_covers_the_truth_on_normal_differences():
-    trials = np.random.default_rng(0).normal(0.3, 1, (1000, 50))
-    low, high = np.transpose([statistics.bca_interval(one) for one in trials])
-    assert 0.92 <= np.mean((low <= 0.3) & (high >= 0.3)) <= 0.97
+def test_three_failures_in_fifty_are_no_proof_as_flags_or_as_returns(tmp_path):
+    wins = [[0] * 3 + [1] * 47, [1] * 50]
+    runs = [stored(tmp_path / str(n), one, 0, one) for n, one in enumerate(wins)]
+    for metric in ("success", "return"):
+        (one,) = envcore.compare(runs, metric)["comparisons"]
+        assert one["ci95"] == pytest.approx([-0.02512, 0.14050], abs=1e-5)
+        assert (one["p_value"], one["notes"]) == (pytest.approx(0.25), [])
 
 
-@pytest.mark.slow
-def test_groups_of_three_equal_runs_rarely_seem_to_differ_and_unequal_ones_do():
-    rng = np.random.default_rng(0)
-    trials = rng.normal(0, 1, (300, 2, 3, 1)) + rng.normal(0, 0.5, (300, 2, 3, 20))
-    assert 0.01 <= np.mean([statistics.grouped(*one).p_value < 0.05 for one in trials]) <= 0.08
-    assert np.mean([statistics.grouped(a, b + 5).p_value < 0.05 for a, b in trials[:50]]) > 0.9
+def test_copies_of_a_run_add_no_evidence(tmp_path):
+    def judged(**groups):
+        (one,) = envcore.compare(groups)["comparisons"]
+        return [one["p_value"], *one["ci95"]]
+
+    lost, won = (
+        [stored(tmp_path / f"{flag}{n}", [0] * 3, 0, [flag] * 3) for n in "ab"] for flag in (0, 1)
+    )
+    assert judged(a=lost, b=won) == judged(a=lost[0], b=won[0])
+    assert judged(a=lost, b=won)[0] == pytest.approx(0.25)
+    scores = np.random.default_rng(0).normal(size=(4, 30)) + np.array([[0], [0.2], [3], [3.1]])
+    runs = [[stored(tmp_path / f"{n}-{i}", row) for i in range(3)] for n, row in enumerate(scores)]
+    once = judged(a=[runs[0][0], runs[1][0]], b=[runs[2][0], runs[3][0]])
+    assert judged(a=runs[0] + runs[1], b=runs[2] + runs[3]) == pytest.approx(once)
+
+
+def test_the_output_names_a_lone_run_and_an_interval_that_p_does_not_back(tmp_path, capsys):
+    runs = [
+        str(stored(tmp_path / str(n), one))
+        for n, one in enumerate([[0, 3, 5], [10, 13.1, 15.2], [4, 1, 9]])
+    ]
+    for words, note in [
+        (runs[:2], "interval and the p-value disagree"),
+        ([runs[0], f"group={runs[1]},{runs[2]}"], "taken to vary as the group's runs do"),
+    ]:
+        assert main(["compare", *words, "--out", str(tmp_path / "page.html")]) == 0
+        assert note in capsys.readouterr().out and note[:13] in (tmp_path / "page.html").read_text()
+        assert main(["compare", *words, "--csv"]) == 0
+        assert note in capsys.readouterr().err
+    assert envcore.compare([runs[0], runs[2]])["comparisons"][0]["notes"] == []
 
 
 def test_groups_by_name_and_folders_whose_names_look_like_groups(tmp_path, monkeypatch):

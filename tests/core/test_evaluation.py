@@ -14,7 +14,7 @@ from processes import python, run, started, wait_until
 from sample_plugin import plugin
 
 import envcore
-from envcore.evaluation.storing.summary import mean_interval, share_interval
+from envcore.evaluation.intervals import mean_interval, share_interval
 
 CARTPOLE = "CartPole-v1"
 RUN = [sys.executable, "-m", "envcore", "run", CARTPOLE]

@@ -158,14 +158,14 @@ def test_errors_of_the_env_keep_their_cause_and_name_the_seed():
         scored(lambda seed, step: 1 / 0, seed=7, episodes=1)
 
 
-def test_intervals_stay_within_what_was_seen_and_the_best_episodes_succeeded(tmp_path):
+def test_intervals_are_students_unclipped_and_the_best_episodes_succeeded(tmp_path):
     scores = [(900, 0.9, False), (5, 1.0, True), (800, 0.1, False), (1, 0.0, False)]
     rows = [
         {"seed": 70 + index, "return": total, "max_reward": best, "length": 9, "success": won}
         for index, (total, best, won) in enumerate(scores)
     ]
     summary = summarize_run({"env_id": "A-v0", "policy": "deep/down/a.py:make", "seed": 70}, rows)
-    assert summary["metrics"]["max_reward"]["ci95"] == [0, 1]
+    assert summary["metrics"]["max_reward"]["ci95"] == pytest.approx([-0.33197, 1.33197], abs=1e-4)
     report = report_html(summary, rows, tmp_path)
     best = report.partition("Best episodes")[2].partition("Worst")[0]
     assert sorted(range(70, 74), key=lambda seed: best.index(f"<td>{seed}<")) == [71, 70, 72, 73]

@@ -46,10 +46,15 @@ def show_comparison(
         print(f"warning: {text}", file=sys.stderr)
     if page:
         write_text(page, formats.as_html(result, pairings))
+    if form:  # standard output is then for a program
+        for note in formats.notes(result):
+            print(f"note: {note}", file=sys.stderr)
     if form == "json":
         print(json.dumps(result, indent=2))
     elif form:
         print((formats.as_csv if form == "csv" else formats.as_latex)(result), end="")
     else:
         print_table(formats.table_rows(result))
-        print(formats.method(result) + (f"\nwrote: {page}" if page else ""))
+        print(formats.method(result), *formats.notes(result), sep="\n")
+        if page:
+            print(f"wrote: {page}")

@@ -13,10 +13,14 @@ from envcore.errors import DataError, OptionError, suggest
 from envcore.evaluation.comparing import statistics
 from envcore.evaluation.comparing.contenders import Contender, Dirs, Run, read_contenders
 from envcore.evaluation.storing.resuming import changes_since
-from envcore.evaluation.storing.summary import estimate
 
 _ENV_SETTINGS = ("env_id", "wrappers", "max_steps", "latency_steps", "reward")
 _DISAGREEMENTS = 10
+_LONE_RUN = "One side is a lone run, or copies of one. It is taken to vary as the group's runs do."
+_DIVIDED = (
+    "The interval and the p-value disagree on whether there is a difference, as they can on few "
+    "seeds or close to p = 0.05. Score more seeds before you rely on either."
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,10 @@ class Pairing:
 def compare(dirs: Dirs, metric: str | None = None) -> JsonObject:
     """Compare each run with the first, on the seeds that they share.
 
-    A difference is later minus first, with a paired 95% BCa bootstrap interval. Its p-value is
-    exact McNemar's for `success`, and otherwise a sign-flip test's. Where either side is a group,
-    runs are resampled as well as seeds, and both come from that. Doubts, such as unequal env
-    settings, are raised as warnings.
+    A difference is later minus first. For `success` its 95% interval is Bonett and Price's, and
+    its p-value exact McNemar's. For a number they are Student's and a sign-flip test's. Where
+    either side is a group, both also allow for the differences between runs. Doubts, such as
+    unequal env settings, are raised as warnings.
 
     Args:
         dirs: Run folders, a sweep's folder, or groups as `"NAME=DIR,DIR"`. Or a dict from
@@ -48,7 +52,7 @@ def compare(dirs: Dirs, metric: str | None = None) -> JsonObject:
 
     Returns:
         What `envcore compare --json` prints: `metric`, `runs`, `warnings`, and `comparisons`,
-            with `difference`, `ci95`, `p_value` and `p_holm` for each later run.
+            with `difference`, `ci95`, `p_value`, `p_holm` and `notes` for each later run.
 
     Raises:
         DataError: A folder is no run's or is damaged, or runs share no seed.
@@ -75,7 +79,7 @@ def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[JsonObject, l
     first, *others = contenders
     pairings = [_pair(first, later, metric) for later in others]
     comparisons = [
-        {"name": later.name, "against": first.name, **_judge(pairing, is_flag)}
+        {"name": later.name, "against": first.name, **_judge(pairing)}
         for later, pairing in zip(others, pairings, strict=True)
     ]
     corrected = statistics.holm([one["p_value"] for one in comparisons])
@@ -106,15 +110,13 @@ def _pair(first: Contender, later: Contender, metric: str) -> Pairing:
     return Pairing(seeds, scores[: len(first.runs)], scores[len(first.runs) :])
 
 
-def _judge(pairing: Pairing, is_flag: bool) -> JsonObject:
+def _judge(pairing: Pairing) -> JsonObject:
     """Build one entry of `comparisons`: the difference, its interval and its p-value."""
     differences = pairing.differences
-    if len(pairing.first) == len(pairing.later) == 1:
-        verdict = statistics.paired(differences, is_flag)
-    else:
-        verdict = statistics.grouped(pairing.first, pairing.later)
-    if verdict.interval and is_flag:
-        verdict = verdict._replace(interval=np.clip(verdict.interval, -1, 1).tolist())
+    # A sparse return is a success by another name, and Student's interval fails on it alike.
+    is_flag = all(np.isin(scores, (0, 1)).all() for scores in (pairing.first, pairing.later))
+    verdict = statistics.grouped(pairing.first, pairing.later, is_flag)
+    notes = {_LONE_RUN: verdict.has_lone_run, _DIVIDED: verdict.is_divided}
     farthest = np.argsort(-np.abs(differences), kind="stable")[:_DISAGREEMENTS]
     return {
         "shared_seeds": len(differences),
@@ -122,6 +124,7 @@ def _judge(pairing: Pairing, is_flag: bool) -> JsonObject:
         "ci95": verdict.interval,
         "test": verdict.test,
         "p_value": verdict.p_value,
+        "notes": [note for note, applies in notes.items() if applies],
         "disagreements": [
             {
                 "seed": int(pairing.seeds[index]),
@@ -136,10 +139,7 @@ def _judge(pairing: Pairing, is_flag: bool) -> JsonObject:
 def _describe(contender: Contender, metric: str, is_flag: bool) -> JsonObject:
     """Build one entry of `runs`: a contender's own mean and interval."""
     seeds, scores = _shared_scores(contender.runs, metric)
-    own = estimate(scores.mean(axis=0), is_flag)
-    if len(scores) > 1:
-        interval = statistics.grouped(scores).interval or ()
-        own["ci95"] = np.clip(interval, scores.min(), scores.max()).tolist()
+    own = {"mean": float(scores.mean()), "ci95": statistics.group_interval(scores, is_flag)}
     folders = [str(run.path) for run in contender.runs]
     return {"name": contender.name, "folders": folders, "episodes": len(seeds), **own}
 

@@ -1,12 +1,13 @@
 """Intervals and tests for the difference between runs that share seeds."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from statistics import NormalDist
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from envcore.evaluation.intervals import mean_interval, paired_share_interval, share_interval
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -14,57 +15,34 @@ RESAMPLES = 10_000
 MOST_RESAMPLED = 10_000  # episodes; beyond this, a mean is as good as normal
 _SEED = 0
 _MOST_ENUMERATED = 20  # signs
-_FEW_VALUES = 64  # then resampling their counts is exact, and costs the same at any size
 _CHUNK = 2_000_000  # numbers in memory at once
-_NORMAL = NormalDist()
 
 
 class Verdict(NamedTuple):
-    """A 95% interval, a two-sided p-value, and the name of the test."""
+    """A 95% interval, a two-sided p-value, and the name of the test.
+
+    `has_lone_run` says that one side was a single run, which was taken to vary as the other's do.
+    """
 
     interval: list[float] | None
     p_value: float
     test: str
+    has_lone_run: bool = False
+
+    @property
+    def is_divided(self) -> bool:
+        """Whether the interval and the p-value disagree on whether there is a difference."""
+        if self.interval is None:
+            return False
+        low, high = self.interval
+        return (low > 0 or high < 0) != (self.p_value < 0.05)
 
 
-def _chunks(width: int, total: int = RESAMPLES) -> Iterator[int]:
-    size = max(_CHUNK // width, 1)
-    return (min(size, total - start) for start in range(0, total, size))
+class _Spread(NamedTuple):
+    """An estimated variance, and its degrees of freedom."""
 
-
-def _in_chunks(width: int, draw: Callable[[int], Floats], total: int = RESAMPLES) -> Floats:
-    return np.concatenate([draw(count) for count in _chunks(width, total)])
-
-
-def _resampled_means(values: Floats, rng: np.random.Generator) -> Floats | None:
-    size, (distinct, counts) = len(values), np.unique(values, return_counts=True)
-    if len(distinct) <= min(_FEW_VALUES, size // 10):
-        return rng.multinomial(size, counts / size, RESAMPLES) @ distinct / size
-    if size > MOST_RESAMPLED:
-        return None
-    return _in_chunks(size, lambda count: values[rng.integers(size, size=(count, size))].mean(1))
-
-
-def bca_interval(differences: Floats) -> list[float] | None:
-    """The bias-corrected and accelerated 95% bootstrap interval of a mean."""
-    if len(differences) < 2:
-        return None
-    mean, spread = float(differences.mean()), float(differences.std())
-    if np.ptp(differences) == 0 or spread == 0:
-        return [mean, mean]
-    standard, sides = (
-        (differences - mean) / spread,
-        [_NORMAL.inv_cdf(0.025), _NORMAL.inv_cdf(0.975)],
-    )
-    means = _resampled_means(standard, np.random.default_rng(_SEED))
-    if means is None:
-        return [mean + side * spread / math.sqrt(len(standard) - 1) for side in sides]
-    below = (np.mean(means < -1e-9) + np.mean(means <= 1e-9)) / 2  # ties count half
-    bias = _NORMAL.inv_cdf(float(np.clip(below, 1 / RESAMPLES, 1 - 1 / RESAMPLES)))
-    acceleration = float(np.mean(standard**3)) / (6 * math.sqrt(len(standard)))
-    shares = [_NORMAL.cdf(bias + (bias + z) / (1 - acceleration * (bias + z))) for z in sides]
-    ends = np.clip(mean + spread * np.quantile(means, shares), differences.min(), differences.max())
-    return [float(end) for end in ends]
+    variance: float
+    freedom: float
 
 
 def mcnemar_p(differences: Floats) -> float:
@@ -94,67 +72,114 @@ def sign_flip_p(differences: Floats) -> float:
     if size > MOST_RESAMPLED:
         return math.erfc(abs(total) / math.sqrt(2 * float(values @ values)))
     rng = np.random.default_rng(_SEED)
-    sums = _in_chunks(
-        size, lambda n: total - 2 * (rng.integers(2, size=(n, size), dtype=bool) @ values)
-    )
+    at_once = max(_CHUNK // size, 1)
+    counts = [min(at_once, RESAMPLES - start) for start in range(0, RESAMPLES, at_once)]
+    flipped = [rng.integers(2, size=(count, size), dtype=bool) @ values for count in counts]
+    sums = total - 2 * np.concatenate(flipped)
     return (int((np.abs(sums) >= observed).sum()) + 1) / (RESAMPLES + 1)
 
 
 def paired(differences: Floats, is_flag: bool) -> Verdict:
-    """Judge the differences between two runs. `is_flag` says that the scores are true or false."""
+    """Judge the differences between two runs. `is_flag` says that every score is 0 or 1."""
     if is_flag:
-        return Verdict(bca_interval(differences), mcnemar_p(differences), "McNemar")
-    return Verdict(bca_interval(differences), sign_flip_p(differences), "sign-flip")
+        return Verdict(paired_share_interval(differences), mcnemar_p(differences), "McNemar")
+    return Verdict(mean_interval(differences), sign_flip_p(differences), "sign-flip")
 
 
-def _mean_shifts(centred: Floats, rng: np.random.Generator) -> Floats:
-    """How each run's mean moves when seeds are resampled, the same ones for every run."""
-    runs, size = centred.shape
-    if size > MOST_RESAMPLED:
-        covariance = centred @ centred.T / size**2
-        return rng.multivariate_normal(
-            np.zeros(runs), covariance, RESAMPLES, "ignore", method="eigh"
-        )
+def grouped(first: Floats, later: Floats, is_flag: bool = False) -> Verdict:
+    """Judge the later group's mean minus the first's. Each is (runs, seeds), and may be one run.
 
-    def draw(count: int) -> Floats:
-        picks = rng.integers(size, size=(count, size)) + size * np.arange(count)[:, None]
-        weights = np.bincount(picks.ravel(), minlength=count * size).reshape(count, size)
-        return np.asarray(weights @ centred.T / size)
-
-    return _in_chunks(size, draw)
-
-
-def grouped(*groups: Floats) -> Verdict:
-    """For the mean of one group of runs, or the second's minus the first's. Each is (runs, seeds).
-
-    Runs are resampled as well as seeds. A plain bootstrap of three runs is far too sure of itself,
-    so their spread gets Bessel's correction, and the result the tails of Welch's t.
+    The verdict is never surer than the seeds alone allow, and copies of a run add no evidence.
     """
-    rng, scores = np.random.default_rng(_SEED), np.concatenate(groups)
-    means, size = scores.mean(axis=1), scores.shape[1]
-    resampled = means + _mean_shifts(scores - means[:, None], rng)
-    estimate, from_seeds, from_runs, start = 0.0, np.zeros(RESAMPLES), [], 0
-    for sign, group in zip((-1, 1)[-len(groups) :], groups, strict=True):
-        runs, own = len(group), resampled[:, start : start + len(group)]
-        start, estimate = start + runs, estimate + sign * float(group.mean())
-        from_seeds += sign * (own.mean(axis=1) - group.mean())
-        if runs > 1:
-            picked = np.take_along_axis(own, rng.integers(runs, size=own.shape), axis=1)
-            moved = sign * (picked.mean(axis=1) - own.mean(axis=1))
-            from_runs.append((moved * math.sqrt(runs / (runs - 1)), runs - 1))
-    parts = [(from_seeds, max(size - 1, 1)), *from_runs]
-    errors, variances = (
-        np.sum([part for part, _ in parts], axis=0),
-        [part.var() for part, _ in parts],
+    differences = _mean_by_seed(later) - _mean_by_seed(first)
+    from_runs = _spread_between_runs(first, later)
+    if from_runs is None:
+        return paired(differences, is_flag)
+    by_seeds = paired_share_interval(differences) if is_flag else mean_interval(differences)
+    errors = np.abs(_errors(differences, from_runs))
+    interval = _widened(by_seeds, differences, errors, (-1.0, 1.0) if is_flag else None)
+    p_value = (int((errors >= abs(differences.mean())).sum()) + 1) / (RESAMPLES + 1)
+    has_lone_run = min(len(_copies(group)) for group in (first, later)) == 1
+    p_value = max(p_value, sign_flip_p(differences))
+    return Verdict(interval, p_value, "t over runs and seeds", has_lone_run)
+
+
+def group_interval(scores: Floats, is_flag: bool) -> list[float] | None:
+    """Return the 95% interval of the mean of a group, which is (runs, seeds)."""
+    means = _mean_by_seed(scores)
+    by_seeds = share_interval(means) if is_flag else mean_interval(means)
+    from_runs = _spread_between_runs(scores)
+    if from_runs is None:
+        return by_seeds
+    return _widened(
+        by_seeds, means, np.abs(_errors(means, from_runs)), (0.0, 1.0) if is_flag else None
     )
-    if (variance := sum(variances)) > 0:
-        shares = zip(variances, parts, strict=True)
-        freedom = 1 / sum((one / variance) ** 2 / count for one, (_, count) in shares)
-        errors *= np.sqrt(freedom / rng.chisquare(freedom, RESAMPLES))
-    half = float(np.quantile(np.abs(errors), 0.95))
-    as_far = int((np.abs(errors) >= abs(estimate)).sum())
-    p_value = (as_far + 1) / (RESAMPLES + 1)
-    return Verdict([estimate - half, estimate + half], p_value, "bootstrap of runs and seeds")
+
+
+def _copies(group: Floats) -> list[list[int]]:
+    """List the rows of each distinct run. Runs with the same score on every seed are one."""
+    rows: dict[bytes, list[int]] = {}
+    for index, scores in enumerate(group):
+        rows.setdefault(scores.tobytes(), []).append(index)
+    return list(rows.values())
+
+
+def _mean_by_seed(group: Floats) -> Floats:
+    """Average a group's runs, so that equal groups give equal means in any order."""
+    return group[0] if len(_copies(group)) == 1 else np.asarray(np.sort(group, axis=0).mean(axis=0))
+
+
+def _spread_between_runs(*groups: Floats) -> _Spread | None:
+    """Estimate what differences between runs add to the variance of a sum of groups' means.
+
+    It is `None` if no group has two distinct runs. A lone run takes the variance of the other
+    group. Two groups take Welch's estimate, or the pooled one if that is larger: Welch's alone is
+    too sure of itself when a group has two runs.
+    """
+    shares, spreads = [], []
+    for group in groups:
+        copies = _copies(group)
+        # 1 / runs, if there are no copies
+        shares.append(sum((len(rows) / len(group)) ** 2 for rows in copies))
+        means = [group[rows[0]].mean() for rows in copies]
+        if len(means) > 1:
+            spreads.append(_Spread(float(np.var(means, ddof=1)), len(means) - 1))
+    if not spreads:
+        return None
+    variances, freedoms = np.transpose(spreads)
+    pooled = _Spread(float(variances @ freedoms / freedoms.sum()) * sum(shares), freedoms.sum())
+    if len(spreads) == 1 or pooled.variance == 0:
+        return pooled
+    parts = variances * shares
+    freedom = 1 / float(((parts / parts.sum()) ** 2 / freedoms).sum())
+    return _Spread(max(float(parts.sum()), pooled.variance), freedom)
+
+
+def _errors(by_seed: Floats, from_runs: _Spread) -> Floats:
+    """Draw errors of a mean: a Student's t for the runs, plus one for the seeds.
+
+    That sum is the Behrens-Fisher distribution. One t with Satterthwaite's degrees of freedom is
+    too narrow when a few runs happen to agree.
+    """
+    rng, seeds, spreads = np.random.default_rng(_SEED), len(by_seed), [from_runs]
+    if seeds > 1:
+        spreads.append(_Spread(float(by_seed.var(ddof=1)) / seeds, seeds - 1))
+    draws = [math.sqrt(one.variance) * rng.standard_t(one.freedom, RESAMPLES) for one in spreads]
+    return np.asarray(np.sum(draws, axis=0))
+
+
+def _widened(
+    interval: list[float] | None,
+    by_seed: Floats,
+    errors: Floats,
+    possible: tuple[float, float] | None,
+) -> list[float] | None:
+    """Widen an interval until it holds 95% of the errors, within what is possible."""
+    if interval is None:
+        return None
+    mean, half = float(by_seed.mean()), float(np.quantile(errors, 0.95))
+    least, most = possible or (-math.inf, math.inf)
+    return [max(min(interval[0], mean - half), least), min(max(interval[1], mean + half), most)]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -61,6 +61,15 @@ def method(result: JsonObject) -> str:
     return f"Differences are from {first}, on shared seeds. Test: {tests}."
 
 
+def notes(result: JsonObject) -> list[str]:
+    """List what a reader must know about some comparisons, each note with their names."""
+    names: dict[str, list[str]] = {}
+    for one in result["comparisons"]:
+        for note in one["notes"]:
+            names.setdefault(note, []).append(_printable(one["name"]))
+    return [f"{'; '.join(listed)}: {note}" for note, listed in names.items()]
+
+
 def as_csv(result: JsonObject) -> str:
     """Write a comparison as CSV, with unrounded numbers."""
 
@@ -103,6 +112,7 @@ def as_html(result: JsonObject, pairings: Sequence[Pairing]) -> str:
     parts = [
         element("p", method(result)),
         *(element("p", _printable(text), "note") for text in result["warnings"]),
+        *(element("p", text, "note") for text in notes(result)),
         table([row[:4] for row in cells]),
         table([[row[0], *row[4:]] for row in (cells[0], *cells[2:])]),
         side_by_side(

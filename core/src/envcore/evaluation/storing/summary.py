@@ -1,62 +1,27 @@
 """Builds a run's summary: its means with 95% intervals, its settings, and package versions."""
 
-import math
 import platform
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from importlib_metadata import PackageNotFoundError, version
 
 from envcore._host.aliases import JsonObject
 from envcore._host.registry import REGISTRY
+from envcore.evaluation.intervals import Values, mean_interval, share_interval
 from envcore.evaluation.running.scores import Row, recorded_columns
 from envcore.evaluation.storing.stored_run import FORMAT_VERSION as FORMAT_VERSION
 
 ORIGINAL_REWARD = "original_reward"
 METRICS = ("return", "max_reward", "length", "success")
 
-_Z = 1.959963984540054
-_SMALL_T = (12.706205, 4.302653, 3.182446, 2.776445)  # Student's t, from one degree of freedom
 _LIBRARIES = ("numba", "pymunk", "jax", "brax", "mujoco", "torch", "ray")
 
 
-def _student_t(freedom: int) -> float:
-    """The 97.5% point, by Fisher's expansion where that is good to three decimals."""
-    if freedom <= len(_SMALL_T):
-        return _SMALL_T[freedom - 1]
-    terms = (
-        (_Z**3 + _Z) / 4,
-        (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
-        (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
-        (79 * _Z**9 + 776 * _Z**7 + 1482 * _Z**5 - 1920 * _Z**3 - 945 * _Z) / 92160,
-    )
-    return _Z + sum(term / float(freedom**power) for power, term in enumerate(terms, 1))
-
-
-def mean_interval(values: Sequence[float]) -> list[float] | None:
-    """Return Student's 95% interval of a mean, or `None` for fewer than two values."""
-    if len(values) < 2:
-        return None
-    half = _student_t(len(values) - 1) * np.std(values, ddof=1) / math.sqrt(len(values))
-    return [float(np.mean(values) - half), float(np.mean(values) + half)]
-
-
-def share_interval(values: Sequence[bool]) -> list[float]:
-    """Return Wilson's 95% interval of a share. It lies in [0, 1], and is never a single point."""
-    count, hits = len(values), int(np.sum(values))
-    half = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
-    return [
-        min(max((hits + _Z**2 / 2 + side) / (count + _Z**2), 0.0), 1.0) for side in (-half, half)
-    ]
-
-
-def estimate(values: Any, is_share: bool) -> JsonObject:
-    """A mean and its interval, which for a number stays within the values seen."""
+def estimate(values: Values, is_share: bool) -> JsonObject:
+    """Return a mean with its 95% interval: Wilson's for a share, and else Student's."""
     interval = share_interval(values) if is_share else mean_interval(values)
-    if interval and not is_share:
-        interval = np.clip(interval, np.min(values), np.max(values)).tolist()
     return {"mean": float(np.mean(values)), "ci95": interval}
 
 
