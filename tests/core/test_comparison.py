@@ -113,6 +113,36 @@ def test_groups_by_name_and_folders_whose_names_look_like_groups(tmp_path, monke
     assert group["ci95"][0] < -2 and group["ci95"][1] > 6
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({name: 5} for name in ("options", "digests", "wrappers", "env_id", "record")),
+        {"options": [1]},
+        {"digests": {"the file of the option a": 5}},
+        {"wrappers": [["a/b", 5]]},
+    ],
+)
+def test_wrongly_typed_settings_are_named(tmp_path, settings):
+    runs = [stored(tmp_path / "a", [1, 2]), stored(tmp_path / "b", [1, 2], **settings)]
+    with pytest.raises(envcore.DataError, match=f"is damaged .its {next(iter(settings))} is"):
+        envcore.compare(runs)
+
+
+@pytest.mark.posix
+def test_an_unknown_user_or_a_loop_of_links_gets_one_message(tmp_path):
+    (loop := tmp_path / "loop").symlink_to(loop)
+    good = stored(tmp_path / "a", [1, 2])
+    for path, message in (("~nosuchuser/x", "home folder"), (loop / "x", "form a loop")):
+        for use in (
+            lambda path: envcore.compare([good, path]),
+            lambda path: envcore.compare([good, f"group={good},{path}"]),
+            lambda path: envcore.evaluate("CartPole-v1", out=path),
+            lambda path: envcore.evaluate("CartPole-v1", f"{path}.py:make"),
+        ):
+            with pytest.raises(envcore.EnvcoreError, match=message):
+                use(path)
+
+
 def test_names_stay_text(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = ["=SUM(A1)", "<script>a_b&50%\\input{x}"]

@@ -5,13 +5,13 @@ import contextlib
 import json
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 from envcore._host.aliases import OptionDict
 from envcore.cli.compare import show_comparison
 from envcore.cli.output import foreign_output
 from envcore.cli.values import parse_pairs, parse_wrapper
 from envcore.errors import OptionError, SimulatorError
+from envcore.toolkit.atomic import user_path
 from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 _PASSED_ON = (
@@ -123,7 +123,7 @@ def _sweep(args: argparse.Namespace, arguments: OptionDict) -> None:
     axes = [parse_axis(text) for text in args.sweep]
     if args.out is None or args.video:
         raise OptionError("--sweep needs --out DIR, and films with --videos N, not --video.")
-    out = Path(args.out).expanduser()
+    out = user_path(args.out)
     with _running_envs():
         for name, result in run_sweep(args.id, axes, out, **arguments):
             counts = f"{name}: {len(result.episodes)} episodes, {result.reused} reused."

@@ -16,6 +16,8 @@ from os import fsdecode, fsencode
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from envcore.toolkit.atomic import user_path
+
 __path__: list[str] = []  # which lets Python import submodules of a plain module
 
 _loaded_by_run: ContextVar[dict[str, ModuleType]] = ContextVar("loaded_by_run")
@@ -25,7 +27,7 @@ _namesakes: dict[Path, dict[str, ModuleType]] = {}  # by folder: siblings named 
 
 def import_file(path: Path) -> ModuleType:
     """Import a file afresh, unless this run already has. The modules beside it are found first."""
-    path = path.expanduser().resolve(strict=True)
+    path = user_path(path).resolve(strict=True)
     name = f"{__name__}.file_{fsencode(path).hex()}"
     loaded = _loaded_by_run.get({})
     if name not in loaded:

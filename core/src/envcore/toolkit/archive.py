@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from envcore._host.aliases import Json, JsonObject, NumpyArray
 from envcore.errors import DataError, summarize
-from envcore.toolkit.atomic import PathLike, atomic_file
+from envcore.toolkit.atomic import PathLike, atomic_file, user_path
 
 __all__ = ["load_archive", "require_version", "save_archive"]
 
@@ -71,7 +70,7 @@ def load_archive(
         DataError: It is missing, damaged, of another kind, or too new.
     """
     try:
-        with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        with user_path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = dict(archive)
         found_kind = arrays.pop("format").item()
         version = arrays.pop("format_version").item()

@@ -1,6 +1,7 @@
 """Files and folders that appear whole or not at all."""
 
 import contextlib
+import errno
 import os
 import secrets
 import shutil
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
-from envcore.errors import EnvcoreError, OutputError
+from envcore.errors import EnvcoreError, OptionError, OutputError
 
 __all__ = [
     "PathLike",
@@ -17,10 +18,36 @@ __all__ = [
     "atomic_folder",
     "check_writable",
     "reporting_write_errors",
+    "user_path",
     "write_text",
 ]
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def user_path(path: PathLike) -> Path:
+    """Return a path that a user gave, with its `~` expanded.
+
+    Args:
+        path: It need not exist.
+
+    Raises:
+        OptionError: It names the home of no user, or its links form a loop.
+    """
+    try:
+        expanded = Path(path).expanduser()
+    except RuntimeError:
+        raise OptionError(
+            f"Cannot find the home folder that {path} begins with. Write the whole path."
+        ) from None
+    try:
+        expanded.stat()
+    except ValueError as error:
+        raise OptionError(f"{path!r} is no path ({error}). Give another.") from None
+    except OSError as error:  # any other is for the caller to explain
+        if error.errno == errno.ELOOP:
+            raise OptionError(f"The links of {path} form a loop. Mend or remove them.") from None
+    return expanded
 
 
 @contextlib.contextmanager
@@ -46,7 +73,7 @@ def reporting_write_errors(path: PathLike) -> Iterator[None]:
 
 def _draft_beside(path: PathLike) -> tuple[Path, Path]:
     """Return a path with its links resolved, and a hidden name beside it for a draft."""
-    target = Path(path).expanduser().resolve()
+    target = user_path(path).resolve()
     return target, target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import zmq
 
 from envcore import OptionError
+from envcore.toolkit.atomic import user_path
 from envcore_carla.errors import AddressError
 
 HAS_SOCKET_FILES = hasattr(socket, "AF_UNIX")  # not on Windows
@@ -42,7 +43,7 @@ class Address:
                     "This system has no socket files, so port and comm_dir cannot be used. Give "
                     'endpoint="tcp://5555" (for a batch, endpoints), and the simulator the same.'
                 )
-            self.path = Path(endpoint[6:]).expanduser().absolute()
+            self.path = user_path(endpoint[6:]).absolute()
             self.text = f"ipc://{self.path}"
             self._short_path()
         else:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from envcore import DataError, OptionError
 from envcore.toolkit.aliases import Info, OptionDict, Unchecked
+from envcore.toolkit.atomic import user_path
 
 _LARGEST_FILE = 2**20
 
@@ -51,7 +52,7 @@ CARL_MODEL = {
 def fields_of(given: Unchecked) -> OptionDict:
     """Read a user's config as a dict. A file's jsonpickle values are never decoded into objects."""
     if isinstance(given, str | os.PathLike):
-        given = _read(Path(given).expanduser())
+        given = _read(user_path(given))
     if not isinstance(given, Mapping):
         return dict(getattr(given, "__dict__", {}))
     fields = given.get("py/state", given)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from envcore import OptionError, SetupError, WaitTimeoutError
 from envcore.options import require_positive
-from envcore.toolkit.atomic import atomic_folder, reporting_write_errors
+from envcore.toolkit.atomic import atomic_folder, reporting_write_errors, user_path
 from envcore.toolkit.cache import cache_folder
 from envcore.toolkit.locks import claim
 from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
@@ -34,7 +34,7 @@ def assets_for(task_name: str) -> Path | None:
     if robot is None:
         return None
     if chosen := os.environ.get(VARIABLE):
-        folder = Path(chosen).expanduser().resolve()
+        folder = user_path(chosen).resolve()
         if not (folder / robot).is_dir():
             raise SetupError(
                 f"{VARIABLE} is {chosen}, which has no folder {robot}. Point it at a copy of "

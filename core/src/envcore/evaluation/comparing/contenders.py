@@ -14,7 +14,7 @@ from envcore._host.aliases import JsonObject, NumpyArray
 from envcore.errors import DataError, OptionError, summarize
 from envcore.evaluation.storing.stored_run import LOG, SUMMARY, read_rows, read_settings
 from envcore.toolkit.archive import require_version
-from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.atomic import PathLike, user_path
 
 SWEEP, SWEEP_VERSION = "sweep.json", 1
 Dirs: TypeAlias = Iterable[PathLike] | Mapping[str, PathLike | Sequence[PathLike]]
@@ -70,14 +70,14 @@ def _named(dirs: Dirs) -> Iterator[tuple[str, list[Path], Collection[str]]]:
         if isinstance(item, str) and "=" in item and not _is_folder(item):
             name, _, listed = item.partition("=")
             yield _group(name, _split_folders(listed))
-        elif _is_folder(item) and Path(item, SWEEP).expanduser().is_file():
-            yield from _points_of(Path(item).expanduser())
+        elif _is_folder(item) and (user_path(item) / SWEEP).is_file():
+            yield from _points_of(user_path(item))
         else:
             yield _group(os.fspath(item), [item])
 
 
 def _group(name: str, given: Sequence[PathLike]) -> tuple[str, list[Path], Collection[str]]:
-    paths = [Path(path).expanduser() for path in given]
+    paths = [user_path(path) for path in given]
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise OptionError(f"The group {name!r} must list one or more folders, each once.")
     return name, paths, ()
@@ -109,7 +109,7 @@ def _points_of(folder: Path) -> list[tuple[str, list[Path], Collection[str]]]:
 
 
 def _read_run(path: Path, wanted: Collection[str]) -> Run:
-    if not (_is_folder(path) and (path / LOG).is_file()):
+    if not (_is_folder(path) and os.path.isfile(path / LOG)):  # noqa: PTH113
         raise DataError(f"{path} is no run's folder: it has no {LOG}. Give what --out named.")
     settings, seeds, names = read_settings(path), [], set[str]()
     values: dict[str, list[Any]] = defaultdict(list)

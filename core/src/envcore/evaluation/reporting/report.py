@@ -15,7 +15,7 @@ from envcore.evaluation.reporting.page import element, page, side_by_side, table
 from envcore.evaluation.reporting.plots import histogram
 from envcore.evaluation.running.scores import Row
 from envcore.evaluation.storing.summary import metric_rows, ranked, remarks
-from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.atomic import PathLike, user_path
 
 _EXTREMES = 5
 _EMBEDDED_BYTES = 16 * 2**20  # of all videos, so that the page can still be mailed
@@ -46,7 +46,7 @@ def _flattened(values: Mapping[str, Any], prefixed: bool = True) -> Iterator[tup
 
 def _videos(rows: Sequence[Row], folder: Path, extra: PathLike | None) -> Iterator[str]:
     """Yield a figure for each video. The worst episodes are embedded first, while they fit."""
-    found = [] if extra is None else [(rows[0], Path(extra).expanduser())]
+    found = [] if extra is None else [(rows[0], user_path(extra))]
     files = {file.name for file in folder.glob("seed-*.mp4")}
     for row in ranked(rows)[::-1] if files else ():
         names = (f"seed-{row['seed']}{ending}.mp4" for ending in ("", "-rerun"))

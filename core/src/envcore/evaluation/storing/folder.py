@@ -21,7 +21,13 @@ from envcore.evaluation.storing.stored_run import (
     SUMMARY,
 )
 from envcore.evaluation.storing.summary import ORIGINAL_REWARD, hook_wrappers
-from envcore.toolkit.atomic import PathLike, atomic_file, reporting_write_errors, write_text
+from envcore.toolkit.atomic import (
+    PathLike,
+    atomic_file,
+    reporting_write_errors,
+    user_path,
+    write_text,
+)
 from envcore.toolkit.locks import claim
 
 
@@ -40,7 +46,7 @@ class RunFolder:
     def __init__(
         self, path: PathLike, settings: JsonObject, seeds: range, identity: Identity
     ) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self._settings, self._seeds, self._identity = settings, seeds, identity
         self._log, self._begun = self.path / LOG, False
         self.rows: list[Row] = []

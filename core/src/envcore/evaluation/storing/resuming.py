@@ -6,7 +6,6 @@ from pathlib import Path
 
 from envcore._host.aliases import JsonObject
 from envcore._host.registry import REGISTRY
-from envcore.api import paired_wrappers
 from envcore.catalog import Change
 from envcore.errors import DataError
 from envcore.evaluation.storing.identity import CODE, MODULE, Identity
@@ -21,7 +20,9 @@ def changes_since(stored: JsonObject) -> Iterator[Change]:
     if stored["format_version"] > 1:
         return
     env_id, env_options = stored.get("env_id", ""), stored.get("options") or {}
-    for name, options in [(env_id, env_options), *paired_wrappers(stored.get("wrappers") or [])]:
+    wrappers = stored.get("wrappers", [])
+    for one in [[env_id, env_options], *(wrappers if isinstance(wrappers, list) else [wrappers])]:
+        name, options = one if isinstance(one, list) else (one, {})
         for plugin in REGISTRY.working():
             if str(name).startswith(f"{plugin.name}/"):
                 asked = {

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from types import UnionType
 
 from envcore._host.aliases import Json, JsonObject
 from envcore.errors import DataError
@@ -19,6 +20,14 @@ _NUMBERS, _COUNTS, _FLAGS = (
     {"seed": 0, "length": 1},
     ("success", "diverged"),
 )
+_TYPES: dict[str, type | UnionType] = {
+    **dict.fromkeys(("env_id", "reward"), str),
+    **dict.fromkeys(("seed", "obs_steps", "action_steps", "latency_steps"), int),
+    **dict.fromkeys(("options", "policy_options", "digests", "files"), dict),
+    **dict.fromkeys(("record", "unidentified"), list),
+    "wrappers": list | str | dict,
+    "max_steps": int | None,
+}
 
 
 def read_settings(folder: Path) -> JsonObject:
@@ -26,10 +35,28 @@ def read_settings(folder: Path) -> JsonObject:
     file = folder / SETTINGS
     try:
         stored = dict(json.loads(file.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, RecursionError) as error:
         raise DataError(f"{file} is damaged ({error}). {FRESH}") from error
     require_version(stored.get("format_version"), FORMAT_VERSION, file)
+    if wrong := next(_wrongly_typed(stored), None):
+        raise DataError(f"{file} is damaged (its {wrong} is {stored[wrong]!r:.40}). {FRESH}")
     return {**LATER_DEFAULTS, "reward": "reward", **stored}
+
+
+def _wrongly_typed(stored: JsonObject) -> Iterator[str]:
+    """Name the settings whose values no release writes."""
+    for name, kind in _TYPES.items():
+        if name in stored and not isinstance(stored[name], kind):
+            yield name
+    for name in ("digests", "files"):
+        if not all(isinstance(one, str) for one in stored.get(name, {}).values()):
+            yield name
+    for wrapper in stored.get("wrappers", ()) if isinstance(stored.get("wrappers"), list) else ():
+        match wrapper:
+            case str() | dict() | [str() | dict(), dict()]:  # a dict describes a partial
+                pass
+            case _:
+                yield "wrappers"
 
 
 def read_rows(folder: Path) -> Iterator[tuple[Row | None, bytes]]:

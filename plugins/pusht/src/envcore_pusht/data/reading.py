@@ -4,14 +4,13 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from envcore import DataError, OptionError
 from envcore.options import require_int
 from envcore.toolkit.aliases import OptionDict, OptionMap
-from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.atomic import PathLike, user_path
 from envcore_pusht.data import layout
 from envcore_pusht.data.mark import SETTINGS, Mark, checked_settings, read_mark
 from envcore_pusht.data.store import REMEDY, open_store
@@ -62,7 +61,7 @@ class Demos:
     def __init__(
         self, path: PathLike, images: bool = False, may_be_unfinished: bool = False
     ) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self.store = self._store = open_store(self.path)
         self.attributes = self._store.attributes()
         self.mark = read_mark(self.attributes, self.path)

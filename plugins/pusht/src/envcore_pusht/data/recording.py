@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from envcore import DataError, OutputError
 from envcore.toolkit.aliases import OptionDict, OptionMap
-from envcore.toolkit.atomic import PathLike, atomic_folder, reporting_write_errors
+from envcore.toolkit.atomic import PathLike, atomic_folder, reporting_write_errors, user_path
 from envcore_pusht.data import layout, writing
 from envcore_pusht.data.collecting import episode_rows
 from envcore_pusht.data.files import GROUP_FILES
@@ -39,7 +38,7 @@ class Recorder:
         options: OptionMap | None = None,
         size: int | None = None,
     ) -> None:
-        self.path, given = Path(path).expanduser().resolve(), checked_settings(options or {})
+        self.path, given = user_path(path).resolve(), checked_settings(options or {})
         size = size if size is None else require_side("size", size)
         self._lock = writing.lock_store(self.path)
         try:

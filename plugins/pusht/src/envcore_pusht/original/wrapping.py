@@ -1,12 +1,11 @@
 """VQ-BeT's normaliser, and what its wrappers have in common."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from envcore.toolkit.aliases import Action, AnyArray, Info, Observation, Unchecked
-from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.atomic import PathLike, user_path
 from envcore_pusht.data import normalizer
 from envcore_pusht.original.gym_base import Wrapper
 from envcore_pusht.task.array_types import Array
@@ -21,7 +20,7 @@ class Normalizer:
     def __init__(
         self, data_directory: PathLike, device: Any = "cuda", onehot_goals: bool = False
     ) -> None:
-        named = Path(data_directory).expanduser() / _STORE
+        named = user_path(data_directory) / _STORE
         ranges = normalizer.Normalizer.from_demos(named if named.exists() else data_directory)
         self.observations_stats = {"min": ranges.min, "max": ranges.max}
 
