@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -107,6 +108,51 @@ def test_overwritten_weights_are_refused_by_name(tmp_path, named_by):
     np.save(weights, 2.0)
     with pytest.raises(envcore.DataError, match=f"{weights} .* has changed"):
         again(episodes=4)
+
+
+def served(envs, noise=0.0):
+    """Its gain comes from where no digest looks, as a server's weights do."""
+    return lambda obs: (
+        float(os.environ["SERVED_GAIN"]) * obs[:, 2:] + noise * np.random.normal(size=(len(obs), 1))
+    )
+
+
+def unseeded(envs):
+    return lambda obs: np.random.default_rng().normal(size=(len(obs), 1))
+
+
+@pytest.mark.parametrize("limit", [3, 40])
+def test_a_policy_that_changes_unseen_is_caught_by_its_answers(tmp_path, monkeypatch, limit):
+    again = functools.partial(scored, served, out=tmp_path, options={"max_episode_steps": limit})
+    monkeypatch.setenv("SERVED_GAIN", "0.5")
+    assert again().summary["policy_warning"] is None
+    monkeypatch.setenv("SERVED_GAIN", "0.501")
+    with pytest.warns(UserWarning, match="has changed, or it samples"):
+        assert again(num_envs=1).reused == 2
+    assert "has changed" in json.loads((tmp_path / "summary.json").read_text())["policy_warning"]
+    assert "has changed" in (tmp_path / "report.html").read_text()
+    monkeypatch.delenv("SERVED_GAIN")
+    with pytest.warns(UserWarning, match="could not be checked.*SERVED_GAIN"):
+        assert again().reused == 2
+    monkeypatch.setenv("SERVED_GAIN", "0.5")
+    assert again().summary["policy_warning"] is None  # the rows are still of one policy
+    for gain in ("2", "0.5"):  # and now they are of two, for good
+        monkeypatch.setenv("SERVED_GAIN", gain)
+        with pytest.warns(UserWarning, match="has changed"):
+            assert again(episodes=3).summary["policy_warning"]
+    with pytest.warns(UserWarning, match="two policies' episodes"):
+        envcore.compare([tmp_path, tmp_path])
+
+
+def test_only_an_unseeded_sampler_raises_the_alarm(tmp_path, monkeypatch, recwarn):
+    monkeypatch.setenv("SERVED_GAIN", "0.5")
+    for index, num_envs in enumerate((3, 1, 16, 2)):
+        keywords = {"policy_options": {"noise": 1.0}, "episodes": 4 + index, "num_envs": num_envs}
+        assert scored(served, out=tmp_path / "a", **keywords).summary["policy_warning"] is None
+    assert not recwarn
+    scored(unseeded, out=tmp_path / "b")
+    with pytest.warns(UserWarning, match="samples"):
+        scored(unseeded, out=tmp_path / "b")
 
 
 def test_weights_that_change_between_batches_stop_the_run(tmp_path):

@@ -19,6 +19,8 @@ from envcore.evaluation.reporting.report import report_html
 from envcore.evaluation.running.cluster import run_on_ray
 from envcore.evaluation.running.generators import seeded_generators
 from envcore.evaluation.running.loading import load_factory
+from envcore.evaluation.running.random_policy import random_policy
+from envcore.evaluation.running.recheck import doubt_about
 from envcore.evaluation.running.rollout import Ended, Rollout, Row
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing.folder import RunFolder, video_name
@@ -132,6 +134,7 @@ def evaluate(
         if out is not None:
             identity = Identity(settings, factory)
             folder = stack.enter_context(RunFolder(out, settings.to_json(), seeds, identity))
+            _recheck_policy(settings, factory, folder)
         rows = {row["seed"]: row for row in folder.rows} if folder else {}
         reused, films = len(rows), _films(seeds[:videos], seeds[0], video, folder, rows)
         spoken_for = {*rows, *films}
@@ -151,6 +154,8 @@ def evaluate(
         with progress_bar(len(seeds), "episode", progress, reused) as bar:
             for ended in stack.enter_context(contextlib.closing(batches())):
                 new = [row for row in ended.rows if row["seed"] not in rows]
+                if folder and ended.first_answers:
+                    folder.keep_first_answers(ended.first_answers)
                 if folder and new:
                     folder.append(new, ended.unscaled)
                 rows.update((row["seed"], row) for row in new)
@@ -158,7 +163,9 @@ def evaluate(
                 reward = ORIGINAL_REWARD if ended.unscaled and new else reward
                 bar.update(len(new))
         ordered = [rows[one] for one in seeds]
-        summary = summarize_run(settings.to_json(), ordered, reward)
+        summary = summarize_run(
+            settings.to_json(), ordered, reward, folder.policy_warning if folder else None
+        )
         if folder:
             folder.finish(summary, ordered)
             if videos:
@@ -167,6 +174,25 @@ def evaluate(
                 )
             folder.publish(REPORT, report_html(summary, ordered, folder.path, video))
     return Evaluation(ordered, summary, timed_steps / seconds if timed_steps else 0.0, reused)
+
+
+def _recheck_policy(settings: Settings, factory: PolicyFactory, folder: RunFolder) -> None:
+    """Warn, and mark the folder, if the policy does not answer as it did for the stored rows."""
+    if (
+        folder.first_answers
+        and factory is not random_policy
+        and not _never_repeats(settings.env_id)
+    ):
+        doubt = doubt_about(settings, factory, folder.first_answers)
+        folder.policy_warning = doubt or folder.policy_warning
+    if folder.policy_warning:
+        warnings.warn(f"{folder.path}: {folder.policy_warning}", stacklevel=3)
+
+
+def _never_repeats(env_id: str) -> bool:
+    with contextlib.suppress(ImportError, gymnasium.error.Error):  # making the env says more
+        return find_spec(env_id).nondeterministic
+    return False
 
 
 def _films(

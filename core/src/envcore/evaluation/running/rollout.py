@@ -15,6 +15,7 @@ from envcore.errors import (
     RefusedActionError,
     SimulatorError,
 )
+from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.faults import ENV_NOTE, explain, name_seeds
 from envcore.evaluation.running.generators import branch_generators, seed_generators
 from envcore.evaluation.running.history import History
@@ -33,13 +34,15 @@ class Ended(NamedTuple):
     """Episodes that have just ended, with the steps taken and the time spent since the last ones.
 
     Steps and time leave out a batch's first step, which may compile. `unscaled` says whether the
-    rows hold the env's `original_reward` in place of a wrapper's reward.
+    rows hold the env's `original_reward` in place of a wrapper's reward. The first that a batch
+    yields has its policy's `first_answers`.
     """
 
     rows: list[Row]
     unscaled: bool
     steps: int
     seconds: float
+    first_answers: FirstAnswers | None = None
 
 
 class Rollout:
@@ -70,14 +73,23 @@ class Rollout:
             self.envs.close()
             raise
         self._is_warm = False
+        self._answers: FirstAnswers | None = FirstAnswers(first_seed, 0, num_envs, draws)
 
     def run(
         self,
         seeds: Iterable[int],
         on_frame: Callable[[Any], None] | None = None,
         attempts: int = ATTEMPTS,
+        only_first_answers: bool = False,
     ) -> Iterator[Ended]:
-        """Yield episodes as they end. `on_frame` gets the first env's frames."""
+        """Yield episodes as they end.
+
+        Args:
+            seeds: One for each episode.
+            on_frame: Gets the first env's frames.
+            attempts: How often a seed is tried if the simulator fails.
+            only_first_answers: Also yield as soon as those are known, if no episode has ended.
+        """
         settings, count = self._settings, self.envs.num_envs
         self._queue, self._on_frame = SeedQueue(seeds, count, attempts), on_frame
         space = self.envs.single_observation_space
@@ -88,7 +100,9 @@ class Rollout:
         self._steps, self._since = 0, time.perf_counter()
         may_start = True
         while not may_start or self._start():
-            chunk = self._policy.act(self._history.view())
+            chunk = self._ask_policy()
+            if only_first_answers and self._answers and self._answers.is_full:
+                yield self._finish()
             may_start = bool(self._down.any())
             for step in range(settings.action_steps):
                 if step and self._must_reset.any():
@@ -100,6 +114,16 @@ class Rollout:
                     self._since = time.perf_counter()
                     if not self._active.any():
                         break
+
+    def _ask_policy(self) -> Action:
+        """Get the next actions, and keep a fingerprint of the first few."""
+        obs, answers = self._history.view(), self._answers
+        if answers is None or answers.is_full:
+            return self._policy.act(obs)
+        answers.episodes = answers.episodes or int(self._active.sum())
+        checksum = answers.checksum(obs)
+        answers.add(checksum, actions := self._policy.act(obs))
+        return actions
 
     def _start(self) -> bool:
         """Begin episodes on the envs that are free. Returns whether any is running."""
@@ -216,7 +240,8 @@ class Rollout:
         if len(envs):
             self._policy.retire(envs)
         steps, self._steps = self._steps, 0
-        return Ended(rows, self._scores.unscaled, steps, time.perf_counter() - self._since)
+        answers, self._answers = self._answers, None
+        return Ended(rows, self._scores.unscaled, steps, time.perf_counter() - self._since, answers)
 
     def __enter__(self) -> Self:
         return self

@@ -8,6 +8,7 @@ from typing import Self
 
 from envcore._host.aliases import JsonObject
 from envcore.errors import DataError, OutputError
+from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.scores import Row
 from envcore.evaluation.storing import stored_run
 from envcore.evaluation.storing.identity import Identity
@@ -41,6 +42,9 @@ class RunFolder:
 
     `rows` are the episodes that it held when it was opened. `reward` names what they add up: the
     env's `reward`, or the `original_reward` in its info. Nothing is written before `begin`.
+
+    `first_answers` are those of the policy that began the folder; earlier releases kept none.
+    `policy_warning` says why its rows may be of more than one policy.
     """
 
     def __init__(
@@ -52,6 +56,8 @@ class RunFolder:
         self.rows: list[Row] = []
         self.reward, self._unverified, self._has_format_1_rows = "reward", False, False
         self._whole_bytes, self._line_end = 0, ""
+        self.first_answers: FirstAnswers | None = None
+        self.policy_warning: str | None = None
         with reporting_write_errors(path):
             self._require_room()
             self.path.mkdir(parents=True, exist_ok=True)
@@ -80,11 +86,19 @@ class RunFolder:
             self._line_end = "" if line.endswith(b"\n") else "\n"
             self.rows += [row] if row else []
         self._has_format_1_rows = bool(self.rows) and stored["format_version"] == 1
+        if self.rows:
+            self.first_answers = stored_run.first_answers_in(self.path, stored)
+            self.policy_warning = stored.get("policy_warning")
         if any(row["seed"] not in self._seeds for row in self.rows):
             raise DataError(
                 f"{self.path} holds a run with other settings: it has more than "
                 f"{len(self._seeds)} episodes. Ask for at least as many. {FRESH}"
             )
+
+    def keep_first_answers(self, answers: FirstAnswers) -> None:
+        """Store these with the next rows, if they are the folder's first."""
+        if not self._whole_bytes and self.first_answers is None:
+            self.first_answers, self._begun = answers, False
 
     def begin(self, unscaled: bool = False) -> None:
         """Write the settings, before the first video or row.
@@ -111,6 +125,8 @@ class RunFolder:
             "hook_wrappers": hook_wrappers(),
             **self._identity.to_json(),
             "unverified": self._unverified,
+            "first_answers": self.first_answers and vars(self.first_answers),
+            "policy_warning": self.policy_warning,
         }
         write_text(self.path / SETTINGS, json.dumps(stored, indent=2) + "\n")
         self._begun = True

@@ -8,8 +8,10 @@ from types import UnionType
 
 from envcore._host.aliases import Json, JsonObject
 from envcore.errors import DataError
+from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.scores import Row
 from envcore.evaluation.running.settings import LATER_DEFAULTS
+from envcore.options import require_int
 from envcore.toolkit.archive import require_version
 
 FORMAT_VERSION = 2
@@ -27,6 +29,7 @@ _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("record", "unidentified"), list),
     "wrappers": list | str | dict,
     "max_steps": int | None,
+    "policy_warning": str | None,
 }
 
 
@@ -57,6 +60,20 @@ def _wrongly_typed(stored: JsonObject) -> Iterator[str]:
                 pass
             case _:
                 yield "wrappers"
+
+
+def first_answers_in(folder: Path, stored: JsonObject) -> FirstAnswers | None:
+    """Return the policy's first answers from a folder's settings, if they have them."""
+    if stored.get("first_answers") is None:
+        return None
+    try:
+        answers = FirstAnswers(**stored["first_answers"])
+        answers.calls = [(int(seen), float(a), float(b)) for seen, a, b in answers.calls]
+        require_int("first_seed", answers.first_seed, 0)
+        require_int("episodes", answers.episodes, 1, require_int("num_envs", answers.num_envs, 1))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{folder / SETTINGS} is damaged ({error}). {FRESH}") from error
+    return answers
 
 
 def read_rows(folder: Path) -> Iterator[tuple[Row | None, bytes]]:

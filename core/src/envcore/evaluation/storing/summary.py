@@ -25,7 +25,12 @@ def estimate(values: Values, is_share: bool) -> JsonObject:
     return {"mean": float(np.mean(values)), "ci95": interval}
 
 
-def summarize_run(settings: JsonObject, rows: Sequence[Row], reward: str = "reward") -> JsonObject:
+def summarize_run(
+    settings: JsonObject,
+    rows: Sequence[Row],
+    reward: str = "reward",
+    policy_warning: str | None = None,
+) -> JsonObject:
     """Build the content of `summary.json`."""
     recorded = [column for key in settings.get("record", ()) for column in recorded_columns(key)]
     metrics = {
@@ -39,6 +44,7 @@ def summarize_run(settings: JsonObject, rows: Sequence[Row], reward: str = "rewa
         "episodes": len(rows),
         "diverged": sum(row.get("diverged", False) for row in rows),
         "reward": reward,
+        "policy_warning": policy_warning,
         "metrics": metrics,
         "hook_wrappers": hook_wrappers(),
         "versions": _versions(),
@@ -55,6 +61,8 @@ def remarks(summary: JsonObject) -> list[str]:
     found = []
     if summary["reward"] == ORIGINAL_REWARD:
         found.append("Rewards are the env's own (original_reward), not the wrapper's scaled ones.")
+    if summary.get("policy_warning"):
+        found.append(summary["policy_warning"])
     if summary["diverged"]:
         found.append(
             f"{summary['diverged']} of {summary['episodes']} episodes diverged, and count."
