@@ -255,6 +255,14 @@ def test_a_row_that_is_no_score_is_named(tmp_path, old, new, message):
             use()
 
 
+def test_resuming_removes_the_drafts_that_a_kill_left(tmp_path):
+    scored(out=tmp_path)
+    for name in (".seed-0.mp4.0a1b2c3d.part", "mine.part"):
+        (tmp_path / name).touch()
+    scored(out=tmp_path)
+    assert [path.name for path in tmp_path.glob("*.part")] == ["mine.part"]
+
+
 def test_a_log_as_an_editor_saves_it(tmp_path):
     envcore.evaluate("CartPole-v1", episodes=3, out=tmp_path)
     log = tmp_path / "episodes.jsonl"

@@ -29,7 +29,7 @@ from envcore.evaluation.storing.stored_run import REPORT
 from envcore.evaluation.storing.summary import ORIGINAL_REWARD, ranked, summarize_run
 from envcore.evaluation.user_files import each_file_once
 from envcore.options import require_int, require_positive
-from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.atomic import PathLike, remove_drafts
 from envcore.toolkit.progress import progress_bar
 from envcore.toolkit.video import check_video_path
 
@@ -134,6 +134,7 @@ def evaluate(
         if out is not None:
             identity = Identity(settings, factory)
             folder = stack.enter_context(RunFolder(out, settings.to_json(), seeds, identity))
+            remove_drafts(folder.path)
             _recheck_policy(settings, factory, folder)
         rows = {row["seed"]: row for row in folder.rows} if folder else {}
         reused, films = len(rows), _films(seeds[:videos], seeds[0], video, folder, rows)

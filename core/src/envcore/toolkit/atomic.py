@@ -77,6 +77,14 @@ def _draft_beside(path: PathLike) -> tuple[Path, Path]:
     return target, target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
 
 
+def remove_drafts(folder: Path) -> None:
+    """Delete the drafts that killed writers left in a folder. The caller must hold its lock."""
+    with reporting_write_errors(folder):
+        for draft in folder.glob(f".*.{'[0-9a-f]' * 8}.part"):
+            if draft.is_file():
+                draft.unlink()
+
+
 def check_writable(path: PathLike) -> None:
     """Fail now if `atomic_file` would, before the work that fills the file.
 
