@@ -48,7 +48,7 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Unchecked) -> Singl
     with _own_errors():
         env = gymnasium.make(env_id, max_episode_steps=limit, **options)
     _settle_limit(env, limit)
-    return _wrap_all(env, named)
+    return wrap_all(env, named)
 
 
 def make_vec(
@@ -86,7 +86,7 @@ def make_vec(
     with _own_errors():
         envs = gymnasium.make_vec(env_id, num_envs, **options)
     _settle_limit(envs, limit)
-    return _wrap_all(envs, named)
+    return wrap_all(envs, named)
 
 
 def _settle_limit(made: Any, explicit: int | None) -> None:
@@ -250,7 +250,12 @@ def _asks_for_single_envs(options: OptionMap) -> bool:
 
 
 def _takes_autoreset_mode(env_id: str, options: OptionMap) -> bool:
-    """Return whether these options make a plugin's own batch, which takes that option."""
+    """Return whether these options make an id's own batch, to which that option is passed."""
+    mode = options.get("vectorization_mode")
+    if getattr(mode, "value", mode) == "vector_entry_point" or (
+        mode is None and find_spec(env_id).entry_point is None
+    ):
+        return True
     return not _asks_for_single_envs(options) and any(
         info.vectorized and env_id in (info.id, info.id.rpartition("-v")[0])
         for plugin in REGISTRY.working()
@@ -282,7 +287,7 @@ def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, OptionDict]]:
     return pairs
 
 
-def _wrap_all(env: EnvT, named: list[tuple[Wrapper, OptionDict]]) -> EnvT:
+def wrap_all(env: EnvT, named: list[tuple[Wrapper, OptionDict]]) -> EnvT:
     """Apply each wrapper in turn. If one fails, close the env."""
     try:
         for name, options in named:

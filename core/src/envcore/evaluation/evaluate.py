@@ -1,6 +1,7 @@
 """Scores a policy on an env: `envcore.evaluate`, which ties the steps of a run together."""
 
 import contextlib
+import dataclasses
 import itertools
 import sys
 import warnings
@@ -134,6 +135,7 @@ def evaluate(
         if out is not None:
             identity = Identity(settings, factory)
             folder = stack.enter_context(RunFolder(out, settings.to_json(), seeds, identity))
+            settings = dataclasses.replace(settings, may_use_own_batch=folder.may_use_own_batch)
             remove_drafts(folder.path)
             _recheck_policy(settings, factory, folder)
         rows = {row["seed"]: row for row in folder.rows} if folder else {}

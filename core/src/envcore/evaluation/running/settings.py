@@ -12,16 +12,18 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from envcore._host.aliases import Batch, JsonObject, OptionDict, OptionMap, PolicyFactory, Unchecked
-from envcore.api import Wrapper, Wrappers, make_vec, paired_wrappers
+from envcore.api import Wrapper, Wrappers, make_vec, paired_wrappers, wrap_all
 from envcore.errors import EnvcoreError, OptionError
 from envcore.evaluation.digests import WatchedFiles
 from envcore.evaluation.running.faults import explain
 from envcore.evaluation.running.loading import load_wrapper
+from envcore.evaluation.running.outside_batch import own_batch
 from envcore.evaluation.user_files import file_of
 from envcore.options import require_int
 
 MOST_STEPS = 1000  # of obs_steps, action_steps and latency_steps
 _RESERVED_OPTIONS = ("autoreset_mode", "num_envs", "wrappers")
+_NO_SETTINGS = ("weights", "may_use_own_batch")
 # What a run of format 1 could not set.
 LATER_DEFAULTS: OptionDict = {"latency_steps": 0, "max_steps": None, "record": []}
 
@@ -31,6 +33,7 @@ class Settings:
     """The checked arguments of a run.
 
     `weights` is no setting. It travels with them, so that each worker can check those files.
+    Nor is `may_use_own_batch`: it is false for a run that began on an outside id's single envs.
     """
 
     env_id: str
@@ -45,6 +48,7 @@ class Settings:
     max_steps: int | None = None
     record: Sequence[str] = ()
     weights: WatchedFiles = dataclasses.field(default_factory=WatchedFiles)
+    may_use_own_batch: bool = True
 
     def __post_init__(self) -> None:
         checked: OptionDict = {
@@ -67,7 +71,7 @@ class Settings:
 
     def to_json(self) -> JsonObject:
         """Describe the settings as plain data, as a run folder stores them."""
-        fields = {name: value for name, value in vars(self).items() if name != "weights"}
+        fields = {name: value for name, value in vars(self).items() if name not in _NO_SETTINGS}
         plain: JsonObject = json.loads(
             json.dumps(fields, default=_describe, skipkeys=True),
             parse_constant=str,
@@ -83,10 +87,15 @@ class Settings:
         options = {**self.options, **({"render_mode": "rgb_array"} if draws else {})}
         seed = self.seed if first_seed is None else first_seed
         try:
+            wrappers = self.loaded_wrappers()
+            if (
+                own := own_batch(self.env_id, num_envs, options, self.may_use_own_batch)
+            ) is not None:
+                return wrap_all(own, wrappers)
             return make_vec(
                 self.env_id,
                 num_envs,
-                wrappers=self.loaded_wrappers(),
+                wrappers=wrappers,
                 autoreset_mode=AutoresetMode.DISABLED,
                 **options,
             )

@@ -58,6 +58,7 @@ class RunFolder:
         self._whole_bytes, self._line_end = 0, ""
         self.first_answers: FirstAnswers | None = None
         self.policy_warning: str | None = None
+        self.may_use_own_batch = True
         with reporting_write_errors(path):
             self._require_room()
             self.path.mkdir(parents=True, exist_ok=True)
@@ -89,6 +90,7 @@ class RunFolder:
         if self.rows:
             self.first_answers = stored_run.first_answers_in(self.path, stored)
             self.policy_warning = stored.get("policy_warning")
+            self.may_use_own_batch = bool(stored.get("may_use_own_batch"))
         if any(row["seed"] not in self._seeds for row in self.rows):
             raise DataError(
                 f"{self.path} holds a run with other settings: it has more than "
@@ -127,6 +129,7 @@ class RunFolder:
             "unverified": self._unverified,
             "first_answers": self.first_answers and vars(self.first_answers),
             "policy_warning": self.policy_warning,
+            "may_use_own_batch": self.may_use_own_batch,
         }
         write_text(self.path / SETTINGS, json.dumps(stored, indent=2) + "\n")
         self._begun = True
