@@ -70,6 +70,37 @@ def test_normalised_rewards_are_not_what_is_scored(tmp_path):
         envcore.evaluate("Pendulum-v1", **keywords)
 
 
+def damping(envs):
+    return lambda obs: -obs[:, 2:]
+
+
+def test_a_policy_is_scored_under_its_saved_statistics(tmp_path, recwarn):
+    name, file = "baselines_norm/normalize", tmp_path / "stats.npz"
+    trained = envcore.make_vec("Pendulum-v1", 4, wrappers=[(name, {"clip_obs": 1})])
+    trained.reset(seed=0)
+    for _ in range(50):
+        trained.step(np.ones((4, 1), "f"))
+    trained.save(file)
+    env, total = trained.twin(envcore.make("Pendulum-v1")), 0
+    obs, _ = env.reset(seed=2)
+    for _ in range(200):
+        obs, *_, info = env.step(-obs[2:])
+        total += info["original_reward"]
+
+    def scored(**options):
+        result = envcore.evaluate("Pendulum-v1", damping, episodes=3, wrappers=[(name, options)])
+        return result.episodes[2]["return"]
+
+    assert scored(stats=file) == pytest.approx(total, rel=1e-9)
+    assert scored(stats=file, training=True) != pytest.approx(total, rel=1e-6)
+    assert scored(stats=file, clip_obs=0.1) != pytest.approx(total, rel=1e-6)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="stats=FILE"):
+        scored()
+    with pytest.raises(envcore.DataError, match="absent"):
+        scored(stats=tmp_path / "absent.npz")
+
+
 def torch_noise(envs, scale=1.0):
     return lambda obs: scale * torch.randn(envs.num_envs, 1)
 

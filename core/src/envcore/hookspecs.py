@@ -22,6 +22,7 @@ from envcore.catalog import Catalog, Change, Finding, KitSetup
 __all__ = [
     "AnyEnv",
     "ChoosesTimeLimit",
+    "WarnsOfScoring",
     "describe",
     "describe_change",
     "describe_options",
@@ -114,3 +115,11 @@ class ChoosesTimeLimit(Protocol):
         Args:
             explicit: The user's `max_episode_steps`: `None` if they gave none, -1 for no limit.
         """
+
+
+@runtime_checkable
+class WarnsOfScoring(Protocol):
+    """A wrapper that may be unfit for scoring a policy. A run asks it as soon as it is made."""
+
+    def scoring_warning(self) -> str | None:
+        """Say what would make the scores misleading, with the remedy, or return `None`."""

@@ -154,8 +154,12 @@ def evaluate(
                     yield from rollout.run(itertools.chain([first], rest))
 
         timed_steps, seconds, reward = 0, 0.0, folder.reward if folder else "reward"
+        warned: set[str] = set()
         with progress_bar(len(seeds), "episode", progress, reused) as bar:
             for ended in stack.enter_context(contextlib.closing(batches())):
+                for text in set(ended.warnings) - warned:
+                    warned.add(text)
+                    warnings.warn(text, stacklevel=2)
                 new = [row for row in ended.rows if row["seed"] not in rows]
                 if folder and ended.first_answers:
                     folder.keep_first_answers(ended.first_answers)

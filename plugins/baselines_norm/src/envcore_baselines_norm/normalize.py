@@ -51,18 +51,31 @@ class Normalize(EitherWrapper):
         return object.__new__(chosen if cls is Normalize else cls)  # type: ignore[return-value]
 
     def __init__(
-        self, env: AnyEnv, *, training: bool = True, is_twin: bool = False, **options: Unchecked
+        self,
+        env: AnyEnv,
+        *,
+        training: bool | None = None,
+        stats: PathLike | None = None,
+        is_twin: bool = False,
+        **options: Unchecked,
     ) -> None:
-        checked = parse_options(Options, options, "baselines_norm/normalize", ["training"])
-        if isinstance(env, VectorEnv):
-            self._raw_space = env.single_observation_space
-            mode = autoreset_mode_of(env)
-            self._tracker = Tracker(
-                Scaler(self._raw_space, checked), env.num_envs, mode is AutoresetMode.NEXT_STEP
-            )
+        checked = parse_options(Options, options, "baselines_norm/normalize", ["training", "stats"])
+        self._raw_space = (
+            env.single_observation_space if isinstance(env, VectorEnv) else env.observation_space
+        )
+        training = stats is None if training is None else training
+        if stats is None:
+            scaler = Scaler(self._raw_space, checked)
+        elif isinstance(stats, str | os.PathLike):
+            scaler = storage.load(stats, self._raw_space, options)[0]
+            options = {**options, "stats": os.fspath(stats)}
         else:
-            self._raw_space = env.observation_space
-            self._tracker = Tracker(Scaler(self._raw_space, checked), 1, False)
+            raise OptionError(f"stats must be the path of a file that save wrote, not {stats!r}.")
+        if isinstance(env, VectorEnv):
+            is_next_step = autoreset_mode_of(env) is AutoresetMode.NEXT_STEP
+            self._tracker = Tracker(scaler, env.num_envs, is_next_step)
+        else:
+            self._tracker = Tracker(scaler, 1, False)
         # `is_twin` is in the spec, so that a twin that is rebuilt from it knows what it has lost.
         super().__init__(env, training=training, **options, **{"is_twin": True} if is_twin else {})
         self._is_twin, self._has_warned = is_twin, False
@@ -96,6 +109,15 @@ class Normalize(EitherWrapper):
         if return_stats is not None:
             wrapper.return_stats = return_stats
         return wrapper
+
+    def scoring_warning(self) -> str | None:
+        """Warn a run that observations are scaled by statistics which have counted nothing."""
+        if not any(stats.count < 1 for stats in self._scaler.obs_stats.values()):
+            return None
+        return (
+            "baselines_norm/normalize has no saved statistics, so a policy that was trained under "
+            "it sees other observations than it learned from. Give them: stats=FILE."
+        )
 
     def twin(self, env: AnyEnv) -> "Normalize":
         """Wrap another env so that it reads these statistics live, and never updates them."""

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from envcore import DataError, OptionError
-from envcore.toolkit.aliases import AnySpace
+from envcore.toolkit.aliases import AnySpace, OptionMap
 from envcore.toolkit.archive import load_archive, save_archive
 from envcore.toolkit.atomic import PathLike
 from envcore.toolkit.trees import to_numpy
@@ -30,15 +30,20 @@ def save(path: PathLike, tracker: Tracker) -> None:
     save_archive(path, FORMAT, FORMAT_VERSION, header, arrays)
 
 
-def load(path: PathLike, raw_space: AnySpace) -> tuple[Scaler, Any, Any]:
-    """Read a file. Return a scaler for this space, and the saved running returns and endings."""
+def load(
+    path: PathLike, raw_space: AnySpace, overrides: OptionMap | None = None
+) -> tuple[Scaler, Any, Any]:
+    """Read a file. Return a scaler for this space, and the saved running returns and endings.
+
+    `overrides` win over the file's options.
+    """
     header, arrays = load_archive(path, FORMAT, FORMAT_VERSION)
 
     def stats(name: str) -> SimpleNamespace:
         return SimpleNamespace(**{field: arrays[f"{name}_{field}"] for field in _FIELDS})
 
     try:
-        scaler = Scaler(raw_space, Options(**header["options"]))
+        scaler = Scaler(raw_space, Options(**{**header["options"], **(overrides or {})}))
         by_key = {key: stats(f"obs_{index}") for index, key in enumerate(header["keys"])}
         scaler.obs_stats = scaler.checked_obs_stats(by_key)
         scaler.return_stats = RunningStats.copy_of(stats("return"), ())

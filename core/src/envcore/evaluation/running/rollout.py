@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from gymnasium.vector import VectorWrapper
 from gymnasium.vector.utils import iterate
 
-from envcore._host.aliases import Action, Info, PolicyFactory
+from envcore._host.aliases import Action, Batch, Info, PolicyFactory
 from envcore.errors import (
     ActionError,
     EnvcoreError,
@@ -24,6 +25,7 @@ from envcore.evaluation.running.scores import Mask, Scores, flagged
 from envcore.evaluation.running.scores import Row as Row
 from envcore.evaluation.running.seed_queue import ATTEMPTS, SeedQueue
 from envcore.evaluation.running.settings import Settings
+from envcore.hookspecs import WarnsOfScoring
 from envcore.toolkit.trees import map_leaves, to_numpy
 
 FAILED = "simulator_failed"  # in an env's info: its episode was cut short, or cannot begin
@@ -35,7 +37,7 @@ class Ended(NamedTuple):
 
     Steps and time leave out a batch's first step, which may compile. `unscaled` says whether the
     rows hold the env's `original_reward` in place of a wrapper's reward. The first that a batch
-    yields has its policy's `first_answers`.
+    yields has its policy's `first_answers`. `warnings` are its wrappers'.
     """
 
     rows: list[Row]
@@ -43,6 +45,7 @@ class Ended(NamedTuple):
     steps: int
     seconds: float
     first_answers: FirstAnswers | None = None
+    warnings: Sequence[str] = ()
 
 
 class Rollout:
@@ -64,6 +67,7 @@ class Rollout:
         self._settings = settings
         self.envs: Any = settings.make_envs(num_envs, draws, first_seed)
         try:
+            self._warnings = list(_wrappers_warnings(self.envs))
             seed_generators(settings.seed)
             self._policy = CheckedPolicy(factory, self.envs, settings)
             settings.weights.require_unchanged()
@@ -241,13 +245,21 @@ class Rollout:
             self._policy.retire(envs)
         steps, self._steps = self._steps, 0
         answers, self._answers = self._answers, None
-        return Ended(rows, self._scores.unscaled, steps, time.perf_counter() - self._since, answers)
+        seconds = time.perf_counter() - self._since
+        return Ended(rows, self._scores.unscaled, steps, seconds, answers, self._warnings)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.envs.close()
+
+
+def _wrappers_warnings(envs: Batch) -> Iterator[str]:
+    while isinstance(envs, VectorWrapper):
+        if isinstance(envs, WarnsOfScoring) and (warning := envs.scoring_warning()):
+            yield warning
+        envs = envs.env
 
 
 def _fits(action: Action, space: Any) -> bool:
