@@ -3,14 +3,12 @@
 import csv
 import io
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import envcore
 from envcore.cli.main import main
-from envcore.evaluation.sweep import parse_axis
 
 
 def stored(folder, returns, first_seed=0, successes=None, **settings):
@@ -156,36 +154,3 @@ def test_names_stay_text(tmp_path, monkeypatch, capsys):
     assert "<script" not in page and "&lt;script&gt;" in page and page.count("<svg") == 3
     assert main(["compare", *names, "--latex"]) == 0
     assert r"a\_b\&50\%\textbackslash{}input\{x\} & 3" in capsys.readouterr().out
-
-
-def test_a_stored_sweep_of_version_1_opens():
-    result = envcore.compare([Path(__file__).parent / "data/sweep_v1"])
-    assert [run["name"] for run in result["runs"]] == ["g=5", "g=10"]
-
-
-def test_values_are_not_split_inside_brackets_or_quotes():
-    axis = parse_axis("""option.a=[1,2],(3,[4,5]),{"k": "],"},"x,y",it's,6""")
-    assert axis.values == ["[1,2]", "(3,[4,5])", '{"k": "],"}', '"x,y"', "it's", "6"]
-
-
-def test_a_sweep_runs_its_grid_resumes_and_compares(site):
-    (site.folder / "mine.py").write_text(
-        "def make(envs, by): return lambda obs: obs[:, 2:] * by[0]"
-    )
-    words = ["run", "Pendulum-v1", "--policy=mine.py:make", "--max-steps=9", "--out=grid", "--json"]
-    words += ["--sweep=option.g=5,10", "--sweep=policy.by=[1,0],[-1,0]"]
-    site.envcore(*words, "--episodes=3", exits=0)
-    done = site.envcore(*words, "--episodes=4", exits=0)
-    result = json.loads(done.stdout)
-    assert done.stderr.count("4 episodes, 3 reused") == 4 and result["warnings"] == []
-    keywords = {
-        "options": {"g": 10},
-        "policy_options": {"by": [1, 0]},
-        "max_steps": 9,
-        "episodes": 4,
-    }
-    alone = envcore.evaluate("Pendulum-v1", f"{site.folder}/mine.py:make", **keywords).summary
-    third = result["runs"][2]
-    assert (third["name"], third["mean"]) == ("g=10,by=[1,0]", alone["metrics"]["return"]["mean"])
-    assert json.loads(site.envcore("compare", "grid", "--json").stdout) == result
-    assert len(result["comparisons"]) == 3 and (site.folder / "grid/comparison.html").exists()

@@ -118,14 +118,17 @@ def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
 
 def _sweep(args: argparse.Namespace, arguments: OptionDict) -> None:
     from envcore.evaluation.storing.summary import remarks
-    from envcore.evaluation.sweep import parse_axis, run_sweep
+    from envcore.evaluation.sweep import Sweep, parse_axis
 
     axes = [parse_axis(text) for text in args.sweep]
     if args.out is None or args.video:
         raise OptionError("--sweep needs --out DIR, and films with --videos N, not --video.")
     out = user_path(args.out)
     with _running_envs():
-        for name, result in run_sweep(args.id, axes, out, **arguments):
-            counts = f"{name}: {len(result.episodes)} episodes, {result.reused} reused."
-            print(counts, *remarks(result.summary), file=sys.stderr)
-    show_comparison([out], args.metric, "json" if args.json else None, out / "comparison.html")
+        sweep = Sweep(args.id, axes, out, args.metric, arguments)
+    with sweep:
+        with _running_envs():
+            for name, result in sweep.run():
+                counts = f"{name}: {len(result.episodes)} episodes, {result.reused} reused."
+                print(counts, *remarks(result.summary), file=sys.stderr)
+        show_comparison([out], args.metric, "json" if args.json else None, out / "comparison.html")

@@ -1,120 +1,153 @@
 """Runs a grid of options, each point into a folder of its own."""
 
 import contextlib
-import itertools
+import dataclasses
 import json
-import math
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import shutil
+import sys
+import warnings
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Self
 
-from envcore._host.aliases import OptionDict, OptionMap
+from envcore._host.aliases import OptionMap
 from envcore._host.registry import REGISTRY
 from envcore.api import resolve_id
-from envcore.errors import OptionError, OutputError
+from envcore.errors import OptionError, OutputError, suggest
 from envcore.evaluation.comparing.contenders import SWEEP, SWEEP_VERSION
-from envcore.evaluation.digests import text_digest
 from envcore.evaluation.evaluate import Evaluation, evaluate
+from envcore.evaluation.grid import Axis, folder_name, grid_points
+from envcore.evaluation.grid import parse_axis as parse_axis
+from envcore.evaluation.running.generators import seed_generators, seeded_generators
+from envcore.evaluation.running.loading import load_factory
+from envcore.evaluation.running.scores import recorded_columns
 from envcore.evaluation.running.settings import Settings
-from envcore.toolkit.atomic import reporting_write_errors, write_text
+from envcore.evaluation.storing.folder import RunFolder
+from envcore.evaluation.storing.identity import Identity
+from envcore.evaluation.storing.stored_run import LOG, SETTINGS
+from envcore.evaluation.storing.summary import METRICS
+from envcore.evaluation.user_files import each_file_once
+from envcore.options import require_int
+from envcore.toolkit.atomic import remove_drafts, reporting_write_errors, write_text
 from envcore.toolkit.cluster import connected
-from envcore.toolkit.commands import parse_value
+from envcore.toolkit.locks import claim
 
-MOST_POINTS = 1000
-_TARGETS = {"option": "options", "policy": "policy_options"}
-_LONGEST_FOLDER = 100
-_TOKEN = re.compile(r"""(?:(?<=[\[({,:])|^)\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|.""", re.DOTALL)
+_SETTINGS = [field.name for field in dataclasses.fields(Settings)]
 
 
-@dataclass(frozen=True)
-class Axis:
-    """One swept option. `target` is the argument of `evaluate` that holds `key`."""
+class Sweep:
+    """A grid of runs in one folder, which it holds alone within a `with` block.
 
-    target: str
-    key: str
-    values: Sequence[str]
+    A sweep that is refused, or whose first run fails to start, leaves the folder as it was. An
+    earlier sweep's listing stays until this one has finished. `compare` then takes the folder.
 
-
-def parse_axis(text: str) -> Axis:
-    """Read the text after one `--sweep`."""
-    name, equals, listed = text.partition("=")
-    kind, _, key = name.strip().partition(".")
-    values = [value.strip() for value in _split(listed)]
-    if not (equals and key and kind in _TARGETS and all(values)):
-        raise OptionError(f"--sweep takes option.KEY=A,B or policy.KEY=A,B, not {text!r}.")
-    if len({repr(parse_value(value)) for value in values}) < len(values):
-        raise OptionError(f"--sweep {text} lists a value twice. Give each once.")
-    return Axis(_TARGETS[kind], key, values)
-
-
-def _split(listed: str) -> list[str]:
-    """Split values at commas, but not inside brackets or quotes."""
-    values, depth = [""], 0
-    for token in (match[0] for match in _TOKEN.finditer(listed)):
-        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
-        if token == "," and depth == 0:
-            values.append("")
-        else:
-            values[-1] += token
-    if depth:
-        raise OptionError(f"The brackets of --sweep's values do not match: {listed}")
-    return values
-
-
-def _folder_name(name: str) -> str:
-    """Name a point's folder, so that any system takes it and no other point has it."""
-    safe = re.sub(r"[^A-Za-z0-9_.,=+-]", "_", name).strip(".")
-    return (
-        name
-        if safe == name and len(name) <= _LONGEST_FOLDER
-        else f"{safe[:_LONGEST_FOLDER]}-{text_digest(name)[:8]}"
-    )
-
-
-def _points(axes: Sequence[Axis], arguments: OptionMap) -> dict[str, OptionDict]:
-    """Map each point's name to its options and policy options."""
-    keys = [(axis.target, axis.key) for axis in axes]
-    for target, key in keys:
-        if keys.count((target, key)) > 1 or key in arguments[target]:
-            raise OptionError(f"{key} is swept, and set a second time. Give it once.")
-    if not 2 <= (count := math.prod(len(axis.values) for axis in axes)) <= MOST_POINTS:
-        raise OptionError(f"A sweep has from 2 to {MOST_POINTS:,} runs, not {count:,}.")
-    points = {}
-    for values in itertools.product(*(axis.values for axis in axes)):
-        point = {target: dict(arguments[target]) for target in _TARGETS.values()}
-        for axis, value in zip(axes, values, strict=True):
-            point[axis.target][axis.key] = parse_value(value)
-        points[",".join(f"{a.key}={value}" for a, value in zip(axes, values, strict=True))] = point
-    return points
-
-
-def run_sweep(
-    env_id: str, axes: Sequence[Axis], out: Path, **arguments: Any
-) -> Iterator[tuple[str, Evaluation]]:
-    """Run every point of a grid, and yield each one's name and result.
-
-    `arguments` are those of `evaluate`. Afterwards, `compare` takes `out` for all of the runs.
+    Args:
+        env_id: Any id that Gymnasium knows.
+        axes: The swept options.
+        out: The folder.
+        metric: What the runs will be compared by, if that is chosen.
+        arguments: Those of `evaluate`, with `policy`, `seed` and the others that a run stores.
     """
-    points, env_id = _points(axes, arguments), resolve_id(env_id)
-    if out.is_dir() and not (out / SWEEP).exists() and any(p.name[0] != "." for p in out.iterdir()):
-        raise OutputError(f"{out} holds files that are not a sweep's. Choose another folder.")
-    if env_id not in REGISTRY.names("env") or not REGISTRY.env_info(env_id).nondeterministic:
-        # A bad value should not wait for the runs before it.
-        for options in {
-            repr(point["options"]): point["options"] for point in points.values()
-        }.values():
-            Settings(env_id, "random", arguments["seed"], options, {}, (), 1, 1).make_envs(
-                1
-            ).close()
-    folders = {name: _folder_name(name) for name in points}
-    swept = [axis.key for axis in axes if axis.target == "options"]
-    with reporting_write_errors(out):
-        out.mkdir(parents=True, exist_ok=True)
-    listing = {"format_version": SWEEP_VERSION, "options": swept, "runs": folders}
-    write_text(out / SWEEP, json.dumps(listing, indent=2) + "\n")
-    ray, workers = arguments.get("ray"), arguments.get("workers")
-    with connected(ray, workers) if ray else contextlib.nullcontext():
-        for name, point in points.items():
-            yield name, evaluate(env_id, out=out / folders[name], **{**arguments, **point})
+
+    def __init__(
+        self, env_id: str, axes: Sequence[Axis], out: Path, metric: str | None, arguments: OptionMap
+    ) -> None:
+        self._env_id, self._out, self._metric = resolve_id(env_id), out, metric
+        self._swept = [axis.key for axis in axes if axis.target == "options"]
+        self._points = {
+            name: {**arguments, **point} for name, point in grid_points(axes, arguments).items()
+        }
+        self._folders = {name: out / folder_name(name) for name in self._points}
+        self._first_folder = next(iter(self._folders.values()))
+        recorded = [column for key in arguments["record"] for column in recorded_columns(key)]
+        self._require_metric([*METRICS, "diverged", *recorded])
+        self._try_env_options()
+
+    def _require_metric(self, columns: Collection[str]) -> None:
+        if self._metric and self._metric not in columns:
+            hint = suggest(self._metric, columns)
+            raise OptionError(f"The runs have no score {self._metric!r}. {hint}")
+
+    def _try_env_options(self) -> None:
+        """Make an env with each set of options: a bad value should not wait for earlier runs."""
+        env_id = self._env_id
+        if env_id in REGISTRY.names("env") and REGISTRY.env_info(env_id).nondeterministic:
+            return
+        for point in {repr(one["options"]): one for one in self._points.values()}.values():
+            bare = Settings(env_id, "random", point["seed"], point["options"], {}, (), 1, 1)
+            bare.make_envs(1).close()
+
+    def __enter__(self) -> Self:
+        out = self._out
+        with reporting_write_errors(out):
+            is_free = not out.is_dir() or all(path.name[0] == "." for path in out.iterdir())
+            if not (is_free or (out / SWEEP).exists()):
+                raise OutputError(
+                    f"{out} holds files that are not a sweep's. Choose another folder."
+                )
+            new = [path for path in (out / ".lock", out, *out.parents) if not path.exists()]
+            out.mkdir(parents=True, exist_ok=True)
+            self._lock = claim(
+                out / ".lock", f"Another sweep is writing to {out}. Wait for it to end."
+            )
+        # What a sweep that never starts must remove again, innermost first.
+        self._new = [path for path in (self._first_folder, out / SWEEP) if not path.exists()] + new
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            if failure and not self._has_begun_a_folder():
+                self._remove_what_is_new()
+        finally:
+            self._lock.release()
+
+    def _has_begun_a_folder(self) -> bool:
+        log = self._first_folder / LOG
+        return self._first_folder in self._new and log.exists() and log.stat().st_size > 0
+
+    def _remove_what_is_new(self) -> None:
+        if self._first_folder in self._new:
+            shutil.rmtree(self._first_folder, ignore_errors=True)
+        for path in self._new:
+            with contextlib.suppress(OSError):  # it is gone already, or another has put files in it
+                remove = path.rmdir if path.is_dir() else path.unlink
+                remove()
+
+    def run(self) -> Iterator[tuple[str, Evaluation]]:
+        """Run every point, and yield each one's name and result."""
+        self._require_stored_runs_to_match()
+        if not (self._out / SWEEP).exists():  # so that the folder is a sweep's after a kill
+            self._write_listing()
+        first = next(iter(self._points.values()))
+        ray = first.get("ray")
+        with connected(ray, first.get("workers")) if ray else contextlib.nullcontext():
+            for name, point in self._points.items():
+                result = evaluate(self._env_id, out=self._folders[name], **point)
+                self._require_metric([*result.summary["metrics"], "diverged"])
+                yield name, result
+        self._write_listing()
+        remove_drafts(self._out)
+
+    def _require_stored_runs_to_match(self) -> None:
+        """Refuse now if a point's folder holds another run, and not after the points before it."""
+        with seeded_generators(0), each_file_once(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the run itself gives them
+            for name, point in self._points.items():
+                if (self._folders[name] / SETTINGS).exists():
+                    given = {key: value for key, value in point.items() if key in _SETTINGS}
+                    settings = Settings(self._env_id, **given)
+                    seed_generators(settings.seed)
+                    identity = Identity(settings, load_factory(settings.policy))
+                    count = require_int("episodes", point["episodes"], 1, sys.maxsize)
+                    seeds = range(settings.seed, settings.seed + count)
+                    with RunFolder(self._folders[name], settings.to_json(), seeds, identity):
+                        pass
+
+    def _write_listing(self) -> None:
+        listing = {
+            "format_version": SWEEP_VERSION,
+            "options": self._swept,
+            "baseline": next(iter(self._folders)),
+            "runs": {name: folder.name for name, folder in self._folders.items()},
+        }
+        write_text(self._out / SWEEP, json.dumps(listing, indent=2) + "\n")

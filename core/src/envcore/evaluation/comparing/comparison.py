@@ -175,8 +175,8 @@ def _doubts(contenders: Sequence[Contender], pairings: Sequence[Pairing]) -> Ite
                     f"{n} is {own.get(n, 'unset')}, not {usual.get(n, 'unset')}" for n in unequal
                 )
                 yield f"The env settings of {run.path} differ from those of {first.path}: {listed}."
-            if run.settings.get("policy_warning"):
-                yield f"{run.path} may hold two policies' episodes. {run.settings['policy_warning']}"
+            if warning := run.settings.get("policy_warning"):
+                yield f"{run.path} may hold two policies' episodes. {warning}"
             if not run.is_finished:
                 yield f"{run.path} is unfinished, so short episodes may be overrepresented."
             yield from (

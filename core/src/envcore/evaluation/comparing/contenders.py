@@ -16,7 +16,7 @@ from envcore.evaluation.storing.stored_run import LOG, SUMMARY, read_rows, read_
 from envcore.toolkit.archive import require_version
 from envcore.toolkit.atomic import PathLike, user_path
 
-SWEEP, SWEEP_VERSION = "sweep.json", 1
+SWEEP, SWEEP_VERSION = "sweep.json", 2
 Dirs: TypeAlias = Iterable[PathLike] | Mapping[str, PathLike | Sequence[PathLike]]
 
 _ABSENT_IS_FALSE = ("success", "diverged")
@@ -99,7 +99,10 @@ def _points_of(folder: Path) -> list[tuple[str, list[Path], Collection[str]]]:
         stored = json.loads((folder / SWEEP).read_bytes())
         version, swept = stored["format_version"], list(stored["options"])
         require_version(version, SWEEP_VERSION, folder / SWEEP)
-        return [(name, [folder / child], swept) for name, child in stored["runs"].items()]
+        runs = stored["runs"]
+        baseline = stored["baseline"] if version > 1 else next(iter(runs), None)
+        ordered = {baseline: runs[baseline], **runs}
+        return [(name, [folder / child], swept) for name, child in ordered.items()]
     except DataError:
         raise
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
