@@ -74,3 +74,19 @@ def test_bad_options_and_idle_switches():
     for switch in ("use_tuned_reward", "use_domain_randomization", "use_push_randomization"):
         with pytest.warns(UserWarning, match=f"{switch} does nothing"):
             envcore.make(CARTPOLE, **{switch: True})
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [{"sim_dt": one} for one in (0.02, -0.01, 0, 1e-300, np.nan)]
+    + [{"ctrl_dt": one} for one in (0.004, 0, np.inf)]
+    + [{"sim_dt": -0.01, "ctrl_dt": -0.01}],
+)
+def test_periods_that_stop_or_reverse_the_physics_are_refused(overrides):
+    with pytest.raises(envcore.OptionError, match=next(iter(overrides))):
+        envcore.make(CARTPOLE, config_overrides=overrides)
+
+
+def test_a_period_that_is_rounded_warns_with_the_true_one():
+    with pytest.warns(UserWarning, match=r"really lasts 0\.02 s"):
+        envcore.make(CARTPOLE, config_overrides={"ctrl_dt": 0.024})

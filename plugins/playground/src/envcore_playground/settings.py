@@ -11,7 +11,7 @@ from mujoco_playground import registry
 
 from envcore import OptionError
 from envcore.errors import suggest
-from envcore.options import require_bool, require_choice, require_int
+from envcore.options import require_bool, require_choice, require_int, require_positive
 from envcore.toolkit.aliases import OptionDict, OptionMap
 from envcore_playground.tasks import HUMANOIDS, TASKS
 
@@ -29,6 +29,7 @@ TUNED_SCALES = {
 }
 _NO_PUSHES = {"push_config.enable": False, "push_config.magnitude_range": [0.0, 0.0]}
 _MOST_THREADS = 1024
+_MOST_SUBSTEPS = 100_000
 _LEAST_WORLDS = 16  # a share is a mean, and one env alone may need many times that
 _SWITCHES = ("use_tuned_reward", "use_domain_randomization", "use_push_randomization")
 
@@ -109,6 +110,8 @@ def overrides_for(name: str, options: TaskOptions, platform: str) -> OptionDict:
         overrides[key] = (
             require_int(key, value, 1) if key in ("episode_length", "action_repeat") else value
         )
+    if overrides.keys() & {"sim_dt", "ctrl_dt"}:
+        _check_periods(name, {**defaults, **overrides})
     if options.impl == "mujoco" and (platform != "cpu" or overrides.get("impl") == "warp"):
         raise OptionError(
             'impl="mujoco" runs on the CPU. Leave out device, and the config\'s impl.'
@@ -118,6 +121,24 @@ def overrides_for(name: str, options: TaskOptions, platform: str) -> OptionDict:
             "Upstream's vision mode renders a fixed batch, and is not supported. Use render()."
         )
     return overrides
+
+
+def _check_periods(name: str, config: OptionMap) -> None:
+    """Check the steps' lengths. Upstream rounds their ratio to a whole number, even to 0."""
+    sim_dt, ctrl_dt = (require_positive(key, config[key]) for key in ("sim_dt", "ctrl_dt"))
+    substeps = round(min(ctrl_dt / sim_dt, _MOST_SUBSTEPS + 1))
+    periods = f"{name} has ctrl_dt={ctrl_dt:g} and sim_dt={sim_dt:g}"
+    if not 1 <= substeps <= _MOST_SUBSTEPS:
+        raise OptionError(
+            f"{periods}, but an action must last from 1 to {_MOST_SUBSTEPS:,} physics steps. Make "
+            "ctrl_dt a whole multiple of sim_dt."
+        )
+    if not math.isclose(substeps * sim_dt, ctrl_dt, rel_tol=1e-6):
+        warnings.warn(
+            f"{periods}, so an action really lasts {substeps * sim_dt:g} s: {substeps} physics "
+            "step(s). Make ctrl_dt a whole multiple of sim_dt.",
+            stacklevel=2,
+        )
 
 
 def scale_contacts(name: str, config: Any, num_envs: int, keep: Collection[str]) -> None:
