@@ -92,6 +92,36 @@ def test_only_stock_autoreset_keeps_the_old_info_and_start(fresh, age):
     assert np.array_equal(results[4], first) != fresh and (results[5][:, 1] == age).all()
 
 
+def starting_badly(share):
+    def reset_badly(key):
+        state = reset(key)
+        position = jnp.where(state.position < share, jnp.nan, state.position)
+        return state._replace(position=position, obs=state.obs.at[0].set(position))
+
+    return JaxTask("toy", reset_badly, step, 1, 0.1)
+
+
+def test_a_start_that_is_not_finite_is_passed_over():
+    envs = JaxVectorEnv(starting_badly(0.2), COUNT, autoreset_mode="SameStep", max_episode_steps=1)
+    plain, actions = batch(limit=1), np.zeros((COUNT, 1))
+    ours, theirs = (
+        np.array([one.reset(seed=0)[0], *(one.step(actions)[0] for _ in range(count))])[..., 0].T
+        for one, count in ((envs, 5), (plain, 20))
+    )
+    assert (theirs[:, 0] < 0.2).any()
+    assert_array_equal(ours, [row[row >= 0.2][:6] for row in theirs])
+
+
+def test_starts_that_keep_failing_are_an_error_or_are_flagged():
+    with pytest.raises(envcore.SimulatorError, match="diverges as it starts"):
+        JaxEnv(starting_badly(1)).reset(seed=0)
+    envs = JaxVectorEnv(starting_badly(0.7), 2, autoreset_mode="SameStep", max_episode_steps=1)
+    envs.reset(seed=0)
+    steps = [envs.step(np.zeros((2, 1))) for _ in range(100)]
+    obs, flags = np.array([s[0][:, 0] for s in steps]), np.array([s[4]["diverged"] for s in steps])
+    assert ((obs == 0) | (obs >= 0.7)).all() and (obs == 0).any() and flags[obs == 0].all()
+
+
 def test_a_diverged_env_is_truncated_and_the_rest_go_on():
     envs, actions = batch(), np.zeros((COUNT, 1))
     before = envs.reset(seed=0)[0]

@@ -188,3 +188,10 @@ def test_options_that_cannot_apply_are_refused():
     for options in ({"num_threads": 2}, {"impl": "mujoco", "num_threads": 0}):
         with pytest.raises(envcore.OptionError, match="num_threads"):
             envcore.make(CARTPOLE, **options)
+
+
+def test_a_cheetah_that_cannot_settle_is_an_error():
+    overrides = {"sim_dt": 0.25, "ctrl_dt": 0.5}
+    env = envcore.make("playground/CheetahRun-v0", impl="mujoco", config_overrides=overrides)
+    with pytest.raises(envcore.SimulatorError, match="diverges as it starts"):
+        env.reset(seed=0)

@@ -13,8 +13,8 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from envcore.batching import require_memory
-from envcore.errors import OptionError, ResetNeededError
-from envcore.jax_batch.program import Carry, Command, Result, program_for
+from envcore.errors import OptionError, ResetNeededError, SimulatorError
+from envcore.jax_batch.program import START_ATTEMPTS, Carry, Command, Result, program_for
 from envcore.jax_batch.runtime import prepare_jax
 from envcore.jax_batch.task import Camera, Device, JaxTask, Painter
 
@@ -99,6 +99,9 @@ class JaxBatch:
             seeds: One for each env; `None` goes on with that env's stream.
             mask: Which envs to reset; by default all.
             first_steps: The step count that each env starts at; by default 0.
+
+        Raises:
+            SimulatorError: An env's start was not finite, at every attempt.
         """
         prepare_jax()
         mask = np.ones(self.num_envs, bool) if mask is None else mask
@@ -119,6 +122,11 @@ class JaxBatch:
         self._carry, result = run(
             carry, np.zeros((self.num_envs, self.task.action_size), np.float32), command
         )
+        if len(failed := np.flatnonzero(np.asarray(result.diverged))):
+            raise SimulatorError(
+                f"{self.task.name} diverges as it starts: env {failed[0]} drew {START_ATTEMPTS} "
+                "starts, and none was finite. Check its options, above all the physics step."
+            )
         return result
 
     def step(self, actions: ArrayLike) -> Result:

@@ -2,7 +2,8 @@
 
 Each env may hold a spare start. When an env that has none must restart, a group of envs gets new
 spares: a reset is paid for about once per episode, and always in a batch large enough to be cheap.
-A start depends only on its env's seed and episode number, not on when it was computed.
+A start depends only on its env's seed and episode number, not on when it was computed. One that is
+not finite is drawn again.
 """
 
 import functools
@@ -16,17 +17,21 @@ import numpy as np
 from jax.sharding import SingleDeviceSharding
 from jax.typing import ArrayLike
 
-from envcore.jax_batch.dynamics import KEY, BatchState, Dynamics
+from envcore.jax_batch.dynamics import KEY, BatchState, Dynamics, zeros
 from envcore.jax_batch.quick_calls import compile_for_quick_calls
 from envcore.jax_batch.task import Device, JaxTask, Observation, Params
 from envcore.toolkit.lazy import collector_paused
 
+START_ATTEMPTS = 8
 _GROUPS, _LEAST_GROUP = 8, 16
 _LATER_EPISODES = np.uint32(2**31)  # keeps folded keys apart from those that `split` gives
 
 
 class Carry(NamedTuple):
-    """What a batch keeps between calls. Each array has a row per env."""
+    """What a batch keeps between calls. Each array has a row per env.
+
+    `bad_starts` counts the latest starts in a row that were not finite.
+    """
 
     worlds: BatchState
     spares: BatchState
@@ -34,6 +39,7 @@ class Carry(NamedTuple):
     params: Params
     keys: jax.Array
     starts_drawn: jax.Array
+    bad_starts: jax.Array
     steps: jax.Array
     ended: jax.Array
 
@@ -106,7 +112,9 @@ class Program:
         keys = _shape((num_envs, *KEY.shape), KEY.dtype)
         flag, count = _shape((), bool), _shape((), jnp.int32)
         worlds, params = self.dynamics.shapes, self.dynamics.param_shapes
-        self.carry_shapes = Carry(worlds, worlds, flags, params, keys, counts, counts, flags)
+        self.carry_shapes = Carry(
+            worlds, worlds, flags, params, keys, counts, counts, counts, flags
+        )
         self._command_shapes = Command(flag, flag, flag, flag, count, flags, flags, keys, counts)
 
     @functools.cached_property
@@ -137,6 +145,7 @@ class Program:
         restart = command.reset | awaited | (command.is_step & command.same_step & ended)
         carry = self._restart(carry._replace(ended=ended), restart, command)
         outputs, reward = carry.worlds.outputs, jnp.where(counts & ~diverged, reward, 0)
+        diverged |= restart & (carry.bad_starts == START_ATTEMPTS)
         return carry, Result(
             outputs.obs,
             outputs.metrics.T,
@@ -163,16 +172,17 @@ class Program:
             params=_choose(command.reseed, self._task.randomize(command.keys), carry.params),
             keys=_choose(command.reseed, command.keys, carry.keys),
             starts_drawn=jnp.where(command.reseed, 0, carry.starts_drawn),
+            bad_starts=jnp.where(command.reseed, 0, carry.bad_starts),
         )
         none = jnp.zeros(self._count, bool)
         return carry, jnp.zeros(self._count, jnp.float32), none, none
 
     def _restart(self, carry: Carry, restart: jax.Array, command: Command) -> Carry:
         """Replace the marked envs by their spare starts, drawing spares where needed."""
-        spares, has_spare, starts_drawn = jax.lax.while_loop(
+        spares, has_spare, starts_drawn, bad_starts = jax.lax.while_loop(
             lambda stock: (restart & ~stock[1]).any(),
             lambda stock: self._restock(carry, restart, *stock),
-            (carry.spares, carry.has_spare, carry.starts_drawn),
+            (carry.spares, carry.has_spare, carry.starts_drawn, carry.bad_starts),
         )
         worlds = carry.worlds
         # Stock autoreset puts back the physics and the observation, and keeps the info.
@@ -190,6 +200,7 @@ class Program:
             spares=spares,
             has_spare=has_spare & ~(restart & command.fresh_starts),
             starts_drawn=starts_drawn,
+            bad_starts=bad_starts,
             steps=jnp.where(restart, command.first_steps, carry.steps),
             ended=carry.ended & ~restart,
         )
@@ -201,7 +212,8 @@ class Program:
         spares: BatchState,
         has_spare: jax.Array,
         drawn: jax.Array,
-    ) -> tuple[BatchState, jax.Array, jax.Array]:
+        bad_starts: jax.Array,
+    ) -> tuple[BatchState, jax.Array, jax.Array, jax.Array]:
         """Draw spare starts for one group: envs that need one now, then those near their limit."""
         urgency = jnp.where(has_spare, -1, jnp.where(restart, np.iinfo(np.int32).max, carry.steps))
         rows = jax.lax.top_k(urgency, self._group)[1]
@@ -211,6 +223,10 @@ class Program:
         keys = _choose(drawn[rows] == 0, carry.keys[rows], later)
         new = self.dynamics.start(keys, jax.tree.map(lambda leaf: leaf[rows], carry.params))
         targets = jnp.where(has_spare[rows], self._count, rows)  # out of range: dropped
+        is_sound = _are_finite((new.outputs.obs, new.outputs.pose))
+        failures = jnp.where(is_sound, 0, bad_starts[rows] % START_ATTEMPTS + 1)
+        # After the last attempt the start is kept, so that the loop ends, and it shows zeros.
+        new = new._replace(outputs=_choose(is_sound, new.outputs, zeros(new.outputs)))
 
         def put(old: jax.Array, fresh: jax.Array) -> jax.Array:
             return old.at[targets].set(fresh.astype(old.dtype), mode="drop")
@@ -218,8 +234,9 @@ class Program:
         stocked = jax.tree.map(put, spares._replace(shared={}), new._replace(shared={}))
         return (
             stocked._replace(shared=new.shared),
-            has_spare.at[rows].set(True),
+            put(has_spare, is_sound | (failures == START_ATTEMPTS)),
             drawn.at[targets].add(1, mode="drop"),
+            put(bad_starts, failures),
         )
 
 
