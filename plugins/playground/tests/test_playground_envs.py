@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from mujoco_playground import registry
 from numpy.testing import assert_allclose
+from processes import printed_by
 
 import envcore
 from envcore_playground import upstream
@@ -90,3 +91,19 @@ def test_periods_that_stop_or_reverse_the_physics_are_refused(overrides):
 def test_a_period_that_is_rounded_warns_with_the_true_one():
     with pytest.warns(UserWarning, match=r"really lasts 0\.02 s"):
         envcore.make(CARTPOLE, config_overrides={"ctrl_dt": 0.024})
+
+
+def test_both_engines_step_in_float64():
+    code = f"""
+        import envcore
+        for impl in ("jax", "mujoco"):
+            envs = envcore.make_vec({CARTPOLE!r}, 2, impl=impl, max_episode_steps=5)
+            envs.reset(seed=0)
+            obs = [envs.step([[1], [-1]])[0] for _ in range(7)]
+            assert all(one in envs.observation_space for one in obs)
+            print(*obs[4].ravel())
+    """
+    lines = printed_by(code, env={"JAX_ENABLE_X64": 1}).splitlines()[-2:]
+    on_mjx, on_c = (np.array(line.split(), float) for line in lines)
+    assert_allclose(on_mjx, on_c, atol=1e-4)
+    assert on_mjx[3] > 0.3 and on_mjx[8] < -0.3  # the carts' speeds

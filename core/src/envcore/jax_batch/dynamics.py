@@ -65,8 +65,8 @@ class Dynamics:
         alone = jax.tree.leaves(single)
         for index in self._live_leaves():
             path, leaf = by_path[index]
-            is_note = getattr(path[0], "name", None) in ("info", "metrics")
-            self._groups[2 if leaf.ndim == alone[index].ndim else int(is_note)].append(index)
+            is_info = getattr(path[0], "name", None) in ("info", "metrics")
+            self._groups[2 if leaf.ndim == alone[index].ndim else int(is_info)].append(index)
         self.shapes = jax.eval_shape(lambda state: self._pack(*self._flatten(state)), batched)
 
     def _reset_one(self, key: jax.Array, params: Params) -> State:
@@ -92,6 +92,7 @@ class Dynamics:
         self, leaves: list[jax.Array], actions: jax.Array, params: Params
     ) -> tuple[list[jax.Array], Outputs, jax.Array, jax.Array]:
         actions = actions.clip(-1, 1) if self._task.clip_actions else actions
+        actions = actions.astype(float)  # under `jax_enable_x64`, simulators keep them in float64
         state = jax.tree.unflatten(self._structure, leaves)
         state, reward = jax.vmap(self._step_one)(state, actions, params)
         leaves, outputs = self._flatten(state)

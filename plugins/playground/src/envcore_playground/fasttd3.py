@@ -87,7 +87,7 @@ class RenderEnv:
 
     def _act(self, state: State, action: jax.Array) -> State:
         def once(state: State, _: None) -> tuple[Any, jax.Array]:
-            state = _firmly_typed(self._task.step(state, action.clip(-1, 1)))
+            state = _firmly_typed(self._task.step(state, action.clip(-1, 1).astype(float)))
             return state, state.reward
 
         state, rewards = jax.lax.scan(once, state, length=self._task.action_repeat)
