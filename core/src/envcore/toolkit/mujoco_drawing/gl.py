@@ -1,11 +1,13 @@
 """Finds an OpenGL back end that works here."""
 
+import contextlib
 import ctypes.util
 import functools
 import importlib
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from envcore.errors import SetupError
@@ -72,3 +74,20 @@ def new_context(width: int, height: int) -> Any:
     backend = working_backend()
     module = f"mujoco.{backend if backend in ('egl', 'osmesa', 'cgl') else 'glfw'}"
     return importlib.import_module(module).GLContext(width, height)
+
+
+@contextlib.contextmanager
+def current(context: Any) -> Iterator[None]:
+    """Make a context current for a block.
+
+    EGL and GLFW let only one thread hold a context, so it is given up again afterwards.
+    """
+    context.make_current()
+    try:
+        yield
+    finally:
+        backend = working_backend()
+        if backend == "egl":
+            importlib.import_module("mujoco.egl").EGL.eglReleaseThread()
+        elif backend not in ("osmesa", "cgl"):
+            importlib.import_module("glfw").make_context_current(None)

@@ -2,6 +2,7 @@
 
 import atexit
 import copy
+import threading
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from envcore._host.aliases import NumpyArray
 from envcore.errors import OptionError, suggest
-from envcore.toolkit.mujoco_drawing.gl import new_context
+from envcore.toolkit.mujoco_drawing.gl import current, new_context
 
 __all__ = ["MujocoPainter"]
 
@@ -21,7 +22,7 @@ _LARGEST_SHADOW_MAP = 2048  # MuJoCo's default costs a software renderer most of
 
 
 class MujocoPainter:
-    """Draws poses of a MuJoCo model, with or without a display.
+    """Draws poses of a MuJoCo model, with or without a display, from any thread.
 
     Args:
         model: An `MjModel`, which is copied.
@@ -50,15 +51,20 @@ class MujocoPainter:
         self._data, self._scene = mujoco.MjData(model), mujoco.MjvScene(model, _MOST_GEOMS)
         self._options, self._viewport = mujoco.MjvOption(), mujoco.MjrRect(0, 0, width, height)
         self._gl = new_context(width, height)
-        self._gl.make_current()
-        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._lock = threading.Lock()
+        with current(self._gl):
+            self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
+            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         # Left to the collector, buffers would be freed in whichever context is current.
         self._free = weakref.finalize(self, _free, self._gl, self._context)
         atexit.register(self._free)  # so that it runs before EGL's own handler ends the display
 
     def draw(self, pose: Mapping[str, NumpyArray]) -> NDArray[np.uint8]:
         """Draw an RGB frame of a pose, which holds `MjData` fields such as `qpos`."""
+        with self._lock:
+            return self._draw(pose)
+
+    def _draw(self, pose: Mapping[str, NumpyArray]) -> NDArray[np.uint8]:
         model, data = self._model, self._data
         for name, values in pose.items():
             getattr(data, name)[:] = values
@@ -71,19 +77,20 @@ class MujocoPainter:
         if self._decorate:
             self._decorate(model, data, self._scene)
         upside_down = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
-        self._gl.make_current()
-        mujoco.mjr_render(self._viewport, self._scene, self._context)
-        mujoco.mjr_readPixels(upside_down, None, self._viewport, self._context)
+        with current(self._gl):
+            mujoco.mjr_render(self._viewport, self._scene, self._context)
+            mujoco.mjr_readPixels(upside_down, None, self._viewport, self._context)
         return upside_down[::-1].copy()
 
     def close(self) -> None:
         """Free the OpenGL context. It may be called twice."""
-        self._free()
+        with self._lock:
+            self._free()
 
 
 def _free(gl: Any, context: Any) -> None:
-    gl.make_current()
-    context.free()
+    with current(gl):
+        context.free()
     gl.free()
 
 
