@@ -38,7 +38,9 @@ def test_a_native_batch_answers_as_gymnasiums_own(env_id, wrappers):
     assert envs.np_random.random() == np.random.default_rng(42).random()
     assert envs.call("_max_episode_steps") == (9, 9)
     assert_array_equal(envs.call("render"), envs.render())
-    envs.set_attr("label", ["a", "b"]), envs.set_attr("_max_episode_steps", 2)
+    with pytest.warns(UserWarning, match="'label'.*does not read") as warned:
+        envs.set_attr("label", ["a", "b"]), envs.set_attr("_max_episode_steps", 2)
+    assert len(warned) == 1
     assert envs.get_attr("label") == ("a", "b")
     assert [envs.step(np.zeros(envs.action_space.shape))[3].all() for _ in "12"] == [False, True]
     with pytest.raises(AttributeError):

@@ -1,5 +1,6 @@
 """What every native batch needs in order to behave like Gymnasium's own."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -200,7 +201,7 @@ class NativeBatch(VectorEnv):
         """Assign an attribute for each env.
 
         Args:
-            name: Of the attribute. A new name is kept for `call` and `get_attr`.
+            name: Of the attribute. A new name is kept for `call` and `get_attr`, with a warning.
             values: A list or tuple with one for each env; anything else is for all.
 
         Raises:
@@ -215,6 +216,12 @@ class NativeBatch(VectorEnv):
         elif name in _FIXED or hasattr(getattr(self, "options", None), name):
             raise OptionError(f"{name} cannot be assigned. Give it when you make the batch.")
         elif not hasattr(self, own):
+            if name not in self._assigned:
+                warnings.warn(
+                    f"This batch has no attribute {name!r}. The values are kept for get_attr and "
+                    "call, but the simulator does not read them.",
+                    stacklevel=2,
+                )
             self._assigned = {**self._assigned, name: tuple(each)}
         elif not all(one is each[0] or np.array_equal(one, each[0]) for one in each):
             raise OptionError(

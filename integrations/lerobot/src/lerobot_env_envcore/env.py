@@ -20,7 +20,7 @@ _FEATURES = {
 
 def make_env(n_envs: int, use_async_envs: bool, cfg: Any) -> Any:
     envs: Any = envcore.make_vec(OWN_ID, n_envs, autoreset_mode="SameStep", **cfg.gym_kwargs)
-    envs.set_attr("task_description", cfg.instruction or _INSTRUCTION)
+    envs.task_description = cfg.instruction or _INSTRUCTION
     return envs
 
 
