@@ -80,6 +80,17 @@ def test_torchrl_rolls_out(env_id):
     assert_array_equal(rollout["next", key][-1], expected)
 
 
+def test_torchrl_rolls_out_a_normalised_batch():
+    from torchrl.envs import GymWrapper
+
+    options = {"autoreset_mode": "Disabled", "max_episode_steps": 3, "wrappers": NORMALIZE}
+    env = GymWrapper(envcore.make_vec(PUSHT, 2, **options))
+    rollout = env.rollout(7, break_when_any_done=False)
+    assert rollout["next", "truncated"][0, :, 0].tolist() == [False, False, True] * 2 + [False]
+    last = rollout["next", "observation"]
+    assert last.abs().max() <= 10 and last[:, 2].any(dim=-1).all()
+
+
 @pytest.mark.parametrize("mode", ["sync", "async"])
 def test_sb3_sees_what_its_own_vec_env_shows(mode):
     options = {"max_episode_steps": 14}

@@ -1,5 +1,6 @@
 """What every native batch needs in order to behave like Gymnasium's own."""
 
+import functools
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -240,6 +241,11 @@ class BatchWrapper(VectorWrapper):
     Args:
         env: The batch.
     """
+
+    @functools.cached_property
+    def autoreset_mode(self) -> AutoresetMode:
+        """The mode of the batch inside, which TorchRL reads from the outermost wrapper."""
+        return autoreset_mode_of(self.env)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Call a method of the batch inside, as `NativeBatch.call` does."""
