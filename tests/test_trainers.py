@@ -53,6 +53,11 @@ def test_a_native_batch_answers_as_gymnasiums_own(env_id, wrappers):
     envs.close()
 
 
+def test_a_mode_for_gymnasiums_own_batch_is_sent_to_vector_kwargs():
+    with pytest.raises(envcore.OptionError, match="vector_kwargs"):
+        gymnasium.make_vec(PUSHT, 2, vectorization_mode="sync", autoreset_mode="SameStep")
+
+
 def test_push_t_obeys_a_value_per_env():
     envs = batch("pusht/GymPushT-v0", 2)
     envs.reset(seed=[0, 0])

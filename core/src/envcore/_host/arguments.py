@@ -12,6 +12,11 @@ from envcore.errors import OptionError, UnknownOptionError, suggest
 # A batch that is given no limit may fall back on a default, so it gets one that is never reached.
 ENDLESS = 2**31 - 1
 
+_FOR_BATCHES_ONLY = (
+    "It is an option of a batch. For Gymnasium's sync or async one, give gymnasium.make_vec "
+    'vector_kwargs={"autoreset_mode": ...}, or use envcore.make_vec.'
+)
+
 
 def reject_unknown(given: Iterable[str], known: Collection[str], owner: str) -> None:
     """Refuse names that are not known, and suggest the nearest.
@@ -26,9 +31,10 @@ def reject_unknown(given: Iterable[str], known: Collection[str], owner: str) -> 
     """
     for name in given:
         if name not in known:
+            hint = _FOR_BATCHES_ONLY if name == "autoreset_mode" else suggest(name, known)
             raise UnknownOptionError(
                 f"Unknown option {name!r} for {owner} (unexpected keyword argument {name!r}). "
-                f"{suggest(name, known)}"
+                f"{hint}"
             )
 
 
