@@ -190,6 +190,54 @@ def test_rsl_rl_gets_clipped_actions_groups_and_shortened_first_episodes(env_id)
             assert not torch.equal(step[0][name][env], step[3]["final_obs"][name][env])
 
 
+def test_rsl_rl_takes_bfloat16_and_trains_with_curiosity(tmp_path):
+    envs, plain = RslRlVecEnv(batch("Pendulum-v1"), seed=0), batch("Pendulum-v1")
+    plain.reset(seed=0)
+    obs = envs.step(torch.full((3, 1), 0.5, dtype=torch.bfloat16))[0]
+    assert_array_equal(obs["policy"], plain.step(np.full((3, 1), 0.5, "f"))[0])
+    assert (envs.step_dt, RslRlVecEnv(batch(PUSHT)).step_dt) == (0.05, 0.1)
+    network = {"class_name": "MLPModel", "hidden_dims": [8]}
+    rnd = {"weight": 2.0, "num_outputs": 2, "predictor_hidden_dims": [8], "target_hidden_dims": [8]}
+    config = {
+        "algorithm": {"class_name": "PPO", "rnd_cfg": rnd},
+        "actor": {**network, "distribution_cfg": {"class_name": "GaussianDistribution"}},
+        "critic": dict(network),
+        "obs_groups": {name: ["policy"] for name in ("actor", "critic", "rnd_state")},
+        "num_steps_per_env": 8,
+        "save_interval": 1000,
+    }
+    runner = OnPolicyRunner(envs, config, str(tmp_path))
+    runner.learn(1)
+    assert runner.alg.rnd.weight == pytest.approx(0.1)
+
+
+def test_the_advice_for_a_space_that_rsl_rl_cannot_use_works():
+    class Counting(gymnasium.Env):
+        observation_space = gymnasium.spaces.Discrete(3)
+        action_space = gymnasium.spaces.Box(-1, 1)
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return 0, {}
+
+        def step(self, action):
+            return 2, 0.0, True, False, {}
+
+    gymnasium.register("Counting-v0", Counting)
+    try:
+        with pytest.raises(envcore.OptionError) as refusal:
+            RslRlVecEnv(batch("Counting-v0"))
+        advice = str(refusal.value).partition("each env: ")[2].removesuffix(".")
+        envs = RslRlVecEnv(
+            eval(advice, {"gymnasium": gymnasium, "id": "Counting-v0", "num_envs": 2})
+        )
+    finally:
+        del gymnasium.registry["Counting-v0"]
+    obs, *_, extras = envs.step(torch.zeros(2, 1))
+    assert obs["policy"].tolist() == [[1, 0, 0]] * 2
+    assert extras["final_obs"]["policy"].tolist() == [[0, 0, 1]] * 2
+
+
 def test_what_an_adapter_cannot_serve_is_refused_with_the_remedy():
     for adapter in (SB3VecEnv, RslRlVecEnv):
         for env in (envcore.make_vec(PUSHT, 2), envcore.make(PUSHT)):

@@ -1,12 +1,12 @@
-"""What the adapters share: the check for `SameStep`, and each env's return and length so far."""
+"""What the adapters share: what a batch can do, and each env's return and length so far."""
 
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from envcore._host.aliases import AnyArray, NumpyArray, ReadOnlyInfo
-from envcore.batching import autoreset_mode_of
+from envcore.batching import BatchWrapper, NativeBatch, autoreset_mode_of
 from envcore.errors import OptionError
 from envcore.toolkit.trees import to_numpy
 
@@ -46,3 +46,10 @@ class Tally:
     def restart(self, ended: AnyArray) -> None:
         """Begin new episodes for the envs that `ended` selects."""
         self.returns[ended] = self.lengths[ended] = 0
+
+
+def resets_single_envs(envs: Any) -> bool:
+    """Return whether a batch is known to obey `reset_mask`. Many wrappers and batches do not."""
+    while isinstance(envs, BatchWrapper):
+        envs = envs.env
+    return isinstance(envs, NativeBatch | SyncVectorEnv | AsyncVectorEnv)

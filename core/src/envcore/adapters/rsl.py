@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from envcore._host.aliases import Batch, Info, Observation, ReadOnlyInfo, Unchecked
 from envcore._host.arguments import ENDLESS
 from envcore.actions import checked_action
-from envcore.adapters.episodes import Tally, require_same_step, step_values
-from envcore.batching import BatchWrapper, NativeBatch
+from envcore.adapters.episodes import Tally, require_same_step, resets_single_envs, step_values
 from envcore.errors import OptionError, SetupError
 from envcore.toolkit.trees import to_numpy
 
@@ -49,16 +48,23 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
         groups = seen.values() if isinstance(seen, Dict) else [seen]
         if not all(isinstance(group, Box) for group in groups):
             raise OptionError(
-                f"rsl_rl needs a Box or a Dict of them, not {seen}. Wrap the batch in "
-                "gymnasium.wrappers.vector.FlattenObservation."
+                f"rsl_rl needs a Box or a Dict of them, not {seen}. Flatten each env: "
+                'gymnasium.make_vec(id, num_envs, "sync", {"autoreset_mode": "SameStep"}, '
+                "[gymnasium.wrappers.FlattenObservation])."
             )
         self.batch, self._actions, self.device = envs, actions, torch.device(device)
         self.num_envs, self.num_actions = envs.num_envs, int(np.prod(actions.shape))
         self._limit = _time_limit(envs)
         self.max_episode_length = self._limit or ENDLESS
         self.cfg = {"id": envs.spec.id if envs.spec else None, "num_envs": envs.num_envs}
+        self.step_dt = _seconds_per_step(envs)
         self._tally = Tally(self.num_envs)
         self.reset(seed)
+
+    @property
+    def unwrapped(self) -> "RslRlVecEnv":
+        """This adapter itself. rsl_rl's curiosity reward reads `unwrapped.step_dt`."""
+        return self
 
     def reset(self, seed: int | None = None) -> tuple[TensorDict, Info]:
         """Restart every env, and return the observations with an empty dict of extras."""
@@ -78,7 +84,7 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
 
     @episode_length_buf.setter
     def episode_length_buf(self, counts: torch.Tensor) -> None:
-        if self._limit is not None and _resets_single_envs(self.batch):
+        if self._limit is not None and resets_single_envs(self.batch):
             self._lengths = counts.to(self.device, torch.long).reshape(self.num_envs).clone()
         else:
             warnings.warn(
@@ -159,8 +165,13 @@ def _time_limit(envs: Any) -> int | None:
     return limit if limit is not None and limit < ENDLESS else None
 
 
-def _resets_single_envs(envs: Any) -> bool:
-    """Return whether a batch is known to obey `reset_mask`. Many wrappers and batches do not."""
-    while isinstance(envs, BatchWrapper):
-        envs = envs.env
-    return isinstance(envs, NativeBatch | SyncVectorEnv | AsyncVectorEnv)
+def _seconds_per_step(envs: Any) -> float:
+    """Find the simulated time of a step: the task's, or else that of a frame, or else 1."""
+    inner = envs.unwrapped
+    if seconds := getattr(getattr(inner, "task", None), "seconds_per_step", None):
+        return float(seconds)
+    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv) and all(
+        inner.call("has_wrapper_attr", "dt")
+    ):
+        return float(inner.get_attr("dt")[0])
+    return 1 / float(envs.metadata.get("render_fps") or 1)

@@ -31,7 +31,7 @@ def file_digest(path: Path) -> str:
 def array_digest(array: AnyArray) -> str:
     """Digest the type, shape and values of a NumPy or JAX array, or of a tensor on any device."""
     kind = str(array.dtype)
-    plain = to_numpy(array.float() if kind == "torch.bfloat16" else array)
+    plain = to_numpy(array)
     if plain.dtype.hasobject:
         raise TypeError("it holds objects")
     return text_digest(f"{kind} {plain.shape} {text_digest(plain.tobytes())}")

@@ -46,6 +46,9 @@ def to_numpy(array: object) -> NumpyArray:
     """Convert to a NumPy array, which may share its memory with the argument.
 
     Args:
-        array: From NumPy, JAX or torch, on any device.
+        array: From NumPy, JAX or torch, on any device. Torch's bfloat16 becomes float32.
     """
-    return np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
+    if hasattr(array, "detach"):
+        tensor = array.detach().cpu()
+        return np.asarray(tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor)
+    return np.asarray(array)
