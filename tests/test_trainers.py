@@ -10,6 +10,7 @@ from rsl_rl.runners import OnPolicyRunner
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import DummyVecEnv, VecExtractDictObs
 
 import envcore
 from envcore.adapters import RslRlVecEnv, SB3VecEnv
@@ -117,6 +118,31 @@ def test_sb3_sees_what_its_own_vec_env_shows(mode):
     ours.set_attr("force_mag", 1.0, 2)
     assert ours.get_attr("force_mag") == [12, 12, 1]
     ours.close()
+
+
+@pytest.mark.parametrize("mode", [None, "sync"])
+def test_sb3_gives_each_env_its_own_reset_options(mode):
+    ours = SB3VecEnv(batch(PUSHT, vectorization_mode=mode, max_episode_steps=2))
+    theirs = DummyVecEnv([lambda: gymnasium.make(PUSHT, max_episode_steps=2)] * 3)
+    options = [{"reset_to_state": [50, 60, 200, 210, 1]}, {}, {"goal_pose": [100, 100, 0]}]
+    for envs in (ours, theirs):
+        envs.seed(5)
+    for _ in range(2):  # with seeds, and then without
+        for envs in (ours, theirs):
+            envs.set_options(options)
+        assert_array_equal(ours.reset(), theirs.reset())
+        np.testing.assert_equal(ours.reset_infos, theirs.reset_infos)
+        for _ in range(3):
+            assert_array_equal(*(envs.step(np.full((3, 2), 99.0))[0] for envs in (ours, theirs)))
+        options.reverse()
+
+
+@pytest.mark.long
+def test_sb3_trains_a_robot_on_its_state_alone():
+    robots = batch("playground/Go1JoystickFlatTerrain-v0", 2, impl="mujoco", max_episode_steps=5)
+    envs = VecExtractDictObs(SB3VecEnv(robots), "state")
+    model = PPO("MlpPolicy", envs, n_steps=8, batch_size=16, device="cpu").learn(16)
+    assert model.rollout_buffer.observations.shape[-1] == 48
 
 
 def test_sb3s_curves_hold_raw_returns_and_successes():

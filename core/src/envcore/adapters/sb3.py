@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from envcore._host.aliases import Action, Batch, Info, Observation, ReadOnlyInfo, Unchecked
-from envcore.adapters.episodes import Tally, require_same_step
+from envcore.adapters.episodes import Tally, require_same_step, resets_single_envs
 from envcore.errors import OptionError, SetupError
 from envcore.toolkit.trees import map_leaves, to_numpy
 
@@ -40,20 +40,38 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         self.batch = envs
         self._inner: Any = envs.unwrapped
         self._tally, self._began = Tally(envs.num_envs), time.time()
+        self._has_started = False
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata = {"render_modes": [], **envs.metadata}
 
     def reset(self) -> Observation:
         """Restart every env, with the seed and options that were set since the last reset."""
         options = self._options[0]
-        if any(not _equal(other, options) for other in self._options):
-            raise OptionError("A Gymnasium batch takes one dict of reset options, for all envs.")
-        obs, info = self.batch.reset(seed=self._seeds[0], options=dict(options) or None)
+        if all(_equal(other, options) for other in self._options):
+            obs, info = self.batch.reset(seed=self._seeds[0], options=dict(options) or None)
+            self.reset_infos = _info_per_env(info, self.num_envs)
+        else:
+            obs = self._reset_each_with_its_options()
         self._reset_seeds()
         self._reset_options()
         self._tally.restart(...)
-        self.reset_infos = _info_per_env(info, self.num_envs)
+        self._has_started = True
         return map_leaves(to_numpy, obs)
+
+    def _reset_each_with_its_options(self) -> Observation:
+        """Reset the envs one by one, since a batch's reset takes a single dict of options."""
+        if not resets_single_envs(self.batch):
+            raise OptionError(
+                "This batch may be unable to reset some envs alone, so give set_options one dict "
+                "for all of them."
+            )
+        if not self._has_started:  # a batch's first reset must cover every env
+            self.batch.reset(seed=self._seeds[0])
+        for env, options in enumerate(self._options):
+            mask = np.arange(self.num_envs) == env
+            obs, info = self.batch.reset(seed=self._seeds, options={**options, "reset_mask": mask})
+            self.reset_infos[env] = _info_of(info, env, self.num_envs)
+        return obs
 
     def step_async(self, actions: Action) -> None:
         """Keep the actions for `step_wait`."""
@@ -173,6 +191,15 @@ def _info_per_env(info: ReadOnlyInfo, num_envs: int) -> list[Info]:
             if is_present:
                 own[key] = item
     return infos
+
+
+def _info_of(info: ReadOnlyInfo, env: int, num_envs: int) -> Info:
+    """Take one env's dict from a batch's info."""
+
+    def own_row(value: Unchecked) -> Unchecked:
+        return value[env : env + 1] if getattr(value, "shape", ())[:1] == (num_envs,) else value
+
+    return _info_per_env(map_leaves(own_row, info), 1)[0]
 
 
 def _rows(value: Unchecked, num_envs: int) -> Any:
