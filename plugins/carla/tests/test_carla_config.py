@@ -17,6 +17,7 @@ from processes import command, printed_by, started
 
 import envcore
 from envcore_carla import CarlaConfig, CarlaEnv, follow_route
+from envcore_carla.errors import ProtocolError
 from envcore_carla.picture import bird_eye
 
 
@@ -144,3 +145,17 @@ def test_each_set_up_is_drawn_in_its_own_order():
         vehicles = obs["bev_semantics"][3] > 0
         assert vehicles.any() and not obs["bev_semantics"][4:].any()
         assert (env.render()[vehicles] == (60, 130, 255)).all()
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("config", [None, CarlaConfig.roach()])
+def test_roach_is_sent_as_its_training_script_sets_it(config, comm):
+    with CarlaEnv(1, config, comm_dir=comm, connect_timeout=30) as env, resetting(env) as reset:
+        desk, sent = take_config(comm)
+        peer = Peer(f"ipc://{comm}/1.lock")
+        desk.close(), peer.frame(7)
+        with pytest.raises(ProtocolError):  # this peer's pictures are tiny
+            reset.result(30)
+        peer.close()
+    assert sent["penalize_yellow_light"] is sent["use_value_measurements"] is False
+    assert sent["use_history"] is True

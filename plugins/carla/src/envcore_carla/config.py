@@ -21,7 +21,7 @@ from envcore.options import (
     require_positive,
 )
 from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
-from envcore_carla.config_fields import CARL_MODEL, fields_of
+from envcore_carla.config_fields import CARL_MODEL, ROACH_MODEL, fields_of
 
 DEFAULT_PORT = 5555
 _LARGEST_SIZE = 4096
@@ -58,7 +58,7 @@ class CarlaConfig:
     @classmethod
     def roach(cls) -> Self:
         """CaRL's Roach baseline, which is the default."""
-        return cls()
+        return cls(others=dict(ROACH_MODEL))
 
     @classmethod
     def carl(cls) -> Self:
@@ -70,13 +70,15 @@ class CarlaConfig:
         """Make a config from `None`, a mapping, a config.json's path, or an object's attributes."""
         if isinstance(given, cls):
             return given
+        if given is None:
+            return cls.roach()
         fields = fields_of(given)
         for key in fields if isinstance(given, Mapping) else ():
             # CaRL's own config has many more, but a near miss is a slip.
             if near := [name for name in SIZES if name not in fields and _is_slip(key, name)]:
                 raise OptionError(f"Unknown config field {key!r}. {suggest(key, near)}")
         found = {name: getattr(given, name) for name in SIZES if hasattr(given, name)}
-        if given is not None and not (found or isinstance(given, Mapping | str | os.PathLike)):
+        if not (found or isinstance(given, Mapping | str | os.PathLike)):
             raise OptionError(
                 "config must be a mapping, the path of a config.json, or an object with fields "
                 f"such as {SIZES[0]}, not {given!r}."

@@ -1,4 +1,4 @@
-"""The fields of CaRL's config: where a user's come from, and those of the published model."""
+"""The fields of CaRL's config: where a user's come from, and those of the published models."""
 
 import json
 import os
@@ -11,6 +11,12 @@ from envcore.toolkit.atomic import user_path
 
 _LARGEST_FILE = 2**20
 
+# Where CaRL's train_roach.sh departs from the defaults, in what the simulator reads.
+ROACH_MODEL = {
+    "penalize_yellow_light": False,
+    "use_history": True,
+    "use_value_measurements": False,
+}
 # Where CaRL's train_carl_py.sh departs from the defaults, in what the simulator reads.
 CARL_MODEL = {
     "obs_num_channels": 10,
