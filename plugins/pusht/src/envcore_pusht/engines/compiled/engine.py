@@ -100,24 +100,28 @@ class CompiledEngine:
             _stepper(rows)(scenes, bodies, rows[part], actions, work, trace)
 
         least = max(_LEAST_STEPS_PER_THREAD // max(len(actions), 1), 32)
-        self._share(advance_part, len(rows), least)
+        # Never the env's own scratch space: several of a user's threads may look ahead at once.
+        job = functools.partial(self._with_spare_work, advance_part)
+        if self._threads == 1 or len(rows) < 2 * least:
+            job(slice(None))
+        else:
+            share(job, len(rows), self._threads, least)
         return trace
 
     def _share(self, job: Callable[[slice, Array], None], count: int, least_each: int) -> None:
         """Split a job among threads, giving each piece scratch space of its own."""
         if self._threads == 1 or count < 2 * least_each:
             job(slice(None), self._work)
-            return
+        else:
+            share(functools.partial(self._with_spare_work, job), count, self._threads, least_each)
 
-        def do_part(part: slice) -> None:
-            try:
-                work = self._spare_work.pop()
-            except IndexError:
-                work = _copy_of(self._work)
-            job(part, work)
-            self._spare_work.append(work)
-
-        share(do_part, count, self._threads, least_each)
+    def _with_spare_work(self, job: Callable[[slice, Array], None], part: slice) -> None:
+        try:
+            work = self._spare_work.pop()
+        except IndexError:
+            work = _copy_of(self._work)
+        job(part, work)
+        self._spare_work.append(work)
 
     def draw(self, scenes: Array, rows: Array, width: int, height: int) -> Array:
         return draw_scenes(self._options, scenes, rows, width, height)
