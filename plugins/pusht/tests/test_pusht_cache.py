@@ -97,6 +97,19 @@ def test_a_damaged_cache_is_mended_and_a_full_one_is_done_without(tmp_path):
         assert (compiles(env), compiles(env)) == (True, False)
 
 
+def test_a_flipped_bit_or_a_zeroed_block_is_compiled_again(tmp_path):
+    env = {"NUMBA_CACHE_DIR": tmp_path}
+    assert compiles(env)
+    (file,) = tmp_path.rglob("count_steps*.nbc")
+    for length in (1, 512):
+        stored = bytearray(file.read_bytes())
+        place = stored.index(b"\x7fELF") + 80  # among the first instructions
+        stored[place : place + length] = [stored[place] ^ 1] if length == 1 else bytes(length)
+        file.write_bytes(stored)
+        assert compiles(env)
+    assert not compiles(env)
+
+
 def test_numbas_public_compiler_and_cache_serve_where_private_names_are_missing(tmp_path):
     hide = """
 import sys, numba

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 try:
     from numba.core.caching import IndexDataCacheFile
     from numba.core.compiler import CompileResult
+    from numba.core.serialize import dumps
 
     _HAS_PRIVATE_NAMES = hasattr(CompileResult, "_rebuild") and hasattr(CompileResult, "_reduce")
 except ImportError:
@@ -73,7 +75,8 @@ def cached_kernel(function: Callable[..., Any], options: OptionDict) -> Callable
 class KernelCache:
     """The cache of one kernel, with the methods that Numba's dispatcher calls.
 
-    A folder that cannot be read or written costs a compilation, and never an error.
+    A folder that cannot be read or written costs a compilation, and never an error. Each
+    entry has a checksum, since damaged machine code would run, and give other numbers or crash.
     """
 
     cache_path = None
@@ -100,7 +103,10 @@ class KernelCache:
         for folder in cache_folders():
             with contextlib.suppress(Exception):  # a cut or empty file raises any of a dozen types
                 if stored := self._entry(folder, signature, context.codegen()).load(None):
-                    compiled = CompileResult._rebuild(context, *stored)
+                    checksum, code = stored
+                    if hashlib.sha256(code).digest() != checksum:
+                        continue
+                    compiled = CompileResult._rebuild(context, *pickle.loads(code))
                     folders_used.add(folder)
                     return compiled
         _say_compiling()
@@ -109,12 +115,13 @@ class KernelCache:
     def save_overload(self, signature: "Signature", compiled: Any) -> None:
         """Store a compiled kernel in the first folder that takes it."""
         assert not compiled.library.has_dynamic_globals, "it holds addresses in this process"
+        code = dumps(compiled._reduce())
         for folder in cache_folders():
             with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 entry = self._entry(folder, signature, compiled.codegen)
                 entry.flush()
-                entry.save(None, compiled._reduce())
+                entry.save(None, (hashlib.sha256(code).digest(), code))
                 folders_used.add(folder)
                 return
         folders_used.add(None)
