@@ -1,5 +1,6 @@
 """Other shapes, sizes and colours; `vary`; goal states; and looking ahead."""
 
+import copy
 import json
 import math
 
@@ -345,3 +346,40 @@ def test_an_agent_meets_three_parts_in_chipmunks_order():
     for _ in range(90 if pymunk.version < "7" else 1):
         obs = ours.step(actions := chase(obs, rng))[0]
         assert_allclose(obs[22], theirs.step(actions[22])[0], rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_a_snapshots_traits_are_named_and_last_until_the_next_reset(engine, copied):
+    default, env, twin = (
+        envcore.make("pusht/PushT-v0", engine=engine, **options).unwrapped
+        for options in ({}, *[{"block_shape": "L", "k_p": 50}] * 2)
+    )
+
+    def played(one):
+        return [one.step([250, 250])[0] for _ in range(10)], one.draw()
+
+    default.reset(seed=0)
+    with pytest.warns(UserWarning, match="overrides this env's block_shape, k_p, until"):
+        env.set_state(default.get_state())
+    np.testing.assert_equal(played(env), played(default))
+    env.k_v = twin.k_v = 25
+    env = copy.deepcopy(env) if copied else env
+    env.reset(seed=1), twin.reset(seed=1)
+    np.testing.assert_equal(played(env), played(twin))
+
+
+def test_a_batch_takes_its_traits_back_env_by_env_and_own_variations_do_not_warn(recwarn):
+    envs = envcore.make_vec("pusht/PushT-v0", 2, k_p=50, vary=["block_shape"], max_episode_steps=1)
+    envs.reset(seed=0)
+    earlier = envs.get_state()
+    envs.reset(seed=7), envs.set_state(earlier)
+    assert not recwarn
+    (other := envcore.make("pusht/PushT-v0").unwrapped).reset(seed=0)
+    with pytest.warns(UserWarning, match="this env's k_p, until"):
+        envs.set_state(other.get_state())
+    for _ in range(3):
+        envs.step(np.zeros((2, 2)))
+    envs.reset(options={"reset_mask": np.array([True, False])})
+    assert envs.k_p.tolist() == [50, 100]
+    envs.reset()
+    assert envs.k_p.tolist() == [50, 50]

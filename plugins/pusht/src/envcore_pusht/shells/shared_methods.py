@@ -1,5 +1,6 @@
 """The methods that the single env and the batch have in common."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,17 @@ class PushTShell:
         return self.simulation.save()
 
     def set_state(self, state: Snapshot) -> None:
-        """Continue from a snapshot. A snapshot of one env goes to every env of a batch."""
+        """Continue from a snapshot. A snapshot of one env goes to every env of a batch.
+
+        The snapshot's shape, gains and other traits hold until the next call of `reset`.
+        """
         self.simulation.restore(state)
+        if overridden := self.simulation.traits.overridden():
+            warnings.warn(
+                f"The snapshot overrides this env's {', '.join(overridden)}, until the next call "
+                "of reset. To keep them, make the env with the snapshot's options.",
+                stacklevel=2,
+            )
 
     def rollout(self, actions: Action) -> tuple[Observation, Array, dict[str, Array]]:
         """Return what some steps would give, with no autoreset. The env stays as it is.

@@ -120,8 +120,11 @@ class PushTVectorEnv(PushTShell, NativeBatch):
 
     def set_state(self, state: Snapshot) -> None:
         """Continue from a snapshot of this many envs, or of one env for them all."""
-        super().set_state(state)
-        self.started = self._may_await_reset = True
+        self._may_await_reset = True
+        try:
+            super().set_state(state)
+        finally:  # its warning may have been made an error
+            self.started = self.simulation.started
 
     def render(self) -> Rendering:
         """Draw a frame for each env, if the render mode is `"rgb_array"`."""

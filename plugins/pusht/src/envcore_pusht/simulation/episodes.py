@@ -69,7 +69,10 @@ class Simulation:
         options: OptionMap | None = None,
         legacy: bool | None = None,
     ) -> None:
-        """Start new episodes. `seeds` and per-env options cover the whole batch."""
+        """Start new episodes. `seeds` and per-env options cover the whole batch.
+
+        An autoreset gives no `seeds`, and so goes on with the traits of a snapshot.
+        """
         given = self._known(options or {})
         traits = self.traits.checked(given)
         fixed = self.states("reset_to_state", given.get("reset_to_state"))
@@ -80,6 +83,8 @@ class Simulation:
             raise OptionError(f"Give {' or '.join(sorted(named, reverse=True))}, not both.")
 
         scenes, seeded = self.scenes, self._seed(rows, seeds)
+        if seeds is not None:
+            self.traits.take_back(rows)
         self.traits.assign(rows, traits)
         if self.options.variations:
             self.traits.draw(rows, traits)
@@ -175,9 +180,10 @@ class Simulation:
 
     def set_goal(self, pose: Unchecked, lasting: bool = True) -> None:
         """Move the goal. Unless the move is `lasting`, the next reset undoes it."""
-        self.scenes["goal"] = self.traits.checked({"goal_pose": pose})["goal_pose"]
+        checked = self.traits.checked({"goal_pose": pose})
+        self.scenes["goal"] = checked["goal_pose"]
         if lasting:
-            self.scenes["goal_pose"] = self.scenes["goal"]
+            self.traits.assign(self.everyone, checked)
         if self.started:
             self.engine.score(self.everyone)
 
@@ -211,6 +217,7 @@ class Simulation:
         sources, arrays = self.everyone % len(snapshot), current_arrays(snapshot)
         scenes = checked_scenes(arrays, self.options)
         self.traits.require_same_length(scenes["block_shape"])
+        self.traits.set_aside()
         self.engine.restore(arrays, scenes, sources)
         visible = arrays.get("visible")
         fits = visible is not None and visible.shape[1:] == self.observer.visible.shape[1:]
@@ -246,6 +253,7 @@ class Simulation:
             "goals": self.scenes["goal"].copy(),
             "snapshot": self.save() if self.started else None,
             "scenes": None if self.started else self.scenes,
+            "own_traits": self.traits.own,
         }
 
     def __setstate__(self, state: dict[str, Unchecked]) -> None:
@@ -253,6 +261,7 @@ class Simulation:
         self.set_goal(state["goals"])
         if state["snapshot"] is not None:
             self.restore(state["snapshot"])
+            self.traits.own = state.get("own_traits")
         elif state.get("scenes") is not None:
             self.scenes[:] = state["scenes"]
 

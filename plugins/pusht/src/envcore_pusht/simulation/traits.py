@@ -13,17 +13,21 @@ from envcore_pusht.task.family import TRAITS, checked_trait
 from envcore_pusht.task.options import Options
 
 _SHAPE_NAMES = np.array(shapes.NAMES, object)
+_LASTING = (*TRAITS, "has_own_scale")
 
 
 class Traits:
     """Writes each env's traits into its scene.
 
     `corner_count` is the block's number of corners where observations list them, and else 0.
+    `own` keeps the envs' own traits while a snapshot's are in their place, and is else `None`.
     """
 
     def __init__(self, options: Options, scenes: Array) -> None:
         self._options, self._scenes = options, scenes
         self.corner_count = 0
+        self.own: dict[str, Array] | None = None
+        self._is_lent = np.zeros(len(scenes), bool)
         given = {name: getattr(options, name) for name in TRAITS}
         values = self.checked(
             {k: v for k, v in given.items() if (k, v is None) != ("block_scale", True)}
@@ -64,6 +68,36 @@ class Traits:
             self._scenes["has_own_scale"][rows] = True
         if name in ("block_shape", "block_scale"):
             fit_geometry(self._scenes, rows, self._options.block_cog)
+        if self.own is not None:
+            self.own[name][rows] = values
+            self.own["has_own_scale"][rows] |= name == "block_scale"
+
+    def set_aside(self) -> None:
+        """Keep the envs' own traits, before a snapshot's take their place."""
+        if self.own is None:
+            self.own = {name: self._scenes[name].copy() for name in _LASTING}
+        self._is_lent[:] = True
+
+    def overridden(self) -> list[str]:
+        """Name the traits in which an env now differs from its own, apart from those that vary."""
+        own, scenes = self.own, self._scenes
+        if own is None:
+            return []
+        skipped = {variation.name for variation in self._options.variations}
+        if not (own["has_own_scale"].any() or scenes["has_own_scale"].any()):
+            skipped.add("block_scale")  # it only follows the shape
+        return [one for one in TRAITS if one not in skipped and (own[one] != scenes[one]).any()]
+
+    def take_back(self, rows: Array) -> None:
+        """Give these envs their own traits again, if a snapshot's have taken their place."""
+        if self.own is None:
+            return
+        for name, values in self.own.items():
+            self._scenes[name][rows] = values[rows]
+        fit_geometry(self._scenes, rows, self._options.block_cog)
+        self._is_lent[rows] = False
+        if not self._is_lent.any():
+            self.own = None
 
     def draw(self, rows: Array, given: Collection[str]) -> None:
         """Draw the varied traits for new episodes, apart from those that their reset was given."""
