@@ -55,3 +55,9 @@ def test_corners_of_several_shapes_are_refused(tmp_path, capsys):
     path = store(tmp_path / "demos.zarr", vary=["block_shape"])
     assert main(["export", path, str(tmp_path / "out"), "--corners"]) == 1
     assert "Export pictures" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("size", [0, -2])
+def test_a_size_that_is_no_size_is_refused(demos, tmp_path, capsys, size):
+    assert main(["export", str(demos.path), str(tmp_path / "out"), f"--size={size}"]) == 1
+    assert "size must be" in capsys.readouterr().err and not (tmp_path / "out").exists()

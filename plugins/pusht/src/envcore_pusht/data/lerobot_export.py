@@ -93,6 +93,7 @@ class _Frames:
 
     def __init__(self, replayer: Replayer, size: int | None) -> None:
         self._replayer, demos = replayer, replayer.demos
+        size = None if size is None else require_side("size", size)
         stored = demos.shapes.get("img")
         self.shape = (size, size, 3) if size else stored or (96, 96, 3)
         self._chunk = chunk_shape(demos.store.array("data/img"))[0] if stored == self.shape else 0
@@ -150,7 +151,7 @@ def export_lerobot(
     demos, settings = replayer.demos, replayer.settings
     if not len(demos):
         raise DataError(f"{demos.path} holds no episodes yet. Record some first.")
-    frames = None if corners else _Frames(replayer, size and require_side("size", size))
+    frames = None if corners else _Frames(replayer, size)
     statistics = _Statistics()
     is_one_shape = not any(
         one.name == "block_shape" for one in replayer.simulation.options.variations
