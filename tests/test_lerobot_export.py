@@ -41,6 +41,25 @@ def test_rows_and_frames_are_the_stores(demos, tmp_path):
     assert "observation.image" in seen and "observation.environment_state" not in seen
 
 
+def test_statistics_are_of_each_episode_and_of_the_whole(demos, tmp_path):
+    out = tmp_path / "out"
+    assert main(["export", str(demos.path), str(out)]) == 0
+    rows = parquet.read_table(out / "meta/episodes/chunk-000/file-000.parquet").to_pylist()
+    whole = json.loads((out / "meta/stats.json").read_text())
+    rows.append({f"stats/{name}/{key}": one for name in whole for key, one in whole[name].items()})
+    for row, episodes in zip(rows, ([demos[0]], [demos[1]], list(demos)), strict=True):
+        actions = np.concatenate([one.action for one in episodes]).astype(float)
+        pixels = np.concatenate([one.img for one in episodes]).reshape(-1, 3).astype(float) / 255
+        assert row["stats/action/count"] == row["stats/observation.image/count"] == [len(actions)]
+        for name, values in (("action", actions), ("observation.image", pixels)):
+            method = "linear" if name == "action" else "inverted_cdf"
+            expected = {key: getattr(np, key)(values, 0) for key in ("min", "max", "mean", "std")}
+            for percent in (1, 10, 50, 90, 99):
+                expected[f"q{percent:02}"] = np.percentile(values, percent, 0, method=method)
+            for key, one in expected.items():
+                assert_allclose(np.ravel(row[f"stats/{name}/{key}"]), one, rtol=1e-9)
+
+
 def test_corners_take_the_place_of_pictures(demos, tmp_path):
     out = tmp_path / "out"
     assert main(["export", str(demos.path), str(out), "--corners"]) == 0

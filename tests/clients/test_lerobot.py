@@ -5,6 +5,7 @@ import json
 import numpy as np
 import processes
 import pytest
+from lerobot.datasets.dataset_tools import delete_episodes, split_dataset
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from processes import command
 
@@ -72,6 +73,24 @@ def test_the_dataset_holds_the_stores_rows(folder):
     assert np.array_equal(row["action"], episodes[1].action[5])
     assert np.array_equal(row["observation.state"], episodes[1].state[5, :2])
     assert row["observation.image"].shape == (3, 96, 96)
+
+
+def test_lerobots_tools_keep_the_statistics(folder, tmp_path):
+    dataset = LeRobotDataset("local/pusht", root=folder / "data")
+    episodes = list(load_demos(folder / "demos.zarr", images=True))[1:]
+    actions, pictures = (
+        np.concatenate([getattr(e, n) for e in episodes]) for n in ("action", "img")
+    )
+    for part in (
+        split_dataset(dataset, {"val": [0], "train": [1, 2]}, tmp_path / "split")["train"],
+        delete_episodes(dataset, [0], tmp_path / "fewer", "local/fewer"),
+    ):
+        stats = part.meta.stats
+        assert stats["action"]["mean"] == pytest.approx(actions.astype(float).mean(0))
+        assert stats["action"]["std"] == pytest.approx(actions.astype(float).std(0))
+        assert (stats["action"]["q01"] < stats["action"]["q99"]).all()
+        colors = pictures.mean((0, 1, 2), dtype=float) / 255
+        assert stats["observation.image"]["mean"].ravel() == pytest.approx(colors)
 
 
 def test_training_evaluates(checkpoint, folder):

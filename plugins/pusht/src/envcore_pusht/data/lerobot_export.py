@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from envcore import DataError, SetupError
-from envcore.toolkit.aliases import Info, JsonObject
+from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.atomic import PathLike, atomic_folder
 from envcore.toolkit.video import video_writer
+from envcore_pusht.data.lerobot_statistics import IMAGE, Statistics
 from envcore_pusht.data.reading import TOLERANCE, gaps
 from envcore_pusht.data.replay import Replayer, states_of
 from envcore_pusht.data.store import chunk_shape
@@ -20,45 +21,12 @@ from envcore_pusht.task import world
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.options import require_side
 
-IMAGE = "observation.image"
 _DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _VIDEO_PATH = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 _FILES_PER_CHUNK = 1000
 _FRAMES_PER_FILE = 5000  # so that a frame's time within its video stays exact in float32
 _KEYFRAME_INTERVAL = 2  # as LeRobot's own, since training seeks at random
 _FRAMES_AT_ONCE = 256
-
-
-class _Statistics:
-    """Running statistics of each feature, in the form that LeRobot stores."""
-
-    def __init__(self) -> None:
-        self._sums: dict[str, list[Any]] = {}
-
-    def add(self, name: str, rows: Array, count: int) -> None:
-        """Count `rows` of shape (samples, numbers), which come from `count` frames."""
-        wide = rows.astype(float)
-        new = [wide.min(0), wide.max(0), wide.sum(0), (wide**2).sum(0), len(wide), count]
-        if old := self._sums.get(name):
-            added = (a + b for a, b in zip(old[2:], new[2:], strict=True))
-            new = [np.minimum(old[0], new[0]), np.maximum(old[1], new[1]), *added]
-        self._sums[name] = new
-
-    def to_json(self) -> JsonObject:
-        found = {}
-        for name, (low, high, total, squares, samples, count) in self._sums.items():
-            mean = total / samples
-            values = {
-                "min": low,
-                "max": high,
-                "mean": mean,
-                "std": np.sqrt(np.maximum(squares / samples - mean**2, 0)),
-            }
-            shaped = {
-                k: (v / 255).reshape(3, 1, 1) if name == IMAGE else v for k, v in values.items()
-            }
-            found[name] = {**{k: v.tolist() for k, v in shaped.items()}, "count": [count]}
-        return found
 
 
 def _columns(replayer: Replayer, index: int, with_corners: bool) -> tuple[dict[str, Array], Array]:
@@ -152,7 +120,7 @@ def export_lerobot(
     if not len(demos):
         raise DataError(f"{demos.path} holds no episodes yet. Record some first.")
     frames = None if corners else _Frames(replayer, size)
-    statistics = _Statistics()
+    statistics = Statistics()
     is_one_shape = not any(
         one.name == "block_shape" for one in replayer.simulation.options.variations
     )
@@ -176,14 +144,13 @@ def export_lerobot(
                     columns, scenes = _columns(replayer, index, corners)
                     for frame in frames.of(scenes, int(starts[index])) if frames else ():
                         add_frame(frame)
-                        statistics.add(IMAGE, frame.reshape(-1, 3), 1)
-                    for name, values in columns.items():
-                        statistics.add(name, values.reshape(len(values), -1), len(values))
+                        statistics.add_frame(frame)
                     parts.append(columns)
                     episodes.append(
                         _episode_row(
                             index, starts[index], starts[indexes[0]], len(scenes), place, task
                         )
+                        | statistics.end_episode(columns)
                     )
                     progress(len(scenes))
             write(
@@ -213,7 +180,7 @@ def export_lerobot(
             {"pandas": json.dumps(as_pandas)},
         )
         info = _info(columns, frames.shape if frames else (), len(demos), demos.steps)
-        for name, content in {"info": info, "stats": statistics.to_json()}.items():
+        for name, content in {"info": info, "stats": statistics.of_all()}.items():
             (draft / f"meta/{name}.json").write_text(json.dumps(content, indent=2) + "\n")
 
 
@@ -254,7 +221,7 @@ def _episode_row(
 
 def _info(
     columns: Mapping[str, Array], picture_shape: tuple[int, ...], episodes: int, steps: int
-) -> Info:
+) -> JsonObject:
     features: JsonObject = {
         name: {
             "dtype": values.dtype.name,
