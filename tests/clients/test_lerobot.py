@@ -113,3 +113,16 @@ def test_returns_equal_gym_pushts(batch, checkpoint, gym_pushts, tmp_path):
     assert max(gym_pushts["sum_rewards"]) > 1
     for name in ("sum_rewards", "max_rewards", "successes"):
         assert ours[name] == pytest.approx(gym_pushts[name], abs=1e-6)
+
+
+def test_episodes_that_end_early_get_the_returns_of_lerobots_own_batch(
+    checkpoint, tmp_path_factory
+):
+    flags = ["--env.type=envcore_pusht", '--env.options={"success_threshold": 0.05}']
+    own, native = (
+        evaluated(checkpoint, tmp_path_factory.mktemp("early"), *flags, batch)
+        for batch in ("--eval.use_async_envs=false", "--env.use_native_batch=true")
+    )
+    assert 0 < sum(own["successes"]) < 8
+    for name in ("sum_rewards", "max_rewards", "successes"):
+        assert native[name] == pytest.approx(own[name], abs=1e-6)

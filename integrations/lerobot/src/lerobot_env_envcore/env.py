@@ -19,7 +19,12 @@ _FEATURES = {
 
 
 def make_env(n_envs: int, use_async_envs: bool, cfg: Any) -> Any:
-    envs: Any = envcore.make_vec(OWN_ID, n_envs, autoreset_mode="SameStep", **cfg.gym_kwargs)
+    """Make the batch.
+
+    LeRobot also adds the reward of the step after an episode's last. Under `NextStep` that is 0, as
+    in LeRobot's own batch.
+    """
+    envs: Any = envcore.make_vec(OWN_ID, n_envs, autoreset_mode="NextStep", **cfg.gym_kwargs)
     envs.task_description = cfg.instruction or _INSTRUCTION
     return envs
 
