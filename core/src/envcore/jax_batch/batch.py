@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -74,6 +75,7 @@ class JaxBatch:
         self._step_command: Command = Command(*jax.device_put(fields, device))
         self._carry: Carry | None = None
         self._painter: Painter | None = None
+        weakref.finalize(self, task.release)
 
     def set_limit(self, max_episode_steps: int | None) -> None:
         """Change the time limit to `max_episode_steps`."""
@@ -159,9 +161,10 @@ class JaxBatch:
             self._painter = None
 
     def close(self) -> None:
-        """Free the state and the painter."""
+        """Free the state, the painter and the simulator's threads."""
         self._close_painter()
         self._carry = None
+        self.task.release()
 
 
 def _as_limit(steps: int | None) -> np.int32:

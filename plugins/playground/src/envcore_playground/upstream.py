@@ -82,7 +82,11 @@ def _load(
             varied = jax.eval_shape(task.randomize, jax.random.PRNGKey(0)[None])
             engine = OnCEngine(env, sorted(varied), c_threads)
         task = dataclasses.replace(
-            task, reset=engine.reset, step=engine.step, compile_note="It takes up to half a minute."
+            task,
+            reset=engine.reset,
+            step=engine.step,
+            release=engine.release,
+            compile_note="It takes up to half a minute.",
         )
     elif device.platform == "cpu":
         note = f'{task.compile_note} With impl="mujoco" it is far quicker, and robots run faster.'

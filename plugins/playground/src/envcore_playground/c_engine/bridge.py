@@ -35,6 +35,10 @@ class OnCEngine:
             env.mj_model, self._layout.state, self._layout.derived, varied, num_threads
         )
 
+    def release(self) -> None:
+        """End the engine's threads. Another env that shares it starts them again."""
+        self._host.release()
+
     def reset(self, key: jax.Array) -> State:
         """Run upstream's `reset`, with our answers to its calls for physics."""
         with self._answering():

@@ -12,7 +12,7 @@ from envcore import OptionError
 from envcore.toolkit.aliases import AnyArray
 from envcore_playground.c_engine.host import STATE
 
-_IF_USED = ("qfrc_applied", "xfrc_applied")
+_IF_USED = ("qfrc_applied", "xfrc_applied", "eq_active", "userdata")
 
 
 class Layout:
@@ -25,7 +25,7 @@ class Layout:
 
     @property
     def state(self) -> list[str]:
-        """The used fields that a physics step starts from, in the order of `mj_setState`."""
+        """The used fields that a physics step starts from."""
         return [name for name in STATE if name in self._names]
 
     @property

@@ -1,35 +1,36 @@
 """Runs `mj_step` or `mj_forward` on rows of numbers, one per env. There is no JAX here."""
 
-import contextlib
 import copy
+import ctypes
 import os
-import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+import weakref
+from collections.abc import Iterable, Sequence
 
 import mujoco
 import numpy as np
+from mujoco.batch import Batch, SimulationError
 
 from envcore.toolkit.aliases import NumpyArray
 
-# What a row may begin with, in the order of `mj_setState`.
-STATE = {
-    "time": mujoco.mjtState.mjSTATE_TIME,
-    "qpos": mujoco.mjtState.mjSTATE_QPOS,
-    "qvel": mujoco.mjtState.mjSTATE_QVEL,
-    "act": mujoco.mjtState.mjSTATE_ACT,
-    "qacc_warmstart": mujoco.mjtState.mjSTATE_WARMSTART,
-    "ctrl": mujoco.mjtState.mjSTATE_CTRL,
-    "qfrc_applied": mujoco.mjtState.mjSTATE_QFRC_APPLIED,
-    "xfrc_applied": mujoco.mjtState.mjSTATE_XFRC_APPLIED,
-    "mocap_pos": mujoco.mjtState.mjSTATE_MOCAP_POS,
-    "mocap_quat": mujoco.mjtState.mjSTATE_MOCAP_QUAT,
-}
+# The fields of `MjData` that a step starts from.
+STATE = (
+    "time",
+    "qpos",
+    "qvel",
+    "act",
+    "history",
+    "qacc_warmstart",
+    "ctrl",
+    "qfrc_applied",
+    "xfrc_applied",
+    "eq_active",
+    "mocap_pos",
+    "mocap_quat",
+    "userdata",
+)
 # MuJoCo logs a kind of warning only while its count is 0. Any other count than this means trouble.
 _SILENCED = 1000
 _NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
-_LEAST_SHARED_SECONDS = 50e-6  # for one env; below it, threads lose more on Python's lock
 
 
 def available_threads() -> int:
@@ -39,7 +40,7 @@ def available_threads() -> int:
 
 
 class Host:
-    """Steps rows of numbers on the C engine, on several threads.
+    """Steps rows of numbers on `mujoco.batch`. It keeps nothing of an env between calls.
 
     An input row is the state, then the `varied` fields of the model. An output row is the state,
     then the `derived` fields. It is all NaN if the engine warned, since the engine would then go on
@@ -54,76 +55,102 @@ class Host:
         varied: Sequence[str],
         num_threads: int,
     ) -> None:
-        self._model, self._derived, self._varied = model, derived, varied
-        self._signature = sum(int(STATE[name]) for name in state)
-        self._state_size = mujoco.mj_stateSize(model, self._signature)
-        self._num_threads, self._pool = num_threads, ThreadPoolExecutor(num_threads)
-        self._idle: list[tuple[mujoco.MjModel, mujoco.MjData]] = []
+        self._model = _working_copy(model, bool(varied), "sensordata" in derived)
+        self._fields, self._num_threads = (state, derived, varied), num_threads
+        self._idle: list[_Simulations] = []
 
     def run(self, substeps: int, rows: NumpyArray, out: NumpyArray) -> None:
         """Fill `out` by taking `substeps` steps from each row, or with none, by `mj_forward`."""
-        size, kinds = self._state_size, int(mujoco.mjtWarning.mjNWARNING)
-        given, states = rows.astype(float), np.empty((len(rows), size))
-        rest = np.empty((len(rows), out.shape[1] - size + kinds))
-        jobs = list(zip(given[:, :size], given[:, size:], states, rest, strict=True))
-        began = time.perf_counter()
-        self._work(substeps, iter(jobs[:1]))
-        is_slow = time.perf_counter() - began > _LEAST_SHARED_SECONDS
-        remaining = iter(jobs[1:])
-        helpers = min(self._num_threads, len(jobs) - 1) - 1 if is_slow else 0
-        shared = [self._pool.submit(self._work, substeps, remaining) for _ in range(helpers)]
-        self._work(substeps, remaining)
-        for future in shared:
-            future.result()
-        with np.errstate(over="ignore"):
-            out[:, :size], out[:, size:] = states, rest[:, :-kinds]
-        out[(rest[:, -kinds:] != _SILENCED).any(axis=1)] = np.nan
-
-    def _work(self, substeps: int, jobs: Iterator[Any]) -> None:
-        with self._borrowed_model() as (model, data):
-            signature, counts = self._signature, data.warning.number
-            results = [*(getattr(data, name).reshape(-1) for name in self._derived), counts]
-            ends = np.cumsum([0, *(getattr(model, name).size for name in self._varied)]).tolist()
-            fields = [
-                (getattr(model, name).reshape(-1), slice(*ends[index : index + 2]))
-                for index, name in enumerate(self._varied)
-            ]
-            options, flags = model.opt, model.opt.disableflags
-            finish = mujoco.mj_step if substeps else mujoco.mj_forward
-            for state, params, new_state, rest in jobs:
-                for field, part in fields:
-                    field[:] = params[part]
-                counts.fill(_SILENCED)
-                mujoco.mj_setState(model, data, state, signature)
-                try:
-                    if substeps > 1:  # only the last one's sensors are read
-                        options.disableflags = flags | _NO_SENSORS
-                        mujoco.mj_step(model, data, substeps - 1)
-                    options.disableflags = flags
-                    finish(model, data)
-                except mujoco.FatalError:  # such as a solver that a wild state has broken
-                    options.disableflags = flags
-                    mujoco.mj_resetData(model, data)
-                mujoco.mj_getState(model, data, new_state, signature)
-                np.concatenate(results, out=rest)
-
-    @contextlib.contextmanager
-    def _borrowed_model(self) -> Iterator[tuple[mujoco.MjModel, mujoco.MjData]]:
-        """Lend one thread a model and its data. Nothing that an env leaves there is read again."""
-        try:
-            pair = self._idle.pop()
+        try:  # a batch serves one Python thread at a time, so each borrows its own
+            simulations = self._idle.pop()
         except IndexError:
-            model = _working_copy(self._model, bool(self._varied))
-            pair = model, mujoco.MjData(model)
-        yield pair
-        self._idle.append(pair)
+            simulations = None
+        if simulations is None or simulations.batch.nsim < len(rows):
+            batch = Batch(self._model, len(rows), min(self._num_threads, len(rows)))
+            simulations = _Simulations(batch, *self._fields)
+        simulations.run(substeps, rows, out)
+        self._idle.append(simulations)
+
+    def release(self) -> None:
+        """End the threads and free their memory. A later `run` starts new ones."""
+        self._idle.clear()
 
 
-def _working_copy(model: mujoco.MjModel, is_varied: bool) -> mujoco.MjModel:
+class _Simulations:
+    """A `mujoco.batch.Batch`, and where each of its fields lies in a row."""
+
+    def __init__(
+        self, batch: Batch, state: Sequence[str], derived: Sequence[str], varied: Sequence[str]
+    ) -> None:
+        self.batch = batch
+        self._inputs = _columns([*map(batch.bind, state), *map(batch.expand, varied)])
+        self._outputs = _columns(map(batch.bind, [*state, *derived]))
+        self._warnings = batch.warning[..., 1]
+        self._warnings[:] = _SILENCED
+        self._flags: NumpyArray | None = None
+        model = batch.model
+        # A sensor with a history needs every substep.
+        self._skips_sensors = not (model.opt.disableflags & _NO_SENSORS or model.nhistory)
+        _LIVE.add(self)
+
+    def run(self, substeps: int, rows: NumpyArray, out: NumpyArray) -> None:
+        count = len(rows)
+        ids = None if count == self.batch.nsim else np.arange(count, dtype=np.int32)
+        for field, columns in self._inputs:
+            field[:count] = rows[:, columns]
+        if substeps > 1 and self._skips_sensors:  # only the last substep's are read
+            if self._flags is None:
+                self._flags = self.batch.expand("opt.disableflags")
+            self._flags |= _NO_SENSORS
+            self._advance(ids, substeps - 1)
+            self._flags &= ~_NO_SENSORS
+            substeps = 1
+        self._advance(ids, substeps)
+        with np.errstate(over="ignore"):
+            for field, columns in self._outputs:
+                out[:, columns] = field[:count]
+        if (warned := self._warnings[:count] != _SILENCED).any():
+            out[warned.any(axis=1)] = np.nan
+            self._warnings[:] = _SILENCED
+
+    def _advance(self, ids: NumpyArray | None, substeps: int) -> None:
+        try:
+            if substeps:
+                self.batch.step(ids, substeps)
+            else:
+                self.batch.forward(ids)
+        except SimulationError as error:  # such as a solver that a wild state has broken
+            self._warnings[error.ids] += 1
+
+
+def _columns(fields: Iterable[NumpyArray]) -> list[tuple[NumpyArray, slice]]:
+    """Pair a flat view of each field with its columns, when the fields lie side by side."""
+    pairs, start = [], 0
+    for field in fields:
+        if width := field[0].size:
+            pairs.append((field.reshape(len(field), width), slice(start, start + width)))
+        start += width
+    return pairs
+
+
+def _working_copy(model: mujoco.MjModel, is_varied: bool, reads_sensors: bool) -> mujoco.MjModel:
     model = copy.copy(model)
     if model.ntree == 1:  # there are no islands to find
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
+    if not reads_sensors:
+        model.opt.disableflags |= _NO_SENSORS
     if is_varied:  # these shortcuts take each body's centre of mass to be where it was compiled
         model.body_sameframe[:] = model.geom_sameframe[:] = model.site_sameframe[:] = 0
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE
     return model
+
+
+def _keep_batches_for_ever() -> None:
+    """Keep a forked process from freeing a batch, which would wait for threads that it lacks."""
+    for simulations in _LIVE:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(simulations))
+
+
+_LIVE: weakref.WeakSet[_Simulations] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_keep_batches_for_ever)
