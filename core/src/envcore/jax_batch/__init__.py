@@ -3,6 +3,7 @@
 from envcore.catalog import KitSetup
 from envcore.jax_batch.arrays import exporter, import_actions
 from envcore.jax_batch.batch import JaxBatch
+from envcore.jax_batch.callback_errors import keeping_errors
 from envcore.jax_batch.clip_arguments import accept_old_clip_names
 from envcore.jax_batch.envs import JaxEnv, JaxOptions, JaxVectorEnv
 from envcore.jax_batch.limits import env_with_length
@@ -26,6 +27,7 @@ __all__ = [
     "exporter",
     "find_device",
     "import_actions",
+    "keeping_errors",
     "prepare_jax",
 ]
 

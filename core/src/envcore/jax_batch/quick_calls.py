@@ -6,6 +6,8 @@ from typing import Any
 
 import jax
 
+from envcore.jax_batch.callback_errors import original_errors
+
 # Otherwise XLA hands the callbacks from thread to thread, which costs more than it gains.
 _ON_ONE_THREAD = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 
@@ -27,14 +29,9 @@ def compile_for_quick_calls(lowered: Any) -> Callable[..., Any]:
         compiled._executable.unsafe_call.has_host_callbacks = False
 
     def call(*arguments: Any) -> Any:
-        try:
+        with original_errors():
             carry, result = compiled(*arguments)
             _await(result.diverged)
-        except (ValueError, RuntimeError) as error:
-            # JAX keeps only the text of what a callback raised.
-            if "\nKeyboardInterrupt" in str(error):
-                raise KeyboardInterrupt from None
-            raise
         return carry, result
 
     return call

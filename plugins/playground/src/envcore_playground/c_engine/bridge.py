@@ -12,7 +12,7 @@ from jax.experimental.buffer_callback import buffer_callback
 from mujoco import mjx
 from mujoco_playground._src import mjx_env
 
-from envcore.jax_batch import State
+from envcore.jax_batch import State, keeping_errors
 from envcore.toolkit.aliases import Unchecked
 from envcore_playground.c_engine.data import Data, Layout
 from envcore_playground.c_engine.host import STATE, Host
@@ -76,7 +76,7 @@ class OnCEngine:
         names = layout.state + layout.derived
         ends = np.cumsum([getattr(data, name).size for name in names])
         row = buffer_callback(
-            functools.partial(self._on_host, substeps),
+            keeping_errors(functools.partial(self._on_host, substeps)),
             jax.ShapeDtypeStruct((int(ends[-1]),), jnp.float32),
             vmap_method="broadcast_all",
         )(jnp.concatenate([jnp.ravel(part) for part in given], dtype=jnp.float32))
