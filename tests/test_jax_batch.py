@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import envcore
 from envcore.jax_batch import JaxEnv, JaxOptions, JaxTask, JaxVectorEnv
 from envcore.jax_batch.arrays import exporter
+from envcore.jax_batch.unrolled_random import lower_with_unrolled_random
 
 pytestmark = pytest.mark.slow
 
@@ -223,7 +224,7 @@ class PublicOnly:
 if HIDES:
     lower = jax.stages.Traced.lower
     jax.stages.Traced.lower = lambda *given, **named: PublicOnly(lower(*given, **named))
-    del jax.interpreters.partial_eval.dce_jaxpr
+    del jax.interpreters.partial_eval.dce_jaxpr, jax.interpreters.mlir.LoweringParameters
     compile_cache._private_cache_module = lambda: None
     quick_calls._ON_ONE_THREAD = {"xla_no_such_option": True}
 envs = envcore.make_vec("playground/CartpoleBalance-v0", 2, impl="mujoco", max_episode_steps=2)
@@ -240,3 +241,16 @@ def test_the_numbers_are_the_same_without_jaxs_private_names(tmp_path):
     )
     assert plain[0] == usual[0] and int(plain[1]) > int(usual[1])  # it carries every array
     assert list(tmp_path.glob("jax/plain/*-cache"))
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (7,), (3, 5)])
+def test_unrolled_draws_are_jaxs_own_and_have_no_loop(shape):
+    def draw(key):
+        first, second = jax.random.split(jax.random.fold_in(key, 2**31 + 5))
+        return jax.random.bits(first, shape), jax.random.randint(second, shape, 0, 1000), second
+
+    keys = np.random.default_rng(0).integers(2**32, size=(9, 2), dtype=np.uint32)
+    traced = jax.jit(jax.vmap(draw)).trace(keys)
+    unrolled = lower_with_unrolled_random(traced)
+    assert "while" in traced.lower().as_text() and "while" not in unrolled.as_text()
+    jax.tree.map(np.testing.assert_array_equal, unrolled.compile()(keys), jax.vmap(draw)(keys))

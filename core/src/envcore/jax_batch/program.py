@@ -20,6 +20,7 @@ from jax.typing import ArrayLike
 from envcore.jax_batch.dynamics import KEY, BatchState, Dynamics, zeros
 from envcore.jax_batch.quick_calls import compile_for_quick_calls
 from envcore.jax_batch.task import Device, JaxTask, Observation, Params
+from envcore.jax_batch.unrolled_random import lower_with_unrolled_random
 from envcore.toolkit.lazy import collector_paused
 
 START_ATTEMPTS = 8
@@ -129,7 +130,11 @@ class Program:
         jitted = jax.jit(self._run, in_shardings=place, out_shardings=place, donate_argnums=0)
         with jax.default_device(self._device), collector_paused():
             shapes = self.carry_shapes, self.dynamics.action_shape, self._command_shapes
-            return compile_for_quick_calls(jitted.lower(*shapes))
+            traced = jitted.trace(*shapes)
+            unrolls = self._task.unroll_random
+            return compile_for_quick_calls(
+                lower_with_unrolled_random(traced) if unrolls else traced.lower()
+            )
 
     def _run(self, carry: Carry, actions: jax.Array, command: Command) -> tuple[Carry, Result]:
         awaited = command.is_step & command.next_step & carry.ended

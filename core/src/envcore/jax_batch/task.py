@@ -50,6 +50,7 @@ class JaxTask:
         randomize: Draws model parameters, with a row for each of a batch of keys.
         use_params: A context in which `reset` and `step` read one env's parameters.
         compile_note: What the user is told while it compiles.
+        unroll_random: Whether random draws compile without loops, which is quicker on a CPU.
         release: Called when a batch is closed or collected, to end threads and free memory.
             Other batches of the task may still be stepped afterwards.
     """
@@ -69,4 +70,5 @@ class JaxTask:
         contextlib.nullcontext
     )
     compile_note: str = "The first time can take minutes; later runs read the cache."
+    unroll_random: bool = False
     release: Callable[[], None] = lambda: None

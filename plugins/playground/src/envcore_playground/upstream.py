@@ -86,6 +86,7 @@ def _load(
             reset=engine.reset,
             step=engine.step,
             release=engine.release,
+            unroll_random=True,
             compile_note="It takes up to half a minute.",
         )
     elif device.platform == "cpu":
