@@ -123,3 +123,12 @@ def late():
     print((make().step(push)[0] == expected).all())
 threading.Thread(target=late).start()"""
     assert processes.printed_by(MAKE + code).split() == ["0", "True"]
+
+
+def test_torch_is_loaded_only_when_upstreams_torch_wrapper_is_used():
+    code = """
+make()
+print("torch" in sys.modules)
+from mujoco_playground import wrapper_torch
+print(wrapper_torch.RSLRLBraxWrapper.__name__)"""
+    assert processes.printed_by(MAKE + code).split() == ["False", "RSLRLBraxWrapper"]

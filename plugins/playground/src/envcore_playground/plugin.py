@@ -35,10 +35,11 @@ def describe() -> envcore.Catalog:
 @envcore.hookimpl
 def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
     """Make a Playground env, or a batch of them."""
+    from envcore_playground.late_import import torch_put_off
     from envcore_playground.menagerie import assets_for
 
     assets_for(_task_name(env_id))  # before the slow import
-    with collector_paused():
+    with collector_paused(), torch_put_off():
         from envcore_playground import envs
 
     return envs.make_env(_task_name(env_id), num_envs, options)
