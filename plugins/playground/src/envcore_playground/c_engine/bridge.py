@@ -16,6 +16,7 @@ from envcore.jax_batch import State, keeping_errors
 from envcore.toolkit.aliases import Unchecked
 from envcore_playground.c_engine.data import Data, Layout
 from envcore_playground.c_engine.host import STATE, Host
+from envcore_playground.c_engine.model import as_mjx_reads
 from envcore_playground.patching import patched_for_this_thread
 from envcore_playground.upstream_types import MjxModel, UpstreamEnv
 
@@ -32,7 +33,11 @@ class OnCEngine:
         jax.eval_shape(lambda key: self.step(self.reset(key), action), jax.random.PRNGKey(0))
         self._layout.is_settled = True
         self._host = Host(
-            env.mj_model, self._layout.state, self._layout.derived, varied, num_threads
+            as_mjx_reads(env.mj_model),
+            self._layout.state,
+            self._layout.derived,
+            varied,
+            num_threads,
         )
 
     def release(self) -> None:
