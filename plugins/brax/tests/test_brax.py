@@ -212,3 +212,13 @@ def test_loading_a_model_that_warns_leaves_no_log(tmp_path, monkeypatch):
     assert not any(tmp_path.iterdir())
     brax.envs.get_environment("halfcheetah")
     assert "WARNING" in (tmp_path / "MUJOCO_LOG.TXT").read_text()  # so this model does warn
+
+
+def test_pixels_are_renders_pictures():
+    size = {"obs_size": 32, "width": 32, "height": 32, "render_mode": "rgb_array"}
+    full = envcore.make(PENDULUM, obs_type="pixels_state", obs_quality="full", **size)
+    fast = envcore.make(PENDULUM, obs_type="pixels", **size)
+    obs, quick = full.reset(seed=0)[0], fast.reset(seed=0)[0]
+    np.testing.assert_array_equal(obs["pixels"], full.render())
+    np.testing.assert_array_equal(obs["state"], envcore.make(PENDULUM).reset(seed=0)[0])
+    assert 0 < np.abs(quick - obs["pixels"].astype(int)).mean() < 20

@@ -5,8 +5,9 @@ from envcore.jax_batch.arrays import exporter, import_actions
 from envcore.jax_batch.batch import JaxBatch
 from envcore.jax_batch.callback_errors import keeping_errors
 from envcore.jax_batch.clip_arguments import accept_old_clip_names
-from envcore.jax_batch.envs import JaxEnv, JaxOptions, JaxVectorEnv
+from envcore.jax_batch.envs import JaxEnv, JaxVectorEnv
 from envcore.jax_batch.limits import env_with_length
+from envcore.jax_batch.options import JaxOptions
 from envcore.jax_batch.program import Result
 from envcore.jax_batch.runtime import find_device, prepare_jax
 from envcore.jax_batch.task import Device, JaxTask, Painter, State

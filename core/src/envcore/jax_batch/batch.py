@@ -33,6 +33,7 @@ class JaxBatch:
         autoreset_mode: When an env that has ended restarts.
         max_episode_steps: The time limit, if any.
         fresh_starts: Whether each episode draws a new start.
+        keeps_last_pose: Whether `carry.last_pose` holds the poses from before any restart.
 
     Raises:
         BatchTooLargeError: It cannot fit in memory.
@@ -47,10 +48,11 @@ class JaxBatch:
         autoreset_mode: AutoresetMode = AutoresetMode.DISABLED,
         max_episode_steps: int | None = None,
         fresh_starts: bool = True,
+        keeps_last_pose: bool = False,
     ) -> None:
         require_memory(num_envs, 4 * task.action_size * _WORKING_COPIES)
         self.task, self.num_envs, self.device = task, num_envs, device
-        self._program = program_for(task, num_envs, device)
+        self._program = program_for(task, num_envs, device, keeps_last_pose)
         if device.platform == "cpu":
             carried = sum(
                 leaf.size * leaf.dtype.itemsize

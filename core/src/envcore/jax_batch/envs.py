@@ -1,15 +1,17 @@
 """The Gymnasium env and vector env that run a JAX task."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import gymnasium
+import jax
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
 
 from envcore._host.aliases import (
     Action,
+    AnyArray,
     Info,
     Observation,
     OptionDict,
@@ -26,60 +28,22 @@ from envcore.batching import (
     take,
     with_masks,
 )
-from envcore.jax_batch.arrays import ARRAY_TYPES, exporter, import_actions
+from envcore.jax_batch.arrays import exporter, import_actions
 from envcore.jax_batch.batch import JaxBatch
+from envcore.jax_batch.options import JaxOptions
+from envcore.jax_batch.pixels import Pixels
 from envcore.jax_batch.program import Result
 from envcore.jax_batch.runtime import find_device
 from envcore.jax_batch.task import JaxTask
 from envcore.options import (
     parse_options,
     reject_unknown,
-    require_bool,
-    require_choice,
     require_int,
     require_seed,
 )
 from envcore.toolkit.trees import map_leaves
 
-LARGEST_PICTURE = 4096
-
 Given: TypeAlias = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class JaxOptions:
-    """The options that every JAX env takes.
-
-    Args:
-        array_type: What `step` and `reset` return: `"numpy"`, `"jax"` or `"torch"`.
-        device: As for `find_device`.
-        fresh_starts: Whether each episode draws a new start.
-        render_mode: `None` or `"rgb_array"`.
-        width: Of pictures, up to 4,096.
-        height: Of pictures, up to 4,096.
-        camera: Passed to the task's painter.
-
-    Raises:
-        OptionError: A value is unusable.
-        SetupError: The device, or torch, is missing.
-    """
-
-    array_type: str = "numpy"
-    device: Any = None
-    fresh_starts: bool = True
-    render_mode: str | None = None
-    width: int = 320
-    height: int = 240
-    camera: str | int | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("array_type", self.array_type, ARRAY_TYPES)
-        require_choice("render_mode", self.render_mode, (None, "rgb_array"))
-        require_bool("fresh_starts", self.fresh_starts)
-        require_int("width", self.width, 1, LARGEST_PICTURE)
-        require_int("height", self.height, 1, LARGEST_PICTURE)
-        exporter(self.array_type)
-        find_device(self.device)
 
 
 def _checked(options: JaxOptions | Given | None, task: JaxTask, *also: str) -> JaxOptions:
@@ -105,9 +69,34 @@ class _Shell:
         self.task, self.options, self.render_mode = task, options, options.render_mode
         device = find_device(options.device)
         self._export = exporter(options.array_type, device.platform == "cpu")
-        self.batch = JaxBatch(task, num_envs, device, mode, limit, options.fresh_starts)
+        has_pixels = options.obs_type != "state"
+        keeps_last_pose = has_pixels and mode is AutoresetMode.SAME_STEP
+        self.batch = JaxBatch(
+            task, num_envs, device, mode, limit, options.fresh_starts, keeps_last_pose
+        )
+        self._pixels = Pixels(task, num_envs, options) if has_pixels else None
+        space = self.batch.observation_space
+        self._one_space = self._pixels.space(space) if self._pixels else space
         if options.render_mode:
             self.batch.open_painter(options.width, options.height, options.camera)
+
+    def _observe(self, result: Result, changed: NDArray[np.bool_] | None = None) -> Observation:
+        """Export a result's observations, with pictures if the options ask for them."""
+        state = map_leaves(self._export, result.obs)
+        if self._pixels is None:
+            return state
+        pictures = self._pixels.current(self.batch.carry.worlds.outputs.pose, changed)
+        return self._pixels.combine(self._export_pictures(pictures), state)
+
+    def _export_pictures(self, pictures: NDArray[np.uint8]) -> AnyArray:
+        if self.options.array_type == "numpy":
+            return pictures
+        return self._export(jax.device_put(pictures, self.batch.device))
+
+    def _close(self) -> None:
+        self.batch.close()
+        if self._pixels:
+            self._pixels.close()
 
     def _metrics(self, table: Any) -> Info:
         return dict(zip(self.batch.metric_names, self._export(table), strict=True))
@@ -135,7 +124,7 @@ class JaxEnv(_Shell, gymnasium.Env[Observation, Action]):
     ) -> None:
         self.metadata = _metadata(task)
         self._open(task, 1, _checked(options, task), AutoresetMode.DISABLED, own_limit)
-        self.observation_space = self.batch.observation_space
+        self.observation_space = self._one_space
         self.action_space = self.batch.action_space
         self._has_start = False
 
@@ -169,15 +158,15 @@ class JaxEnv(_Shell, gymnasium.Env[Observation, Action]):
             zip(self.batch.metric_names, np.asarray(result.metrics)[:, 0].tolist(), strict=True)
         )
         info["diverged"] = np.asarray(result.diverged).item()
-        return take(map_leaves(self._export, result.obs), 0), info
+        return take(self._observe(result), 0), info
 
     def render(self) -> Rendering:
         """Draw a frame, if the env was made with a render mode."""
         return self.batch.draw()[0] if self.render_mode else None
 
     def close(self) -> None:
-        """Free the state and the painter."""
-        self.batch.close()
+        """Free the state and the painters."""
+        self._close()
 
 
 class JaxVectorEnv(_Shell, NativeBatch):
@@ -208,9 +197,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
         self._open(
             task, num_envs, _checked(options, task, *BATCH_OPTIONS), *checked_episodes(**episodes)
         )
-        super().__init__(
-            num_envs, self.batch.observation_space, self.batch.action_space, **episodes
-        )
+        super().__init__(num_envs, self._one_space, self.batch.action_space, **episodes)
 
     @property
     def max_episode_steps(self) -> int | None:
@@ -229,7 +216,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
         result = self.batch.reset(request.seeds, request.mask)
         self.started = True
         info = {**self._metrics(result.metrics), "diverged": self._export(result.diverged)}
-        return map_leaves(self._export, result.obs), with_masks(info, request.mask)
+        return self._observe(result, request.mask), with_masks(info, request.mask)
 
     def step(self, actions: Action) -> StepResult:
         """Step every env, and return Gymnasium's five values."""
@@ -240,9 +227,9 @@ class JaxVectorEnv(_Shell, NativeBatch):
         info = with_masks(values, np.ones(self.num_envs, bool))
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             info |= self._final_entries(result)
-        outputs = (result.obs, result.reward, result.terminated, result.truncated)
-        obs, reward, terminated, truncated = map_leaves(self._export, outputs)
-        return obs, reward, terminated, truncated, info
+        outputs = (result.reward, result.terminated, result.truncated)
+        reward, terminated, truncated = map(self._export, outputs)
+        return self._observe(result), reward, terminated, truncated, info
 
     def _final_entries(self, result: Result) -> Info:
         """Build `final_obs` and `final_info`. Only the flags have to come to the host."""
@@ -253,8 +240,13 @@ class JaxVectorEnv(_Shell, NativeBatch):
             map_leaves(self._export, result.last_obs),
             np.full(self.num_envs, None, object),
         )
-        for env in np.flatnonzero(ended).tolist():
+        envs = np.flatnonzero(ended)
+        for env in envs.tolist():
             final_obs[env] = take(last, env)
+        if self._pixels:
+            pictures = self._export_pictures(self._pixels.draw(self.batch.carry.last_pose, envs))
+            for env, picture in zip(envs, pictures, strict=True):
+                final_obs[env] = self._pixels.combine(picture, final_obs[env])
         last_info = {**self._metrics(result.last_metrics), "diverged": np.array(result.diverged)}
         return with_masks(
             {"final_obs": final_obs, "final_info": with_masks(last_info, ended)}, ended
@@ -265,5 +257,5 @@ class JaxVectorEnv(_Shell, NativeBatch):
         return self.batch.draw() if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:
-        """Free the state and the painter."""
-        self.batch.close()
+        """Free the state and the painters."""
+        self._close()

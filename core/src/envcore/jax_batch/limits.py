@@ -8,7 +8,8 @@ import warnings
 from envcore._host.aliases import OptionDict, OptionMap, ResetResult
 from envcore.batching import batch_options
 from envcore.hookspecs import AnyEnv
-from envcore.jax_batch.envs import JaxEnv, JaxOptions, JaxVectorEnv
+from envcore.jax_batch.envs import JaxEnv, JaxVectorEnv
+from envcore.jax_batch.options import JaxOptions
 from envcore.jax_batch.task import JaxTask
 
 

@@ -19,7 +19,7 @@ from jax.typing import ArrayLike
 
 from envcore.jax_batch.dynamics import KEY, BatchState, Dynamics, zeros
 from envcore.jax_batch.quick_calls import compile_for_quick_calls
-from envcore.jax_batch.task import Device, JaxTask, Observation, Params
+from envcore.jax_batch.task import Device, JaxTask, Observation, Params, Pose
 from envcore.jax_batch.unrolled_random import lower_with_unrolled_random
 from envcore.toolkit.lazy import collector_paused
 
@@ -31,7 +31,8 @@ _LATER_EPISODES = np.uint32(2**31)  # keeps folded keys apart from those that `s
 class Carry(NamedTuple):
     """What a batch keeps between calls. Each array has a row per env.
 
-    `bad_starts` counts the latest starts in a row that were not finite.
+    `bad_starts` counts the latest starts in a row that were not finite. `last_pose` is from before
+    the latest call's restarts; it is empty unless the program was asked to keep it.
     """
 
     worlds: BatchState
@@ -43,6 +44,7 @@ class Carry(NamedTuple):
     bad_starts: jax.Array
     steps: jax.Array
     ended: jax.Array
+    last_pose: Pose
 
 
 class Command(NamedTuple):
@@ -103,7 +105,7 @@ def _are_finite(tree: object) -> jax.Array:
 class Program:
     """The reset and step of one task, for one batch size on one device."""
 
-    def __init__(self, task: JaxTask, num_envs: int, device: Device) -> None:
+    def __init__(self, task: JaxTask, num_envs: int, device: Device, keeps_last_pose: bool) -> None:
         self._task, self._count, self._device = task, num_envs, device
         groups = _GROUPS if task.ends_early else 1
         self._group = min(num_envs, max(num_envs // groups, _LEAST_GROUP))
@@ -113,8 +115,9 @@ class Program:
         keys = _shape((num_envs, *KEY.shape), KEY.dtype)
         flag, count = _shape((), bool), _shape((), jnp.int32)
         worlds, params = self.dynamics.shapes, self.dynamics.param_shapes
+        last_pose = worlds.outputs.pose if keeps_last_pose else {}
         self.carry_shapes = Carry(
-            worlds, worlds, flags, params, keys, counts, counts, counts, flags
+            worlds, worlds, flags, params, keys, counts, counts, counts, flags, last_pose
         )
         self._command_shapes = Command(flag, flag, flag, flag, count, flags, flags, keys, counts)
 
@@ -148,7 +151,8 @@ class Program:
         ended = jnp.where(command.is_step, terminated | truncated, carry.ended)
         last = carry.worlds.outputs
         restart = command.reset | awaited | (command.is_step & command.same_step & ended)
-        carry = self._restart(carry._replace(ended=ended), restart, command)
+        last_pose = {name: last.pose[name] for name in carry.last_pose}
+        carry = self._restart(carry._replace(ended=ended, last_pose=last_pose), restart, command)
         outputs, reward = carry.worlds.outputs, jnp.where(counts & ~diverged, reward, 0)
         diverged |= restart & (carry.bad_starts == START_ATTEMPTS)
         return carry, Result(

@@ -50,6 +50,8 @@ class JaxTask:
         randomize: Draws model parameters, with a row for each of a batch of keys.
         use_params: A context in which `reset` and `step` read one env's parameters.
         compile_note: What the user is told while it compiles.
+        make_fast_painter: As `make_painter`, for observations whose `obs_quality` is `"fast"`.
+        picture_warning: What a user who observes pixels must know of them.
         unroll_random: Whether random draws compile without loops, which is quicker on a CPU.
         release: Called when a batch is closed or collected, to end threads and free memory.
             Other batches of the task may still be stepped afterwards.
@@ -70,5 +72,7 @@ class JaxTask:
         contextlib.nullcontext
     )
     compile_note: str = "The first time can take minutes; later runs read the cache."
+    make_fast_painter: Callable[[int, int, Camera], Painter] | None = None
+    picture_warning: str | None = None
     unroll_random: bool = False
     release: Callable[[], None] = lambda: None

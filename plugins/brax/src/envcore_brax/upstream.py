@@ -58,4 +58,5 @@ def _load(env_name: str, backend: str, options: Unchecked, repeat: int) -> tuple
         action_repeat=repeat,
         pose=lambda state: {"qpos": state.pipeline_state.q},
         make_painter=functools.partial(make_painter, env.sys.mj_model),
+        make_fast_painter=functools.partial(make_painter, env.sys.mj_model, fast=True),
     )

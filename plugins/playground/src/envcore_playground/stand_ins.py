@@ -53,13 +53,13 @@ def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
 
 
 def skeleton_painter(
-    model: mujoco.MjModel, width: int, height: int, camera: str | int | None
+    model: mujoco.MjModel, width: int, height: int, camera: str | int | None, fast: bool = False
 ) -> MujocoPainter:
     """Make a painter that hides the stand-in meshes, and draws bones instead."""
     model = copy.copy(model)
     meshes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_MESH)
     model.geom_group[meshes[model.mesh_vertnum[model.geom_dataid[meshes]] == 4]] = _HIDDEN_GROUP
-    return MujocoPainter(model, width, height, camera, _draw_skeleton)
+    return MujocoPainter(model, width, height, camera, _draw_skeleton, fast)
 
 
 def _draw_skeleton(model: mujoco.MjModel, data: mujoco.MjData, scene: mujoco.MjvScene) -> None:

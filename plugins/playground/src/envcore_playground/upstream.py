@@ -96,6 +96,11 @@ def _load(
 
 
 def _as_task(name: str, env: UpstreamEnv, is_skeleton: bool) -> JaxTask:
+    painter = stand_ins.skeleton_painter if is_skeleton else MujocoPainter
+    skeleton_warning = (
+        f"{name} has stand-in meshes, so a policy would see a skeleton, not the robot. For its "
+        "real look, run: envcore-playground fetch-assets"
+    )
     return JaxTask(
         name=name,
         reset=env.reset,
@@ -108,9 +113,9 @@ def _as_task(name: str, env: UpstreamEnv, is_skeleton: bool) -> JaxTask:
         pose=lambda state: {
             key: getattr(state.data, key) for key in ("qpos", "mocap_pos", "mocap_quat")
         },
-        make_painter=functools.partial(
-            stand_ins.skeleton_painter if is_skeleton else MujocoPainter, env.mj_model
-        ),
+        make_painter=functools.partial(painter, env.mj_model),
+        make_fast_painter=functools.partial(painter, env.mj_model, fast=True),
+        picture_warning=skeleton_warning if is_skeleton else None,
     )
 
 

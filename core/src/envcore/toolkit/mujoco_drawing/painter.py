@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envcore._host.aliases import NumpyArray
-from envcore.errors import OptionError, suggest
+from envcore.errors import OptionError, ResetNeededError, suggest
 from envcore.toolkit.mujoco_drawing.gl import current, new_context
 
 __all__ = ["MujocoPainter"]
 
 _MOST_GEOMS = 5000
+_MOST_FLOOR_CELLS = 32
+_COARSE_SHAPES = (12, 6, 2)  # slices and stacks of round shapes, and quads along a box's side
 _LARGEST_SHADOW_MAP = 2048  # MuJoCo's default costs a software renderer most of its time
 
 
@@ -30,6 +32,7 @@ class MujocoPainter:
         height: In pixels.
         camera: A name or index, or -1 for the free camera. By default the model's own.
         decorate: `decorate(model, data, scene)` adds shapes to each picture.
+        fast: Draw coarser shapes, with no shadows, reflections or multisampling.
 
     Raises:
         OptionError: The model has no such camera.
@@ -43,25 +46,31 @@ class MujocoPainter:
         height: int,
         camera: str | int | None = None,
         decorate: Callable[[Any, Any, Any], None] | None = None,
+        fast: bool = False,
     ) -> None:
         self._model = model = copy.copy(model)
         model.vis.global_.offwidth, model.vis.global_.offheight = width, height
         model.vis.quality.shadowsize = min(model.vis.quality.shadowsize, _LARGEST_SHADOW_MAP)
         self._camera, self._decorate = _camera(model, camera), decorate
         self._data, self._scene = mujoco.MjData(model), mujoco.MjvScene(model, _MOST_GEOMS)
+        if fast:
+            _simplify(model, self._scene)
         self._options, self._viewport = mujoco.MjvOption(), mujoco.MjrRect(0, 0, width, height)
-        self._gl = new_context(width, height)
+        gl = new_context(width, height)
+        self._gl = weakref.proxy(gl)  # OSMesa's would fail noisily if it lived until Python's exit
         self._lock = threading.Lock()
         with current(self._gl):
             self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         # Left to the collector, buffers would be freed in whichever context is current.
-        self._free = weakref.finalize(self, _free, self._gl, self._context)
+        self._free = weakref.finalize(self, _free, gl, self._context)
         atexit.register(self._free)  # so that it runs before EGL's own handler ends the display
 
     def draw(self, pose: Mapping[str, NumpyArray]) -> NDArray[np.uint8]:
         """Draw an RGB frame of a pose, which holds `MjData` fields such as `qpos`."""
         with self._lock:
+            if not self._free.alive:
+                raise ResetNeededError("This env is closed: make a new one.")
             return self._draw(pose)
 
     def _draw(self, pose: Mapping[str, NumpyArray]) -> NDArray[np.uint8]:
@@ -86,6 +95,18 @@ class MujocoPainter:
         """Free the OpenGL context. It may be called twice."""
         with self._lock:
             self._free()
+
+
+def _simplify(model: mujoco.MjModel, scene: mujoco.MjvScene) -> None:
+    """Drop what costs a software renderer most, and shows least in a small picture."""
+    quality = model.vis.quality
+    quality.shadowsize = quality.offsamples = 0
+    quality.numslices, quality.numstacks, quality.numquads = _COARSE_SHAPES
+    for plane in np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE):
+        size = model.geom_size[plane]  # two half-widths, and the spacing of the grid it is drawn as
+        size[2] = max(size[2], size[:2].max() / _MOST_FLOOR_CELLS)
+    scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
+    scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
 
 
 def _free(gl: Any, context: Any) -> None:
