@@ -57,7 +57,7 @@ check-gpu: .venv/.dev
 	$(BIN)/python benchmarks/device_check.py
 
 bench: .venv/.bench
-	$(BIN)/python $(if $(REVISION),benchmarks/revision_speed.py $(REVISION),benchmarks/run.py $(SUITES))
+	$(BIN)/python $(if $(REVISION),benchmarks/revision_speed.py $(REVISION),benchmarks/run.py) $(SUITES)
 
 .venv/.tools: constraints.txt
 	$(PYTHON) -m venv .venv

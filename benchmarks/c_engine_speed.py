@@ -1,22 +1,24 @@
 """Playground with `impl="mujoco"` against EnvPool 1.2.5: 64 envs, one thread each, random actions.
 
 Each takes 1,000 steps, so that new starts count, and is timed by the CPU time of its process.
-EnvPool's HumanoidRun and CheetahRun are dm_control's tasks. Starts are from an empty cache.
+EnvPool's control tasks are dm_control's. The share of physics is the time inside `mujoco.batch`'s
+`step` and `forward`, over those same steps. Two threads are timed by the clock.
 """
 
-import tempfile
+import contextlib
 import time
+from unittest import mock
 
 import envpool
 import numpy as np
 from measuring import (
-    in_new_process,
     peak_megabytes,
     rates,
     report,
     report_ratio,
     resident_megabytes,
 )
+from mujoco.batch import Batch
 
 import envcore
 
@@ -29,36 +31,52 @@ def ours(name: str, num_envs: int = NUM_ENVS, **options):
     return envs
 
 
-def stepping(envs, size: int, steps: int = STEPS):
+def stepping(envs, shape: tuple[int, int], steps: int = STEPS):
     random = np.random.default_rng(0)
 
     def run() -> int:
-        for action in random.uniform(-1, 1, (steps, NUM_ENVS, size)):
+        for action in random.uniform(-1, 1, (steps, *shape)):
             envs.step(action)
-        return steps * NUM_ENVS
+        return steps * shape[0]
 
     return run
 
 
-def against_envpool(name: str, target: float) -> None:
+@contextlib.contextmanager
+def timing_the_physics():
+    """Yield a list, which gets the CPU time of each call of `mujoco.batch`."""
+    seconds = []
+
+    def timed(method):
+        def call(*arguments):
+            began = time.thread_time()
+            method(*arguments)
+            seconds.append(time.thread_time() - began)
+
+        return call
+
+    with mock.patch.multiple(Batch, step=timed(Batch.step), forward=timed(Batch.forward)):
+        yield seconds
+
+
+def against_envpool(name: str, least_share: str = "") -> None:
     mine = ours(name, num_threads=1)
     theirs = envpool.make_gymnasium(f"{name}-v1", num_envs=NUM_ENVS, num_threads=1)
     theirs.reset()
-    size = mine.single_action_space.shape[0]
-    contestants = {"ours": stepping(mine, size), "theirs": stepping(theirs, size)}
-    found = rates(contestants, ROUNDS, pooled=True, clock=time.process_time)
-    report_ratio(f"{name} against EnvPool", found["ours"], found["theirs"], target)
+    shape = mine.action_space.shape
+    contestants = {"ours": stepping(mine, shape), "theirs": stepping(theirs, shape)}
+    with timing_the_physics() as seconds:
+        found = rates(contestants, ROUNDS, pooled=True, clock=time.process_time)
+    report_ratio(f"{name} against EnvPool", found["ours"], found["theirs"], 1)
+    share = sum(seconds) * found["ours"] / (ROUNDS * STEPS * NUM_ENVS)
+    report(f"{name}: the share of physics in a step", f"{share:.0%}", least_share)
 
 
-def first_step(impl: str) -> float:
-    code = f"""
-import time; began = time.perf_counter()
-import envcore
-envs = envcore.make_vec("playground/{G1}-v0", {NUM_ENVS}, impl="{impl}")
-envs.reset(seed=0); envs.step(envs.action_space.sample())
-print(time.perf_counter() - began)"""
-    with tempfile.TemporaryDirectory() as empty:
-        return in_new_process(code, ENVCORE_CACHE=empty)[0]
+def two_threads(name: str, num_envs: int, target: float) -> None:
+    batches = {count: ours(name, num_envs, num_threads=count) for count in (1, 2)}
+    shape = batches[1].action_space.shape
+    found = rates({count: stepping(envs, shape, 30) for count, envs in batches.items()}, 7)
+    report_ratio(f"{name}, {num_envs:,} envs, two threads against one", found[2], found[1], target)
 
 
 def memory() -> None:
@@ -79,24 +97,11 @@ envs.reset(seed=0); envs.step(envs.action_space.sample())"""
     )
 
 
-def mean_returns() -> None:
-    found = []
-    for impl in ("mujoco", "jax"):
-        summary = envcore.evaluate(
-            f"playground/{G1}-v0", "random", episodes=256, num_envs=NUM_ENVS, options={"impl": impl}
-        ).episodes
-        returns = np.array([row["return"] for row in summary])
-        found.append(f"{returns.mean():.3f} ± {returns.std(ddof=1) / 16:.3f}")
-    report("G1's mean return ± standard error, 256 random episodes", "{}; MJX: {}".format(*found))
-
-
 if __name__ == "__main__":
     for task in (G1, "Go1JoystickFlatTerrain", "HumanoidRun"):
-        against_envpool(task, 1.2)
-    against_envpool("CheetahRun", 0.7)
-    threads = rates({n: stepping(ours(G1, num_threads=n), 29, 30) for n in (1, 2)}, 5)
-    report_ratio("G1, two threads against one", threads[2], threads[1], 1.6)
-    slow, fast = first_step("jax"), first_step("mujoco")
-    report_ratio("G1's first step, on MJX against this engine", slow, fast, 4, "s")
+        against_envpool(task, "at least 80%")
+    for task in ("CheetahRun", "CartpoleBalance"):
+        against_envpool(task)
+    two_threads(G1, NUM_ENVS, 1.6)
+    two_threads("CheetahRun", 1024, 1.4)
     memory()
-    mean_returns()

@@ -1,4 +1,4 @@
-"""One run of each, with its defaults. Push-T is scored from seed 100000."""
+"""One run of each, with its defaults. Push-T is scored from seed 100000, once it is compiled."""
 
 import subprocess
 import sys
@@ -42,6 +42,7 @@ def on_protocol(env_id: str, policy: str, **settings: Any) -> str:
 
 
 def main(folder: str) -> None:
+    envcore.evaluate("pusht/PushT-v0", "envcore_pusht:planner", episodes=1)  # to compile it
     report("The planner", on_protocol("pusht/PushT-v0", "envcore_pusht:planner"), "0.99, 48, 180 s")
     weights = f"{folder}/cloner.npz"
     _, took = example("behavior_cloning.py", demos_path(), f"--weights={weights}")

@@ -1,6 +1,7 @@
 """Does the work that each line of its input names, with only what every revision offers."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable
 
@@ -59,6 +60,31 @@ def plans(episodes: str) -> Callable[[], float]:
     ).summary["metrics"]["max_reward"]["mean"]
 
 
+def c_engine(name: str) -> Callable[[], float]:
+    envs = envcore.make_vec(f"playground/{name}-v0", 64, impl="mujoco", num_threads=1)
+    envs.reset(seed=0)
+    return _random_steps(envs, envs.action_space.shape)
+
+
+def envpool(name: str) -> Callable[[], float]:
+    import envpool
+
+    envs = envpool.make_gymnasium(f"{name}-v1", num_envs=64, num_threads=1)
+    envs.reset()
+    return _random_steps(envs, (64, *envs.action_space.shape))
+
+
+def _random_steps(envs, shape: tuple[int, ...], steps: int = 25) -> Callable[[], float]:
+    random = np.random.default_rng(0)
+
+    def run() -> float:
+        for action in random.uniform(-1, 1, (steps, *shape)):
+            envs.step(action)
+        return steps * shape[0]
+
+    return run
+
+
 @functools.cache
 def prepared(line: str) -> Callable[[], float]:
     name, *arguments = line.split()
@@ -66,5 +92,7 @@ def prepared(line: str) -> Callable[[], float]:
 
 
 if __name__ == "__main__":
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # simulators print remarks of their own
     for line in sys.stdin:
-        print(prepared(line)(), flush=True)
+        print(prepared(line)(), file=answers, flush=True)
