@@ -22,7 +22,11 @@ _raised: dict[str, BaseException] = {}
 
 
 def keeping_errors(callback: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """Wrap a host callback, so that a batch's `step` or `reset` raises what it raises."""
+    """Wrap a host callback, so that a batch's `step` or `reset` raises what it raises.
+
+    Args:
+        callback: One that writes its results into buffers, as `buffer_callback` takes.
+    """
 
     @functools.wraps(callback)
     def wrapped(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
