@@ -141,6 +141,7 @@ def test_an_unknown_user_or_a_loop_of_links_gets_one_message(tmp_path):
                 use(path)
 
 
+@pytest.mark.posix  # for these folders' names
 def test_names_stay_text(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = ["=SUM(A1)", "<script>a_b&50%\\input{x}"]

@@ -51,6 +51,7 @@ def test_a_file_that_is_saved_again_keeps_its_mode(tmp_path, mode):
     assert (path.stat().st_mode & 0o777, path.read_text()) == (mode, "new")
 
 
+@pytest.mark.posix
 def test_an_empty_folder_that_is_filled_keeps_its_mode(tmp_path):
     (folder := tmp_path / "private").mkdir(0o700)
     with atomic_folder(folder) as draft:

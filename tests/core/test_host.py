@@ -3,11 +3,13 @@
 import json
 
 import pytest
+from processes import ABORTED
 from sample_plugin import plugin
 
 NOISE = """
 import atexit, ctypes, os
-print("python"), os.write(1, b"descriptor"), ctypes.CDLL(None).puts(b"C")
+print("python"), os.write(1, b"descriptor")
+ctypes.CDLL(None if os.name == "posix" else "ucrtbase").puts(b"C")
 atexit.register(print, "farewell")
 """
 
@@ -19,7 +21,7 @@ def test_doctor_names_plugins_that_hang_or_abort_and_reports_the_rest(site):
     site.add("hangs", "import time; time.sleep(999)")
     site.add("waits", "import threading; threading.Event().wait()")
     report = site.envcore("doctor", exits=1).stdout
-    for name, cause in [("aborts", "SIGABRT"), ("hangs", "It hung"), ("waits", "It hung")]:
+    for name, cause in [("aborts", ABORTED), ("hangs", "It hung"), ("waits", "It hung")]:
         section = report.partition(f"\n{name} (plug_{name} 0.3)\n")[2].partition("\n\n")[0]
         assert cause in section and f"ENVCORE_DISABLE_PLUGINS={name}" in section
     assert "good/Walk-v0 can be made" in report
@@ -32,7 +34,7 @@ def test_the_other_commands_outlive_a_plugin_that_aborts(site):
     for words in (["check", "aborts"], ["check", "good"], ["run", "aborts/Any-v0"]):
         assert "ENVCORE_DISABLE_PLUGINS=aborts" in site.envcore(*words, exits=1).stderr
     listing = json.loads(site.python("-m", "envcore", "list", "--json", exits=0).stdout)
-    assert any("SIGABRT" in item["problem"] for item in listing["problems"])
+    assert any(ABORTED in item["problem"] for item in listing["problems"])
     site.envcore("run", "good/Walk-v0", exits=0)
 
 

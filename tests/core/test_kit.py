@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from processes import ABORTED
 from sample_plugin import plugin
 
 from envcore.testing import kit
@@ -190,7 +191,7 @@ def test_required_checks_catch_their_fault(site, check, old, new):
 
 
 @pytest.mark.parametrize(
-    ("mishap", "seen"), [("time.sleep(999)", "It hung"), ("os.abort()", "SIGABRT")]
+    ("mishap", "seen"), [("time.sleep(999)", "It hung"), ("os.abort()", ABORTED)]
 )
 def test_hangs_and_crashes_are_that_envs_failure(site, mishap, seen):
     site.add(

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -81,9 +82,10 @@ def test_the_same_policy_goes_on_until_a_global_of_its_own_changes(tmp_path, mon
     policy = functools.partial(steady, torque=np.ones(500))
     assert scored(policy, out=tmp_path).reused == 0
     (tmp_path / "summary.json").chmod(0o600)
+    mode = (tmp_path / "summary.json").stat().st_mode  # Windows keeps only a part of it
     longer = scored(policy, out=tmp_path, episodes=3)
     assert (longer.reused, longer.episodes) == (2, scored(policy, episodes=3).episodes)
-    assert (tmp_path / "summary.json").stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "summary.json").stat().st_mode == mode
     monkeypatch.setitem(globals(), "GAIN", 0.7)
     with pytest.raises(envcore.DataError, match="the global GAIN has changed"):
         scored(policy, out=tmp_path, episodes=3)
@@ -106,7 +108,7 @@ def test_overwritten_weights_are_refused_by_name(tmp_path, named_by):
     np.save(weights, 1.0)
     assert again(episodes=3).reused == 2
     np.save(weights, 2.0)
-    with pytest.raises(envcore.DataError, match=f"{weights} .* has changed"):
+    with pytest.raises(envcore.DataError, match=f"{re.escape(str(weights))} .* has changed"):
         again(episodes=4)
 
 

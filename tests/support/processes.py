@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 NO_DISPLAY = dict.fromkeys(["DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"])
+ABORTED = "SIGABRT" if os.name == "posix" else "crashed, with exit code"
 GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
 
 

@@ -231,6 +231,8 @@ def test_protocol_errors_and_recovery(wire, change, message):
     peer.frame(2, change=change)
     with pytest.raises(ProtocolError, match=message):
         env.step([0, 0])
+    if not HAS_SOCKET_FILES:  # over TCP it would connect again, in the newcomer's place
+        peer.close()
     wire.peer().frame(5)
     assert marks(env.reset()[0]) == 5
 
@@ -306,7 +308,9 @@ def test_batch_sends_all_actions_before_it_waits(wire):
 def test_batch_raises_by_default(wire):
     envs, first, second = wire.batch()
     first.frame(3), second.close()
-    with pytest.raises(TimeoutError, match=r"Env 1: .*2\.lock"):
+    with pytest.raises(
+        TimeoutError, match=r"Env 1: .*2\.lock" if HAS_SOCKET_FILES else "Env 1: .*tcp"
+    ):
         envs.step(np.zeros((2, 2)))
     with pytest.raises(envcore.ResetNeededError):
         envs.step(np.zeros((2, 2)))
