@@ -95,11 +95,15 @@ class Sweep:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        never_started = False
         try:
-            if failure and not self._has_begun_a_folder():
+            if never_started := bool(failure and not self._has_begun_a_folder()):
                 self._remove_what_is_new()
         finally:
             self._lock.release()
+        for folder in self._new if never_started else ():
+            with contextlib.suppress(OSError):  # Windows removes a lock's file only on its release
+                folder.rmdir()
 
     def _has_begun_a_folder(self) -> bool:
         log = self._first_folder / LOG
