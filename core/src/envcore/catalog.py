@@ -14,6 +14,7 @@ class EnvInfo:
     `vectorized` says that `make_env` can build a batch. `render_modes` are those that the env
     draws by itself; Gymnasium derives `"rgb_array_list"` and `"human"` from `"rgb_array"`.
     `nondeterministic` is for an outside simulator that a seed does not control.
+    `sets_own_limit` says that the id has no fixed time limit, since its options decide one.
     """
 
     id: str
@@ -22,6 +23,7 @@ class EnvInfo:
     vectorized: bool = False
     render_modes: Sequence[str] = ("rgb_array",)
     nondeterministic: bool = False
+    sets_own_limit: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ __all__ = [
     "describe",
     "describe_change",
     "describe_options",
+    "describe_sources",
     "diagnose",
     "hookimpl",
     "kit_setup",
@@ -71,8 +72,21 @@ def render(env: AnyEnv, view: str, options: OptionDict) -> Rendering:
 
 
 @hookspec(firstresult=True)
-def describe_options(env_id: str) -> OptionMap | None:
-    """Optional: an env's options with their defaults. Else `envcore info` reads its constructor."""
+def describe_options(env_id: str, options: OptionDict | None) -> OptionMap | None:
+    """Optional: an env's options with their defaults. Else its constructor is read.
+
+    `options` are those given to `envcore info`. They are `None` where only the names are wanted,
+    to tell which dotted keys of a command reach inside an option.
+    """
+
+
+@hookspec(firstresult=True)
+def describe_sources(env_id: str, options: OptionDict) -> OptionMap | None:
+    """Optional: what an env loads because of these options, by a name such as "task".
+
+    A run folder digests each as it does an option: a class or function by its source, a path by
+    its files, and arrays by their values. It is resumed only while they are the same.
+    """
 
 
 @hookspec(firstresult=True)

@@ -3,6 +3,8 @@
 import argparse
 from collections import Counter
 
+from envcore._host.declared_options import nest_dotted
+from envcore._host.registry import REGISTRY
 from envcore.errors import PluginError
 from envcore.toolkit.commands import Subcommands, add_command, parse_pairs
 
@@ -26,7 +28,11 @@ def _check(args: argparse.Namespace) -> int:
         )
     counts: Counter[str] = Counter()
     fails = False
-    for result in run_kit(args.name, args.timeout, parse_pairs(args.option, "--option")):
+    options = parse_pairs(args.option, "--option")
+    ids = [one for one in REGISTRY.names("env") if args.name in (one, one.partition("/")[0])]
+    for result in run_kit(
+        args.name, args.timeout, nest_dotted(ids[0], options) if ids else options
+    ):
         print(f"{result.status:<8}{result.subject}: {result.check}", flush=True)
         for label, text in (("seen", result.seen), ("mend", result.remedy)):
             if text:

@@ -1,9 +1,9 @@
 """The command `envcore info`, which describes an id."""
 
 import argparse
-import inspect
 
 from envcore import api
+from envcore._host.declared_options import defaults_in_signature, nest_dotted
 from envcore._host.registry import REGISTRY
 from envcore.cli.output import foreign_output
 from envcore.cli.values import parse_pairs
@@ -22,26 +22,28 @@ def _info(args: argparse.Namespace) -> None:
     """Describe an env: its spaces, options, wrappers and views."""
     env_id = args.id.removeprefix("envcore:")
     plugin, info = REGISTRY.owner("env", env_id), REGISTRY.env_info(env_id)
+    no_limit = "set by its options" if info.sets_own_limit else "none"
     rows = [
         ["plugin", f"{plugin.name} ({plugin.distribution})"],
-        ["time limit", f"{info.max_episode_steps} steps" if info.max_episode_steps else "none"],
+        ["time limit", f"{info.max_episode_steps} steps" if info.max_episode_steps else no_limit],
         ["batch", "the plugin's own" if info.vectorized else "Gymnasium's"],
     ]
-    given, options = parse_pairs(args.option, "--option"), {}
+    with foreign_output():
+        given, options = nest_dotted(env_id, parse_pairs(args.option, "--option")), {}
     try:
         with foreign_output(), api.make(env_id, **given) as env:
             rows += [
                 ["observations", _one_line(env.observation_space)],
                 ["actions", _one_line(env.action_space)],
             ]
-            parameters = inspect.signature(type(env.unwrapped)).parameters.values()
-            options = {one.name: one.default for one in parameters if one.default is not one.empty}
+            options = defaults_in_signature(type(env.unwrapped))
     except Exception as error:
         if given:
             raise
         rows.append(["spaces", f"unknown, since making the env raised {summarize(error)}"])
     with foreign_output():
-        options = REGISTRY.call(plugin.hooks, "describe_options", env_id=env_id) or options
+        described = REGISTRY.call(plugin.hooks, "describe_options", env_id=env_id, options=given)
+    options = described or options
     for kind, always in (("wrapper", []), ("view", ["default"])):
         names = sorted(
             REGISTRY.names(kind), key=lambda name: not name.startswith(f"{plugin.name}/")

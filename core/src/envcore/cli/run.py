@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 
 from envcore._host.aliases import OptionDict
+from envcore._host.declared_options import nest_dotted
 from envcore.cli.compare import show_comparison
 from envcore.cli.output import foreign_output
 from envcore.cli.values import parse_pairs, parse_wrapper
@@ -99,6 +100,7 @@ def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
     from envcore.evaluation.storing.summary import metric_rows, remarks
 
     with _running_envs():
+        arguments["options"] = nest_dotted(args.id, arguments["options"])
         result = evaluate(args.id, video=args.video, out=args.out, **arguments)
     reused = [f"reused: {result.reused} episodes from {args.out}"] if result.reused else []
     if args.json:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from envcore._host.aliases import OptionMap
+from envcore._host.declared_options import nest_dotted
 from envcore._host.registry import REGISTRY
 from envcore.api import resolve_id
 from envcore.errors import OptionError, OutputError, suggest
@@ -55,7 +56,8 @@ class Sweep:
         self._env_id, self._out, self._metric = resolve_id(env_id), out, metric
         self._swept = [axis.key for axis in axes if axis.target == "options"]
         self._points = {
-            name: {**arguments, **point} for name, point in grid_points(axes, arguments).items()
+            name: {**arguments, **point, "options": nest_dotted(self._env_id, point["options"])}
+            for name, point in grid_points(axes, arguments).items()
         }
         self._folders = {name: out / folder_name(name) for name in self._points}
         self._first_folder = next(iter(self._folders.values()))

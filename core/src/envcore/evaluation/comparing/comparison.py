@@ -14,6 +14,12 @@ from envcore.evaluation.comparing import statistics
 from envcore.evaluation.comparing.contenders import Contender, Dirs, Run, read_contenders
 from envcore.evaluation.storing.resuming import changes_since
 
+_ENV_DIGESTS = (
+    "the file of the option",
+    "the source of wrapper",
+    "the file of wrapper",
+    "the source of the env's",
+)
 _ENV_SETTINGS = ("env_id", "wrappers", "max_steps", "latency_steps", "reward")
 _DISAGREEMENTS = 10
 _LONE_RUN = "One side is a lone run, or copies of one. It is taken to vary as the group's runs do."
@@ -148,6 +154,9 @@ def _env_of(run: Run, swept: Any) -> JsonObject:
     """Collect the settings that define a run's env, apart from the swept options."""
     settings = run.settings
     options = {**(settings.get("options") or {})}
+    for name, _, inner in (key.partition(".") for key in swept):
+        if isinstance(options.get(name), dict):
+            options[name] = {key: value for key, value in options[name].items() if key != inner}
     digests = (settings.get("digests") or {}).items()
     return {
         **{name: settings.get(name) for name in _ENV_SETTINGS},
@@ -155,10 +164,7 @@ def _env_of(run: Run, swept: Any) -> JsonObject:
         **{
             label: digest[:8]
             for label, digest in digests
-            if label.startswith(
-                ("the file of the option", "the source of wrapper", "the file of wrapper")
-            )
-            and label.rpartition(" ")[2] not in swept
+            if label.startswith(_ENV_DIGESTS) and label.rpartition(" ")[2] not in swept
         },
     }
 
