@@ -47,8 +47,7 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Unchecked) -> Singl
     limit = checked_limit(options.pop("max_episode_steps", None))
     with _own_errors():
         env = gymnasium.make(env_id, max_episode_steps=limit, **options)
-    _settle_limit(env, limit)
-    return wrap_all(env, named)
+    return wrap_all(_settle_limit(env, limit), named)
 
 
 def make_vec(
@@ -85,11 +84,10 @@ def make_vec(
             options = with_batch_limit(options, spec.max_episode_steps)
     with _own_errors():
         envs = gymnasium.make_vec(env_id, num_envs, **options)
-    _settle_limit(envs, limit)
-    return wrap_all(envs, named)
+    return wrap_all(_settle_limit(envs, limit), named)
 
 
-def _settle_limit(made: Any, explicit: int | None) -> None:
+def _settle_limit(made: EnvT, explicit: int | None) -> EnvT:
     """Let each env that is a `ChoosesTimeLimit` replace the id's time limit."""
     inner = made.unwrapped
     if isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
@@ -99,7 +97,10 @@ def _settle_limit(made: Any, explicit: int | None) -> None:
     elif isinstance(inner, ChoosesTimeLimit):
         limit = inner.choose_limit(explicit)
         if isinstance(made, gymnasium.Env) and explicit is None:
+            if limit and not made.has_wrapper_attr("_max_episode_steps"):
+                return gymnasium.wrappers.TimeLimit(made, limit)
             made.set_wrapper_attr("_max_episode_steps", limit)
+    return made
 
 
 @contextlib.contextmanager

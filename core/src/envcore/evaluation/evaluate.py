@@ -221,7 +221,9 @@ def _films(
 
 
 def _warn_if_endless(settings: Settings) -> None:
-    limit = settings.options.get("max_episode_steps")
+    limit, env_id = settings.options.get("max_episode_steps"), settings.env_id
+    if not limit and env_id in REGISTRY.names("env") and REGISTRY.env_info(env_id).sets_own_limit:
+        return
     with contextlib.suppress(ImportError, gymnasium.error.Error):  # making the env says more
         if (
             settings.max_steps is None

@@ -19,7 +19,7 @@ def env_with_length(
     options: JaxOptions,
     given: OptionMap,
     steps: int,
-    registered: int,
+    registered: int | None,
 ) -> AnyEnv:
     """Make an env or batch whose episodes last `steps`, unless the user gives a limit.
 
@@ -29,7 +29,7 @@ def env_with_length(
         options: Checked.
         given: The dict that `make_env` was given.
         steps: The length that follows from the options.
-        registered: The id's own limit.
+        registered: The id's own limit, if it has one.
     """
     if num_envs is None:
         return (
@@ -46,9 +46,12 @@ def env_with_length(
 class _Single(JaxEnv):
     """A single env whose length is not its id's. It warns if Gymnasium may cut it short."""
 
-    def __init__(self, task: JaxTask, options: JaxOptions, steps: int, registered: int) -> None:
+    def __init__(
+        self, task: JaxTask, options: JaxOptions, steps: int, registered: int | None
+    ) -> None:
         super().__init__(task, options, steps)
-        self._steps, self._registered, self._may_be_cut = steps, registered, steps > registered
+        self._steps, self._registered = steps, registered
+        self._may_be_cut = registered is not None and steps > registered
 
     def choose_limit(self, explicit: int | None) -> int:
         self._may_be_cut = False
@@ -70,6 +73,6 @@ class _Batch(JaxVectorEnv):
     """A batch that obeys a user's limit even where that equals the id's."""
 
     def choose_limit(self, explicit: int | None) -> int | None:
-        if explicit is not None and explicit > 0:
-            self.max_episode_steps = explicit
+        if explicit is not None:
+            self.max_episode_steps = explicit if explicit > 0 else None
         return self.max_episode_steps

@@ -23,7 +23,8 @@ from typing import Any
 import numpy as np
 
 from envcore._host.aliases import JsonObject, PolicyFactory, Unchecked
-from envcore._host.registry import EXTRAS
+from envcore._host.registry import EXTRAS, REGISTRY
+from envcore.api import find_spec
 from envcore.errors import summarize
 from envcore.evaluation import digests
 from envcore.evaluation.running.random_policy import random_policy
@@ -65,6 +66,7 @@ class Identity:
                 self._add(f"wrapper {index}", wrapper)
             self._add_each(f"wrapper {index}'s option", options)
         self._add_each("the option", settings.options)
+        self._add_each("the env's", _sources_of(settings))
         self._add_each("the policy option", settings.policy_options)
 
     def to_json(self) -> JsonObject:
@@ -222,6 +224,16 @@ class Identity:
             self._add(label, value)
         elif callable(getattr(type(value), "state_dict", None)):
             self._add(label, value.state_dict())
+
+
+def _sources_of(settings: Settings) -> Mapping[str, Any]:
+    """Ask the env's plugin what it loads because of the options."""
+    env_id = settings.env_id
+    if not any(env_id in (one, one.rpartition("-v")[0]) for one in REGISTRY.names("env")):
+        return {}
+    env_id, options = find_spec(env_id).id, dict(settings.options)
+    hooks = REGISTRY.owner("env", env_id).hooks
+    return REGISTRY.call(hooks, "describe_sources", env_id=env_id, options=options) or {}
 
 
 def _is_data(value: Unchecked) -> bool:
