@@ -5,12 +5,14 @@ from envcore.jax_batch.arrays import exporter, import_actions
 from envcore.jax_batch.batch import JaxBatch
 from envcore.jax_batch.callback_errors import keeping_errors
 from envcore.jax_batch.clip_arguments import accept_old_clip_names
+from envcore.jax_batch.contract import blame, check_contract
 from envcore.jax_batch.envs import JaxEnv, JaxVectorEnv
 from envcore.jax_batch.limits import env_with_length
 from envcore.jax_batch.options import JaxOptions
 from envcore.jax_batch.program import Result
+from envcore.jax_batch.randomizers import named_leaves, random_fields
 from envcore.jax_batch.runtime import find_device, prepare_jax
-from envcore.jax_batch.task import Device, JaxTask, Painter, State
+from envcore.jax_batch.task import Device, JaxTask, Joystick, Painter, State
 
 __all__ = [
     "KIT_SETUP",
@@ -20,16 +22,21 @@ __all__ = [
     "JaxOptions",
     "JaxTask",
     "JaxVectorEnv",
+    "Joystick",
     "Painter",
     "Result",
     "State",
     "accept_old_clip_names",
+    "blame",
+    "check_contract",
     "env_with_length",
     "exporter",
     "find_device",
     "import_actions",
     "keeping_errors",
+    "named_leaves",
     "prepare_jax",
+    "random_fields",
 ]
 
 # XLA rounds differently at each batch size, and a contact solver in float32 magnifies that.

@@ -13,6 +13,7 @@ from gymnasium.vector import AutoresetMode
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
+from envcore._host.aliases import AnyArray, NumpyArray
 from envcore.batching import require_memory
 from envcore.errors import OptionError, ResetNeededError, SimulatorError
 from envcore.jax_batch.program import START_ATTEMPTS, Carry, Command, Result, program_for
@@ -76,6 +77,8 @@ class JaxBatch:
         )
         self._step_command: Command = Command(*jax.device_put(fields, device))
         self._carry: Carry | None = None
+        size = task.joystick.size if task.joystick else 0
+        self._commands = np.full((num_envs, size), np.nan, np.float32)
         self._painter: Painter | None = None
         weakref.finalize(self, task.release)
 
@@ -83,6 +86,31 @@ class JaxBatch:
         """Change the time limit to `max_episode_steps`."""
         limit = jax.device_put(_as_limit(max_episode_steps), self.device)
         self._step_command = self._step_command._replace(limit=limit)
+
+    def hold_commands(self, commands: NumpyArray, mask: NDArray[np.bool_] | None = None) -> None:
+        """Hold the joysticks of all envs, or of the masked ones. A row of NaN lets go."""
+        new = commands if mask is None else np.where(mask[:, None], commands, self._commands)
+        new = np.array(new, np.float32)
+        changed = (new.view(np.int32) != self._commands.view(np.int32)).any(axis=1)
+        self._commands = new
+        if self._carry is not None and changed.any():
+            # A spare start shows the former command, so it is drawn again, from the same key.
+            carry, has_spare = self._carry, np.array(self._carry.has_spare)
+            fields = {
+                "held_commands": new,
+                "has_spare": has_spare & ~changed,
+                "starts_drawn": np.array(carry.starts_drawn) - (has_spare & changed),
+            }
+            self._carry = carry._replace(**jax.device_put(fields, self.device, may_alias=False))
+
+    def named_rows(self, table: AnyArray) -> dict[str, AnyArray]:
+        """Split a result's metrics by name, with a joystick's report. Each has a row per env."""
+        row = len(self.metric_names)
+        named = dict(zip(self.metric_names, table, strict=False))
+        for name, entry in self._program.dynamics.report_shapes.items():
+            named[name] = table[row : row + entry.size].T if entry.ndim else table[row]
+            row += entry.size
+        return named
 
     @property
     def carry(self) -> Carry:
@@ -113,6 +141,8 @@ class JaxBatch:
         if carry is None:
             seeds = [secrets.randbits(64) if seed is None else seed for seed in seeds]
             blank = jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), self._program.carry_shapes)
+            if self.task.joystick:
+                blank = blank._replace(held_commands=self._commands)
             carry = jax.device_put(blank, self.device, may_alias=False)
         on_host: dict[str, Any] = {  # the call itself moves them
             "is_step": np.False_,
@@ -129,7 +159,8 @@ class JaxBatch:
         if len(failed := np.flatnonzero(np.asarray(result.diverged))):
             raise SimulatorError(
                 f"{self.task.name} diverges as it starts: env {failed[0]} drew {START_ATTEMPTS} "
-                "starts, and none was finite. Check its options, above all the physics step."
+                "starts, and each had NaN or infinity in its observation or pose. Check the task's "
+                "reset and its options, above all the physics step."
             )
         return result
 

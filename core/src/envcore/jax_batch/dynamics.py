@@ -4,6 +4,8 @@ A simulator's state is mostly values that each step computes afresh. Leaving the
 compiler skip work, and makes a spare start per env cheap to keep and to swap in.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -16,11 +18,21 @@ KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
 
 
 class Outputs(NamedTuple):
-    """What each env shows: its observation, its pose for drawing, and a column per metric."""
+    """What each env shows: its observation, its pose for drawing, and a column per metric.
+
+    The columns of a joystick's report follow those of the metrics.
+    """
 
     obs: Observation
     pose: Pose
     metrics: jax.Array
+
+
+class Conditions(NamedTuple):
+    """What differs between envs, beside their states: the model's fields, and a held command."""
+
+    params: Params
+    command: jax.Array | None
 
 
 class BatchState(NamedTuple):
@@ -50,12 +62,17 @@ class Dynamics:
         self._reset, self._step = jax.jit(self._reset_one), jax.jit(self._step_all)
         keys = jax.ShapeDtypeStruct((num_envs, *KEY.shape), KEY.dtype)
         self.param_shapes = jax.eval_shape(task.randomize, keys)
+        self.command_shape: Any = None
+        if task.joystick:
+            self.command_shape = jax.ShapeDtypeStruct((num_envs, task.joystick.size), jnp.float32)
+        self._conditions = Conditions(self.param_shapes, self.command_shape)
         one_env = jax.tree.map(
-            lambda p: jax.ShapeDtypeStruct(p.shape[1:], p.dtype), self.param_shapes
+            lambda p: jax.ShapeDtypeStruct(p.shape[1:], p.dtype), self._conditions
         )
         single = self._reset.eval_shape(KEY, one_env)
         self.single_obs_shapes = single.obs
         self.metric_names = sorted(single.metrics)
+        self.report_shapes = jax.eval_shape(self._report, single)
 
         batched = jax.eval_shape(jax.vmap(lambda _: zeros(single)), keys)
         by_path, self._structure = jax.tree.flatten_with_path(batched)
@@ -69,11 +86,24 @@ class Dynamics:
             self._groups[2 if leaf.ndim == alone[index].ndim else int(is_info)].append(index)
         self.shapes = jax.eval_shape(lambda state: self._pack(*self._flatten(state)), batched)
 
-    def _reset_one(self, key: jax.Array, params: Params) -> State:
-        with self._task.use_params(params):
+    @contextlib.contextmanager
+    def _under(self, conditions: Conditions) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._task.use_params(conditions.params))
+            if self._task.joystick and conditions.command is not None:
+                stack.enter_context(self._task.joystick.holding(conditions.command))
+            yield
+
+    def _report(self, state: State) -> dict[str, jax.Array]:
+        return dict(self._task.joystick.report(state)) if self._task.joystick else {}
+
+    def _reset_one(self, key: jax.Array, conditions: Conditions) -> State:
+        with self._under(conditions):
             return self._task.reset(key)
 
-    def _step_one(self, state: State, action: jax.Array, params: Params) -> tuple[State, jax.Array]:
+    def _step_one(
+        self, state: State, action: jax.Array, conditions: Conditions
+    ) -> tuple[State, jax.Array]:
         def repeat(state: State, _: None) -> tuple[State, jax.Array]:
             state = self._task.step(state, action)
             return state, state.reward
@@ -82,19 +112,19 @@ class Dynamics:
             new, reward = repeat(state, None)
             return jax.tree.map(lambda a, b: jnp.asarray(a, b.dtype), new, state), reward
 
-        with self._task.use_params(params):
+        with self._under(conditions):
             if self._task.action_repeat == 1:
                 return repeat(state, None)
             state, rewards = jax.lax.scan(repeat_alike, state, length=self._task.action_repeat)
         return state, rewards.sum()
 
     def _step_all(
-        self, leaves: list[jax.Array], actions: jax.Array, params: Params
+        self, leaves: list[jax.Array], actions: jax.Array, conditions: Conditions
     ) -> tuple[list[jax.Array], Outputs, jax.Array, jax.Array]:
         actions = actions.clip(-1, 1) if self._task.clip_actions else actions
         actions = actions.astype(float)  # under `jax_enable_x64`, simulators keep them in float64
         state = jax.tree.unflatten(self._structure, leaves)
-        state, reward = jax.vmap(self._step_one)(state, actions, params)
+        state, reward = jax.vmap(self._step_one)(state, actions, conditions)
         leaves, outputs = self._flatten(state)
         if [leaf.shape for leaf in leaves] != [leaf.shape for leaf in self._shapes]:
             raise PluginError(f"{self._task.name}: step must return a state shaped like reset's.")
@@ -109,11 +139,14 @@ class Dynamics:
             if columns
             else jnp.zeros((count, 0), jnp.float32)
         )
+        if self._task.joystick:
+            reported = jax.tree.leaves(jax.vmap(self._report)(state))
+            metrics = jnp.column_stack([metrics, *reported]).astype(jnp.float32)
         return jax.tree.leaves(state), Outputs(state.obs, dict(self._task.pose(state)), metrics)
 
     def _live_leaves(self) -> list[int]:
         """Find the indexes of the state's arrays that can affect a later output."""
-        traced = self._step.trace(self._shapes, self.action_shape, self.param_shapes)
+        traced = self._step.trace(self._shapes, self.action_shape, self._conditions)
         try:
             from jax.interpreters.partial_eval import dce_jaxpr
         except ImportError:  # JAX promises nothing of it, and carrying all arrays is only slower
@@ -134,15 +167,15 @@ class Dynamics:
         )
         return BatchState(physics, info, shared, outputs)
 
-    def start(self, keys: jax.Array, params: Params) -> BatchState:
+    def start(self, keys: jax.Array, conditions: Conditions) -> BatchState:
         """Reset one env for each key."""
-        return self._pack(*self._flatten(jax.vmap(self._reset)(keys, params)))
+        return self._pack(*self._flatten(jax.vmap(self._reset)(keys, conditions)))
 
     def advance(
-        self, worlds: BatchState, actions: jax.Array, params: Params
+        self, worlds: BatchState, actions: jax.Array, conditions: Conditions
     ) -> tuple[BatchState, jax.Array, jax.Array]:
         """Step every env. Return the new state, the rewards, and which envs are done."""
         kept = worlds.physics | worlds.info | worlds.shared
         leaves = [kept[i] if i in kept else zeros(shape) for i, shape in enumerate(self._shapes)]
-        leaves, outputs, reward, done = self._step(leaves, actions, params)
+        leaves, outputs, reward, done = self._step(leaves, actions, conditions)
         return self._pack(leaves, outputs), reward, done

@@ -30,6 +30,7 @@ from envcore.batching import (
 )
 from envcore.jax_batch.arrays import exporter, import_actions
 from envcore.jax_batch.batch import JaxBatch
+from envcore.jax_batch.commands import checked_commands
 from envcore.jax_batch.options import JaxOptions
 from envcore.jax_batch.pixels import Pixels
 from envcore.jax_batch.program import Result
@@ -74,11 +75,39 @@ class _Shell:
         self.batch = JaxBatch(
             task, num_envs, device, mode, limit, options.fresh_starts, keeps_last_pose
         )
+        self._own_commands = checked_commands(task, None, num_envs)
         self._pixels = Pixels(task, num_envs, options) if has_pixels else None
         space = self.batch.observation_space
         self._one_space = self._pixels.space(space) if self._pixels else space
         if options.render_mode:
             self.batch.open_painter(options.width, options.height, options.camera)
+
+    @property
+    def command(self) -> Any:
+        """The command that the env holds, or `None` if its task draws them. It may be assigned.
+
+        A batch has one for each env.
+        """
+        if self.task.joystick is None:
+            raise AttributeError(f"{self.task.name} has no joystick, and so no command.")
+        rows = [None if np.isnan(row[0]) else row.copy() for row in self._own_commands]
+        return rows if isinstance(self, NativeBatch) else rows[0]
+
+    @command.setter
+    def command(self, command: Unchecked) -> None:
+        self._own_commands = checked_commands(self.task, command, self.batch.num_envs)
+        self.batch.hold_commands(self._own_commands)
+
+    def _obey_reset_options(
+        self, options: Given, mask: NDArray[np.bool_] | None, *also: str
+    ) -> None:
+        """Check a reset's options. Hold its `command`, or else the env's own again."""
+        reject_unknown(options, [*also, *(["command"] if self.task.joystick else [])], "reset")
+        if "command" in options:
+            commands = checked_commands(self.task, options["command"], self.batch.num_envs)
+            self.batch.hold_commands(commands, mask)
+        elif self.task.joystick:
+            self.batch.hold_commands(self._own_commands, mask)
 
     def _observe(self, result: Result, changed: NDArray[np.bool_] | None = None) -> Observation:
         """Export a result's observations, with pictures if the options ask for them."""
@@ -99,7 +128,7 @@ class _Shell:
             self._pixels.close()
 
     def _metrics(self, table: Any) -> Info:
-        return dict(zip(self.batch.metric_names, self._export(table), strict=True))
+        return self.batch.named_rows(self._export(table))
 
 
 def _metadata(task: JaxTask) -> dict[str, Any]:
@@ -131,7 +160,7 @@ class JaxEnv(_Shell, gymnasium.Env[Observation, Action]):
     def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
         """Start an episode. Seed s gives the task's start for `PRNGKey(s)`."""
         seed = require_seed(seed)
-        reject_unknown(options or {}, (), "reset")
+        self._obey_reset_options(options or {}, None)
         super().reset(seed=seed)
         if seed is not None:
             self._first_seed: int | None = seed
@@ -154,9 +183,8 @@ class JaxEnv(_Shell, gymnasium.Env[Observation, Action]):
         return obs, reward, terminated, truncated, info
 
     def _report(self, result: Result) -> tuple[Any, Info]:
-        info = dict(
-            zip(self.batch.metric_names, np.asarray(result.metrics)[:, 0].tolist(), strict=True)
-        )
+        named = self.batch.named_rows(np.array(result.metrics))
+        info = {name: rows[0] if rows.ndim > 1 else rows.item() for name, rows in named.items()}
         info["diverged"] = np.asarray(result.diverged).item()
         return take(self._observe(result), 0), info
 
@@ -197,6 +225,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
         self._open(
             task, num_envs, _checked(options, task, *BATCH_OPTIONS), *checked_episodes(**episodes)
         )
+        self.per_env_names = ("command",) if task.joystick else ()
         super().__init__(num_envs, self._one_space, self.batch.action_space, **episodes)
 
     @property
@@ -209,10 +238,17 @@ class JaxVectorEnv(_Shell, NativeBatch):
         self._limit = steps
         self.batch.set_limit(steps)
 
+    def set_attr(self, name: str, values: Any) -> None:
+        """Assign an attribute for each env. `command` also takes one command for all."""
+        if name == "command" and self.task.joystick:
+            self.command = values
+        else:
+            super().set_attr(name, values)
+
     def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
         """Start new episodes in all envs, or in those of `options["reset_mask"]`."""
         request = self.parse_reset(seed, options)
-        reject_unknown(request.options, ("reset_mask",), "reset")
+        self._obey_reset_options(request.options, request.mask, "reset_mask")
         result = self.batch.reset(request.seeds, request.mask)
         self.started = True
         info = {**self._metrics(result.metrics), "diverged": self._export(result.diverged)}
@@ -245,7 +281,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
             final_obs[env] = take(last, env)
         if self._pixels:
             pictures = self._export_pictures(self._pixels.draw(self.batch.carry.last_pose, envs))
-            for env, picture in zip(envs, pictures, strict=True):
+            for env, picture in zip(envs.tolist(), pictures, strict=True):
                 final_obs[env] = self._pixels.combine(picture, final_obs[env])
         last_info = {**self._metrics(result.last_metrics), "diverged": np.array(result.diverged)}
         return with_masks(

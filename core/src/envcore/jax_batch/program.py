@@ -17,7 +17,7 @@ import numpy as np
 from jax.sharding import SingleDeviceSharding
 from jax.typing import ArrayLike
 
-from envcore.jax_batch.dynamics import KEY, BatchState, Dynamics, zeros
+from envcore.jax_batch.dynamics import KEY, BatchState, Conditions, Dynamics, zeros
 from envcore.jax_batch.quick_calls import compile_for_quick_calls
 from envcore.jax_batch.task import Device, JaxTask, Observation, Params, Pose
 from envcore.jax_batch.unrolled_random import lower_with_unrolled_random
@@ -32,7 +32,8 @@ class Carry(NamedTuple):
     """What a batch keeps between calls. Each array has a row per env.
 
     `bad_starts` counts the latest starts in a row that were not finite. `last_pose` is from before
-    the latest call's restarts; it is empty unless the program was asked to keep it.
+    the latest call's restarts; it is empty unless the program was asked to keep it. A row of
+    `held_commands` is NaN where the task draws its own; it is `None` for a task with no joystick.
     """
 
     worlds: BatchState
@@ -45,6 +46,7 @@ class Carry(NamedTuple):
     steps: jax.Array
     ended: jax.Array
     last_pose: Pose
+    held_commands: jax.Array | None
 
 
 class Command(NamedTuple):
@@ -117,7 +119,17 @@ class Program:
         worlds, params = self.dynamics.shapes, self.dynamics.param_shapes
         last_pose = worlds.outputs.pose if keeps_last_pose else {}
         self.carry_shapes = Carry(
-            worlds, worlds, flags, params, keys, counts, counts, counts, flags, last_pose
+            worlds,
+            worlds,
+            flags,
+            params,
+            keys,
+            counts,
+            counts,
+            counts,
+            flags,
+            last_pose,
+            self.dynamics.command_shape,
         )
         self._command_shapes = Command(flag, flag, flag, flag, count, flags, flags, keys, counts)
 
@@ -168,7 +180,8 @@ class Program:
 
     def _step(self, carry: Carry, actions: jax.Array, command: Command) -> Stepped:
         """Step every env. One that diverges keeps the outputs of the step before."""
-        worlds, reward, done = self.dynamics.advance(carry.worlds, actions, carry.params)
+        conditions = Conditions(carry.params, carry.held_commands)
+        worlds, reward, done = self.dynamics.advance(carry.worlds, actions, conditions)
         diverged = ~_are_finite((worlds.outputs.obs, worlds.outputs.pose, reward))
         worlds = worlds._replace(outputs=_choose(diverged, carry.worlds.outputs, worlds.outputs))
         return carry._replace(worlds=worlds, steps=carry.steps + 1), reward, done, diverged
@@ -230,7 +243,8 @@ class Program:
             carry.keys[rows], drawn[rows].astype(jnp.uint32) + _LATER_EPISODES
         )
         keys = _choose(drawn[rows] == 0, carry.keys[rows], later)
-        new = self.dynamics.start(keys, jax.tree.map(lambda leaf: leaf[rows], carry.params))
+        conditions = Conditions(carry.params, carry.held_commands)
+        new = self.dynamics.start(keys, jax.tree.map(lambda leaf: leaf[rows], conditions))
         targets = jnp.where(has_spare[rows], self._count, rows)  # out of range: dropped
         is_sound = _are_finite((new.outputs.obs, new.outputs.pose))
         failures = jnp.where(is_sound, 0, bad_starts[rows] % START_ATTEMPTS + 1)

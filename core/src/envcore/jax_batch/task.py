@@ -29,6 +29,18 @@ class Painter(Protocol):
         """Free what drawing needed."""
 
 
+class Joystick(Protocol):
+    """Lets users hold the command that a task would otherwise draw for itself."""
+
+    size: int
+
+    def holding(self, command: jax.Array) -> contextlib.AbstractContextManager[object]:
+        """Give a context in which `reset` and `step` follow one env's command, unless it is NaN."""
+
+    def report(self, state: State) -> Mapping[str, jax.Array]:
+        """Give one env's further entries of `info`: numbers or vectors."""
+
+
 @dataclass(frozen=True, eq=False)
 class JaxTask:
     """One env, as pure functions. Batches of one task object share their compiled code.
@@ -52,6 +64,7 @@ class JaxTask:
         compile_note: What the user is told while it compiles.
         make_fast_painter: As `make_painter`, for observations whose `obs_quality` is `"fast"`.
         picture_warning: What a user who observes pixels must know of them.
+        joystick: Gives its envs the attribute and the reset option `command`.
         unroll_random: Whether random draws compile without loops, which is quicker on a CPU.
         release: Called when a batch is closed or collected, to end threads and free memory.
             Other batches of the task may still be stepped afterwards.
@@ -74,5 +87,6 @@ class JaxTask:
     compile_note: str = "The first time can take minutes; later runs read the cache."
     make_fast_painter: Callable[[int, int, Camera], Painter] | None = None
     picture_warning: str | None = None
+    joystick: Joystick | None = None
     unroll_random: bool = False
     release: Callable[[], None] = lambda: None
