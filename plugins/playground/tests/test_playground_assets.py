@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 from processes import GIT, command, run, started, wait_until
 
@@ -14,17 +13,6 @@ from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
 OFFLINE_ROBOT_TASKS = [
     name for name, task in TASKS.items() if task.robot in ROBOTS_WITHOUT_DOWNLOAD
 ]
-# What describes the shape of a mesh, or follows from it and serves only drawing and sleeping.
-MESH_FIELDS = (
-    "mesh_",
-    "bvh_",
-    "dof_length",
-    "geom_aabb",
-    "geom_pos",
-    "geom_quat",
-    "geom_rbound",
-    "geom_size",
-)
 
 
 @pytest.fixture(autouse=True)
@@ -45,36 +33,33 @@ def test_the_list_equals_upstreams():
     assert len(TASKS) == 54 and menagerie.COMMIT == mjx_env.MENAGERIE_COMMIT_SHA
 
 
-def differences(name):
+def with_two_sizes_of_stand_ins(name):
     from envcore_playground.upstream import load_upstream
 
     overrides = {} if name.startswith("Aero") else {"impl": "jax"}
-    small, large = (load_upstream(name, overrides, None, size).mj_model for size in (0.1, 0.3))
-    arrays = [key for key in dir(small) if isinstance(getattr(small, key), np.ndarray)]
-    return (
-        small,
-        large,
-        [key for key in arrays if not np.array_equal(getattr(small, key), getattr(large, key))],
-    )
+    return [load_upstream(name, overrides, None, size).mj_model for size in (0.1, 0.3)]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", OFFLINE_ROBOT_TASKS)
 def test_physics_does_not_depend_on_the_stand_in_meshes(name):
-    small, large, differing = differences(name)
-    assert [key for key in differing if not key.startswith(MESH_FIELDS)] == []
-    changed = np.flatnonzero((small.geom_size != large.geom_size).any(axis=1))
-    assert len(changed) and not (
-        small.geom_contype[changed].any() or small.geom_conaffinity[changed].any()
-    )
-    assert not {*small.pair_geom1, *small.pair_geom2} & set(changed)
+    from envcore_playground.stand_ins import physics_that_differs
+
+    small, large = with_two_sizes_of_stand_ins(name)
+    assert (small.geom_size != large.geom_size).any()
+    assert physics_that_differs(small, large) is None
 
 
 @pytest.mark.slow
-def test_a_robot_whose_masses_come_from_its_meshes_is_not_offered():
-    assert "body_mass" in differences("PandaRobotiqPushCube")[2]
+def test_a_robot_whose_masses_come_from_its_meshes_is_not_offered(monkeypatch):
+    from envcore_playground.stand_ins import physics_that_differs
+
     with pytest.raises(envcore.SetupError, match="envcore-playground fetch-assets"):
         envcore.make("playground/PandaRobotiqPushCube-v0")
+    robots = ("franka_emika_panda", "robotiq_2f85_v4", "robotiq_2f85")
+    monkeypatch.setattr(menagerie, "ROBOTS_WITHOUT_DOWNLOAD", robots)
+    small, large = with_two_sizes_of_stand_ins("PandaRobotiqPushCube")
+    assert (small.body_mass != large.body_mass).any() and physics_that_differs(small, large)
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import envcore
 from envcore.toolkit.trees import leaves
 from envcore_playground import upstream
+from envcore_playground.c_engine.constants import with_constants
 from envcore_playground.c_engine.host import Host
 from envcore_playground.settings import TaskOptions
 
@@ -80,6 +81,7 @@ def test_a_randomised_hand_accelerates_as_in_mjx():
     qpos = env.mj_model.keyframe("home").qpos.astype(np.float32)
     qpos[-5] += 0.2  # the cube, clear of the hand
     qvel = actions(env.mj_model.nv) * np.r_[np.zeros(16), np.ones(6)].astype(np.float32)
+    fields = with_constants(env.mj_model, fields)
     host = Host(env.mj_model, ["qpos", "qvel"], ["qacc"], sorted(fields), 1)
     row = np.concatenate([qpos, qvel, *(np.ravel(fields[name]) for name in sorted(fields))])
     host.run(0, row[None], out := np.empty((1, len(qpos) + 2 * len(qvel)), np.float32))

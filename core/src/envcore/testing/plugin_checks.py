@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from envcore._host.isolation import DEFAULT_SECONDS
-from envcore._host.registry import DISABLE_VARIABLE, REGISTRY
+from envcore._host.registry import DISABLE_VARIABLE, EXTRAS, REGISTRY
 from envcore.testing.addition_checks import ADDITION_CHECKS as ADDITION_CHECKS
 from envcore.testing.subject import Check, Subject, expect
 
@@ -55,9 +55,9 @@ def _light_and_silent(subject: Subject) -> None:
     expect(printed == usually_printed, f"import envcore prints {printed!r:.200}.")
     plugin = REGISTRY.plugin(subject.name)
     assert plugin is not None
-    foreign = (
-        loaded - usual - sys.stdlib_module_names - {plugin.entry_point.module.partition(".")[0]}
-    )
+    # It may build on one of ours, as tasks for Playground do.
+    own = {plugin.entry_point.module.partition(".")[0], *(f"envcore_{one}" for one in EXTRAS)}
+    foreign = loaded - usual - sys.stdlib_module_names - own
     expect(not foreign, f"import envcore loads {', '.join(sorted(foreign))}.")
 
 

@@ -17,29 +17,41 @@ The fields of `TaskOptions` and of `JaxOptions`.
 """
 
 import dataclasses
+from typing import Any
 
+from envcore import OptionError
 from envcore.batching import BATCH_OPTIONS
 from envcore.hookspecs import AnyEnv
 from envcore.jax_batch import JaxOptions, env_with_length, find_device
 from envcore.options import parse_options, require_int
-from envcore.toolkit.aliases import OptionDict
+from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore_playground import upstream
+from envcore_playground.definitions import define
 from envcore_playground.settings import TaskOptions, warn_of_idle_switches
-from envcore_playground.tasks import TASKS
 
 _KNOWN = [field.name for cls in (TaskOptions, JaxOptions) for field in dataclasses.fields(cls)]
 
 
-def make_env(name: str, num_envs: int | None, given: OptionDict) -> AnyEnv:
-    """Make one of Playground's tasks as a Gymnasium env, or as a batch."""
+def make_env(
+    task: Unchecked, num_envs: int | None, given: OptionDict, registered_steps: int | None = None
+) -> AnyEnv:
+    """Make a task as a Gymnasium env, or as a batch. `registered_steps` is its id's time limit."""
+    definition = define(task)
     known = [*_KNOWN, *(() if num_envs is None else BATCH_OPTIONS)]
     task_options, options = (
-        parse_options(TaskOptions, given, name, known),
-        parse_options(JaxOptions, given, name, known),
+        parse_options(TaskOptions, given, definition.name, known),
+        parse_options(JaxOptions, given, definition.name, known),
     )
-    warn_of_idle_switches(name, task_options)
+    warn_of_idle_switches(definition, task_options)
     on_cpu = task_options.impl == "mujoco" and options.device is None
     options = dataclasses.replace(options, device="cpu") if on_cpu else options
     size = 1 if num_envs is None else require_int("num_envs", num_envs, minimum=1)
-    _, task, steps = upstream.load(name, task_options, find_device(options.device), size)
-    return env_with_length(task, num_envs, options, given, steps, TASKS[name].steps)
+    _, loaded, steps = upstream.load(definition, task_options, find_device(options.device), size)
+    env: Any = env_with_length(loaded, num_envs, options, given, steps, registered_steps)
+    try:
+        if task_options.command is not None:
+            env.command = task_options.command
+    except OptionError:
+        env.close()
+        raise
+    return env  # type: ignore[no-any-return]

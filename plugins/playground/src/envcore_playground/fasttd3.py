@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from envcore import ResetNeededError
 from envcore.jax_batch import Device, State, exporter, import_actions
 from envcore.options import require_bool, require_int
-from envcore.toolkit.aliases import AnyArray, OptionMap
+from envcore.toolkit.aliases import AnyArray, OptionMap, Unchecked
 from envcore_playground import upstream
 from envcore_playground.settings import TaskOptions
-from envcore_playground.torch_envs import EvalEnv, TrainEnv, load_pair
+from envcore_playground.torch_envs import EvalEnv, TrainEnv, chosen_task, load_pair
 
 _WIDTH, _HEIGHT = 640, 480
 
 
 def make_env(
-    env_name: str,
+    env_name: Unchecked,
     seed: int,
     num_envs: int,
     num_eval_envs: int,
@@ -35,6 +35,10 @@ def make_env(
     impl: str = "auto",
     fresh_starts: bool = True,
     num_threads: int | None = None,
+    task: Unchecked = None,
+    randomizer: Unchecked = None,
+    model: OptionMap | None = None,
+    model_scale: OptionMap | None = None,
 ) -> tuple[TrainEnv, EvalEnv, "RenderEnv"]:
     """Make FastTD3's three envs: to train, evaluate and film in. Each `step` gives four values."""
     seed = require_int("seed", seed, 0, 2**32 - 1)
@@ -48,7 +52,11 @@ def make_env(
         use_domain_randomization,
         use_push_randomization,
         num_threads,
+        randomizer,
+        model,
+        model_scale,
     )
+    env_name = chosen_task(env_name, task)
     trained, evaluated, device = load_pair(env_name, options, device_rank, num_envs, num_eval_envs)
     train = _InStep(trained, num_envs, device, AutoresetMode.SAME_STEP, 0, 4, fresh_starts)
     evaluation = EvalEnv(evaluated, num_eval_envs, device, AutoresetMode.DISABLED, 0, 4)

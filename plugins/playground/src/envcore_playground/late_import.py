@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from types import ModuleType
 
+from envcore.toolkit.lazy import collector_paused
+
 _TORCH_WRAPPER = "mujoco_playground._src.wrapper_torch"
 
 
@@ -26,10 +28,11 @@ class _LazyTorchWrapper(importlib.abc.MetaPathFinder):
 
 
 @contextlib.contextmanager
-def torch_put_off() -> Iterator[None]:
+def quick_import() -> Iterator[None]:
     """Import Playground in this block, and it loads torch only once its torch wrapper is used."""
     sys.meta_path.insert(0, finder := _LazyTorchWrapper())
     try:
-        yield
+        with collector_paused():
+            yield
     finally:
         sys.meta_path.remove(finder)

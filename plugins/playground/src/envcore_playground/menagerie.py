@@ -28,26 +28,40 @@ def cached_copy(commit: str = COMMIT) -> Path:
     return cache_folder() / f"menagerie-{commit}"
 
 
+def any_copy() -> Path | None:
+    """Find the copy of Menagerie that the user has named or fetched, if there is one."""
+    if chosen := os.environ.get(VARIABLE):
+        return user_path(chosen).resolve()
+    return cached_copy() if cached_copy().is_dir() else None
+
+
 def assets_for(task_name: str) -> Path | None:
-    """Find the copy of Menagerie that a task loads from, or `None` if it needs none."""
+    """Find the copy of Menagerie that a stock task loads from, or `None` if it needs none."""
     robot = TASKS[task_name].robot
     if robot is None:
         return None
-    if chosen := os.environ.get(VARIABLE):
-        folder = user_path(chosen).resolve()
-        if not (folder / robot).is_dir():
-            raise SetupError(
-                f"{VARIABLE} is {chosen}, which has no folder {robot}. Point it at a copy of "
-                f"MuJoCo Menagerie, or unset it. To get a copy: {_FETCH}"
-            )
+    if (folder := any_copy()) and (folder / robot).is_dir():
         return folder
-    if (cached_copy() / robot).is_dir():
-        return cached_copy()
-    if robot in ROBOTS_WITHOUT_DOWNLOAD:
-        return None
-    raise SetupError(
-        f"{task_name} needs robot files from MuJoCo Menagerie (over 500 MB), and nothing is "
-        f"downloaded unasked. {_FETCH}, or set {VARIABLE} to an existing copy."
+    if chosen := os.environ.get(VARIABLE):
+        raise SetupError(
+            f"{VARIABLE} is {chosen}, which has no folder {robot}. Point it at a copy of "
+            f"MuJoCo Menagerie, or unset it. To get a copy: {_FETCH}"
+        )
+    require_stand_ins_to_serve(task_name, robot)
+    return None
+
+
+def require_stand_ins_to_serve(task_name: str, robot: str) -> None:
+    """Refuse a robot that cannot load without its files from Menagerie."""
+    if robot not in ROBOTS_WITHOUT_DOWNLOAD:
+        raise needs_files(f"{task_name} needs robot files")
+
+
+def needs_files(cause: str) -> SetupError:
+    """Build the error for a task that needs Menagerie."""
+    return SetupError(
+        f"{cause} from MuJoCo Menagerie (over 500 MB), and nothing is downloaded unasked. "
+        f"{_FETCH}, or set {VARIABLE} to an existing copy."
     )
 
 

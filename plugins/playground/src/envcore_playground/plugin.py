@@ -1,13 +1,19 @@
 """The hooks. Nothing here imports JAX until an env is asked for."""
 
+import dataclasses
 from collections.abc import Iterator
 
 import envcore
 from envcore.hookspecs import AnyEnv
-from envcore.options import defaults_of
-from envcore.toolkit.aliases import OptionDict
-from envcore.toolkit.lazy import collector_paused
-from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS, Task
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
+from envcore_playground.late_import import quick_import
+from envcore_playground.tasks import CUSTOM, ROBOTS_WITHOUT_DOWNLOAD, TASKS, Task
+
+_USAGE = (
+    f"playground/{CUSTOM}-v0 needs the option task: a class or function, module:Name, "
+    "file.py:Name, or a name that is registered with Playground. For example: "
+    f"envcore run playground/{CUSTOM}-v0 --option task=my_go1.py:MyGo1 --option impl=mujoco"
+)
 
 
 def _description(task: Task) -> str:
@@ -21,41 +27,62 @@ def _task_name(env_id: str) -> str:
     return env_id.removeprefix("playground/").removesuffix("-v0")
 
 
+def _task_of(env_id: str, options: OptionMap) -> Unchecked:
+    name = _task_name(env_id)
+    return options.get("task") if name == CUSTOM else name
+
+
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
-    """List Playground's tasks."""
-    return envcore.Catalog(
-        envs=[
-            envcore.EnvInfo(f"playground/{name}-v0", _description(task), task.steps, True)
-            for name, task in TASKS.items()
-        ]
-    )
+    """List Playground's tasks, and the id for a user's own."""
+    stock = [
+        envcore.EnvInfo(f"playground/{name}-v0", _description(task), task.steps, True)
+        for name, task in TASKS.items()
+    ]
+    text = "A task of your own, named by the option task."
+    custom = envcore.EnvInfo(f"playground/{CUSTOM}-v0", text, None, True, sets_own_limit=True)
+    return envcore.Catalog(envs=[*stock, custom])
 
 
 @envcore.hookimpl
 def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
     """Make a Playground env, or a batch of them."""
-    from envcore_playground.late_import import torch_put_off
     from envcore_playground.menagerie import assets_for
 
-    assets_for(_task_name(env_id))  # before the slow import
-    with collector_paused(), torch_put_off():
+    name, task, steps = _task_name(env_id), _task_of(env_id, options), None
+    if name != CUSTOM:
+        assets_for(name)  # before the slow import
+        steps = TASKS[name].steps
+    elif task is None:
+        raise envcore.OptionError(_USAGE)
+    else:
+        options = {key: value for key, value in options.items() if key != "task"}
+    with quick_import():
         from envcore_playground import envs
 
-    return envs.make_env(_task_name(env_id), num_envs, options)
+    return envs.make_env(task, num_envs, options, steps)
 
 
 @envcore.hookimpl
-def describe_options(env_id: str) -> OptionDict:
-    """List our options and the keys of upstream's config, with their defaults."""
-    from envcore.jax_batch import JaxOptions
-    from envcore_playground.settings import TaskOptions, default_config
+def describe_options(env_id: str, options: OptionDict | None) -> OptionDict:
+    """List our options, and the keys of the task's config and model, with their defaults."""
+    with quick_import():
+        from envcore_playground.describing import described_options
 
-    config = {
-        f"config_overrides: {key}": value
-        for key, value in default_config(_task_name(env_id)).items()
-    }
-    return defaults_of(TaskOptions, JaxOptions) | config
+    own = {"task": None} if _task_name(env_id) == CUSTOM else {}
+    return own | described_options(_task_of(env_id, options or {}), options)
+
+
+@envcore.hookimpl
+def describe_sources(env_id: str, options: OptionDict) -> OptionDict | None:
+    """List a user's task, model and randomiser, for a run folder to digest."""
+    task = _task_of(env_id, options)
+    if task is None or not options.keys() & {"task", "randomizer"}:
+        return None
+    with quick_import():
+        from envcore_playground.describing import described_sources
+
+    return described_sources(task, options)
 
 
 @envcore.hookimpl
@@ -64,13 +91,15 @@ def kit_setup(name: str) -> envcore.KitSetup:
     from envcore_playground.menagerie import assets_for
 
     try:
-        assets_for(_task_name(name))
+        if _task_name(name) != CUSTOM:
+            assets_for(_task_name(name))
     except envcore.SetupError as error:
         return envcore.KitSetup(skip=str(error))
 
     from envcore.jax_batch import KIT_SETUP
 
-    return KIT_SETUP
+    options = {"task": "CartpoleBalance"} if _task_name(name) == CUSTOM else {}
+    return dataclasses.replace(KIT_SETUP, options=options)
 
 
 @envcore.hookimpl

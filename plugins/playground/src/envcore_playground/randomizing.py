@@ -1,41 +1,54 @@
-"""Domain randomisation: upstream's randomisers, as the fields that differ between envs."""
+"""Domain randomisation: a task's randomiser, as the fields that differ between envs."""
 
-import contextlib
 import dataclasses
+import functools
 import types
-from collections.abc import Iterator
+import warnings
+from collections.abc import Collection
 
 import jax
+import numpy as np
 
-from envcore.toolkit.aliases import AnyArray
-from envcore_playground.patching import LOCK, patched
-from envcore_playground.settings import randomizer_of
+from envcore.jax_batch import JaxTask, random_fields
+from envcore_playground.definitions import Randomizer
+from envcore_playground.task_models import using_fields
 from envcore_playground.upstream_types import MjxModel, UpstreamEnv
 
-_MODEL_STREAM = 2**31 - 1  # folded into an env's key, apart from the keys of its starts
 
-
-def random_fields(
-    name: str, env: UpstreamEnv, model: MjxModel, keys: jax.Array
-) -> dict[str, AnyArray]:
-    """Run a task's randomiser, and return the model's fields that it varies, with a row per key."""
-    theirs = randomizer_of(name)
-    # The hands' randomisers load the task again, only to look up names. They get this env instead.
-    names = theirs.__globals__ | {type(env).__name__: lambda: env}
-    randomizer = types.FunctionType(
-        theirs.__code__, names, None, theirs.__defaults__, theirs.__closure__
+def randomized(task: JaxTask, env: UpstreamEnv, randomizer: Randomizer) -> JaxTask:
+    """Give each env of a task a model of its own, drawn from its seed."""
+    return dataclasses.replace(
+        task,
+        randomize=functools.partial(random_fields, _for_env(randomizer, env), env.mjx_model),
+        use_params=functools.partial(using_fields, env),
     )
-    models, _ = randomizer(model, jax.vmap(jax.random.fold_in, (0, None))(keys, _MODEL_STREAM))
-    fields = {field.name: getattr(models, field.name) for field in dataclasses.fields(model)}
-    return {
-        key: values
-        for key, values in fields.items()
-        if isinstance(values, jax.Array) and values.ndim > getattr(model, key).ndim
-    }
 
 
-@contextlib.contextmanager
-def using_fields(env: UpstreamEnv, fields: AnyArray) -> Iterator[None]:
-    """Give upstream's env a model with these fields, for the length of a block."""
-    with LOCK, patched(env, "_mjx_model", env._mjx_model.replace(**fields)):
-        yield
+def _for_env(randomizer: Randomizer, env: UpstreamEnv) -> Randomizer:
+    """Keep the hands' randomisers from loading their task again, only to look up names."""
+    is_upstreams = getattr(randomizer, "__module__", "").startswith("mujoco_playground.")
+    if not (is_upstreams and isinstance(randomizer, types.FunctionType)):
+        return randomizer
+    loaders = {one.__name__: lambda: env for one in type(env.unwrapped).__mro__[:-1]}
+    names = randomizer.__globals__ | loaders
+    return types.FunctionType(
+        randomizer.__code__, names, None, randomizer.__defaults__, randomizer.__closure__
+    )
+
+
+def warn_of_overwritten(
+    env: UpstreamEnv, unedited: MjxModel, randomizer: Randomizer, edited: Collection[str]
+) -> None:
+    """Warn of each edited field that the randomiser sets outright, so that the edit is lost."""
+    draw, keys = _for_env(randomizer, env), jax.random.PRNGKey(0)[None]
+    before, after = (random_fields(draw, model, keys) for model in (unedited, env.mjx_model))
+    for name in sorted(after.keys() & set(edited)):
+        old, new = (
+            functools.reduce(getattr, name.split("."), m) for m in (unedited, env.mjx_model)
+        )
+        if np.any((np.array(old) != np.array(new)) & (before[name][0] == after[name][0])):
+            warnings.warn(
+                f"The randomizer overwrites what model= or model_scale= sets in {name}. Change "
+                "it in a randomizer of your own, or leave randomisation off.",
+                stacklevel=2,
+            )

@@ -3,17 +3,19 @@
 import importlib
 import math
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
+import numpy as np
 from mujoco_playground import registry
 
 from envcore import OptionError
 from envcore.errors import suggest
 from envcore.options import require_bool, require_choice, require_int, require_positive
-from envcore.toolkit.aliases import OptionDict, OptionMap
-from envcore_playground.tasks import HUMANOIDS, TASKS
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
+from envcore_playground.definitions import TaskDefinition, define, flatten
+from envcore_playground.definitions import randomizer_of as randomizer_of
+from envcore_playground.upstream_types import Config
 
 # FastTD3's scales for G1 and T1.
 TUNED_SCALES = {
@@ -44,6 +46,10 @@ class TaskOptions:
     use_domain_randomization: bool = False
     use_push_randomization: bool = False
     num_threads: int | None = None
+    randomizer: Unchecked = None
+    model: OptionMap | None = None
+    model_scale: OptionMap | None = None
+    command: Unchecked = None
 
     def __post_init__(self) -> None:
         require_choice("impl", self.impl, ("auto", "jax", "warp", "mujoco"))
@@ -55,72 +61,79 @@ class TaskOptions:
             require_bool(name, getattr(self, name))
         if not isinstance(self.config_overrides, Mapping | None):
             raise OptionError('config_overrides must be a dict, such as {"episode_length": 500}.')
-
-
-def flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield the entries of a nested config, with dotted keys."""
-    for key, value in config.items():
-        if hasattr(value, "items"):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
+        for name in ("model", "model_scale"):
+            if not isinstance(getattr(self, name), Mapping | None):
+                raise OptionError(f'{name} must be a dict, such as {{"body_mass.trunk": 8}}.')
 
 
 def default_config(name: str) -> OptionDict:
-    """Return a task's default config, by dotted key."""
-    return dict(flatten(registry.get_default_config(name)))
+    """Return a registered task's default config, by dotted key."""
+    return dict(define(name).defaults)
 
 
-def randomizer_of(name: str) -> Any:
-    """Find a task's randomiser, or `None`. The registry's own function would print a remark."""
-    for family in (registry.locomotion, registry.manipulation):
-        if name in family._randomizer:
-            return family._randomizer[name]
-    return None
-
-
-def warn_of_idle_switches(name: str, options: TaskOptions) -> None:
+def warn_of_idle_switches(task: TaskDefinition, options: TaskOptions) -> None:
     """Warn of each switch that is on, but does nothing for this task."""
-    applies = (name in HUMANOIDS, randomizer_of(name) is not None, name in HUMANOIDS)
+    can_randomize = options.randomizer is not None or task.randomizer is not None
+    applies = (task.is_humanoid, can_randomize, task.is_humanoid)
     for switch, has_effect in zip(_SWITCHES, applies, strict=True):
         if getattr(options, switch) and not has_effect:
-            warnings.warn(f"{switch} does nothing for {name}.", stacklevel=3)
+            warnings.warn(f"{switch} does nothing for {task.name}.", stacklevel=3)
 
 
-def overrides_for(name: str, options: TaskOptions, platform: str) -> OptionDict:
+def overrides_for(task: TaskDefinition, options: TaskOptions, platform: str) -> OptionDict:
     """Turn our options into overrides of upstream's config. The user's own overrides win."""
-    require_choice("The task", name, TASKS)
-    defaults = default_config(name)
+    name, defaults = task.name, task.defaults
     overrides: OptionDict = {}
     if "impl" in defaults:
         automatic = defaults["impl"] if platform == "gpu" else "jax"
         # For the C engine, upstream is loaded as for MJX, and then its physics is never called.
         overrides["impl"] = {"auto": automatic, "mujoco": "jax"}.get(options.impl, options.impl)
     elif options.impl == "warp":
-        raise OptionError(f'{name} runs only with impl="jax".')
-    if name in HUMANOIDS and options.use_tuned_reward:
+        raise OptionError(f'{name} has no impl in its config, and so cannot run with impl="warp".')
+    if task.is_humanoid and options.use_tuned_reward:
         overrides |= {f"reward_config.scales.{key}": scale for key, scale in TUNED_SCALES.items()}
-    if name in HUMANOIDS and not options.use_push_randomization:
+    if task.is_humanoid and not options.use_push_randomization and _has_stock_pushes(task):
         overrides |= _NO_PUSHES
     for key, value in flatten(options.config_overrides or {}):
         if key not in defaults:
             endings = [known for known in defaults if known.endswith(f".{key}")]
             hint = f"Did you mean {endings[0]!r}?" if endings else suggest(key, defaults)
             raise OptionError(f"Unknown config key {key!r} for {name}. {hint}")
-        overrides[key] = (
-            require_int(key, value, 1) if key in ("episode_length", "action_repeat") else value
-        )
-    if overrides.keys() & {"sim_dt", "ctrl_dt"}:
-        _check_periods(name, {**defaults, **overrides})
+        overrides[key] = value
+    config = {**defaults, **overrides}
+    for key in config.keys() & {"episode_length", "action_repeat"}:
+        checked = require_int(key, config[key], 1)
+        overrides |= {key: checked} if key in overrides else {}
+    if overrides.keys() & {"sim_dt", "ctrl_dt"} or not task.has_stock_code:
+        _check_periods(name, config)
     if options.impl == "mujoco" and (platform != "cpu" or overrides.get("impl") == "warp"):
         raise OptionError(
             'impl="mujoco" runs on the CPU. Leave out device, and the config\'s impl.'
         )
     if overrides.get("vision"):
         raise OptionError(
-            "Upstream's vision mode renders a fixed batch, and is not supported. Use render()."
+            "Upstream's vision mode renders a fixed batch, and is not supported. Use "
+            'obs_type="pixels".'
         )
     return overrides
+
+
+def _has_stock_pushes(task: TaskDefinition) -> bool:
+    """Tell whether a humanoid's pushes are upstream's. Those that a user has set are left on."""
+    stock = default_config(task.stock_names[0])
+    pushes = [key for key in stock if key.startswith("push_config.")]
+    return all(np.array_equal(task.defaults.get(key, ()), stock[key]) for key in pushes)
+
+
+def require_overrides_to_hold(name: str, options: TaskOptions, config: Config) -> None:
+    """Refuse a user's override that the task's constructor has overwritten."""
+    found = dict(flatten(config))
+    for key, value in flatten(options.config_overrides or {}):
+        if not np.array_equal(np.array(found.get(key), object), np.array(value, object)):
+            raise OptionError(
+                f"{name} sets {key} to {found.get(key)!r} itself, after config_overrides. Set it "
+                "in its default config instead."
+            )
 
 
 def _check_periods(name: str, config: OptionMap) -> None:
@@ -141,7 +154,7 @@ def _check_periods(name: str, config: OptionMap) -> None:
         )
 
 
-def scale_contacts(name: str, config: Any, num_envs: int, keep: Collection[str]) -> None:
+def scale_contacts(name: str, config: Config, num_envs: int, keep: Collection[str]) -> None:
     """Scale Warp's room for contacts, which upstream sized for its own batch, to ours."""
     family = next(
         family

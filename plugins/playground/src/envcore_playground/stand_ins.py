@@ -15,6 +15,17 @@ from PIL import Image
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 
 SIZE = 0.1  # some models scale meshes by a thousandth, and MuJoCo refuses a smaller one
+# What describes the shape of a mesh, or follows from it and serves only drawing and sleeping.
+_SHAPE_FIELDS = (
+    "mesh_",
+    "bvh_",
+    "dof_length",
+    "geom_aabb",
+    "geom_pos",
+    "geom_quat",
+    "geom_rbound",
+    "geom_size",
+)
 _HIDDEN_GROUP = 5
 _FACES = ((0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3))
 _MESH_FILE = re.compile(r'file="([^"]+\.(?:stl|obj|png))"', re.IGNORECASE)
@@ -50,6 +61,27 @@ def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
             assets[file.name] = (
                 _grey_texture() if file.suffix == ".png" else tetrahedron(file.suffix, size)
             )
+
+
+def physics_that_differs(small: mujoco.MjModel, large: mujoco.MjModel) -> str | None:
+    """Say how the physics of a model depends on its stand-ins, given it with two sizes of them."""
+    for name in dir(small):
+        value = getattr(small, name)
+        is_physical = isinstance(value, np.ndarray) and not name.startswith(_SHAPE_FIELDS)
+        if is_physical and not np.array_equal(value, getattr(large, name)):
+            return f"its {name} follows from a mesh"
+    sensed = [
+        ids[kinds == mujoco.mjtObj.mjOBJ_GEOM]
+        for ids, kinds in (
+            (small.sensor_objid, small.sensor_objtype),
+            (small.sensor_refid, small.sensor_reftype),
+        )
+    ]
+    colliding = np.flatnonzero(small.geom_contype | small.geom_conaffinity)
+    used = np.concatenate([colliding, small.pair_geom1, small.pair_geom2, *sensed])
+    for geom in np.intersect1d(used, np.flatnonzero((small.geom_size != large.geom_size).any(1))):
+        return f"its geom {small.geom(geom).name or geom} collides or is sensed, and is a mesh"
+    return None
 
 
 def skeleton_painter(

@@ -10,6 +10,9 @@ class Task(NamedTuple):
     robot: str | None = None  # its folder in MuJoCo Menagerie
 
 
+CUSTOM = "Custom"
+DEFAULT_STEPS = 1000  # for a task whose config has no episode_length
+
 TASKS = {
     "AcrobotSwingup": Task(1000),
     "AcrobotSwingupSparse": Task(1000),

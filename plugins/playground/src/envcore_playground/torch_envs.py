@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from envcore import OptionError
 from envcore.jax_batch import (
     Device,
     JaxBatch,
@@ -18,20 +19,21 @@ from envcore.jax_batch import (
     import_actions,
     prepare_jax,
 )
-from envcore.options import require_bool, require_choice, require_int
-from envcore.toolkit.aliases import AnyArray, Observation, OptionMap
+from envcore.options import require_bool, require_int
+from envcore.toolkit.aliases import AnyArray, Observation, OptionMap, Unchecked
 from envcore.toolkit.atomic import PathLike
 from envcore.toolkit.video import video_writer
 from envcore_playground import upstream
+from envcore_playground.definitions import define
 from envcore_playground.settings import TaskOptions, warn_of_idle_switches
-from envcore_playground.tasks import TASKS
+from envcore_playground.tasks import CUSTOM
 
 # Seeds of runs, and of their training and evaluation envs, never meet.
 _SEEDS_PER_RUN, _FIRST_EVAL_SEED = 2**32, 2**31
 
 
 def make_env(
-    env_name: str,
+    env_name: Unchecked,
     seed: int,
     num_envs: int,
     num_eval_envs: int,
@@ -45,6 +47,10 @@ def make_env(
     impl: str = "auto",
     fresh_starts: bool = True,
     num_threads: int | None = None,
+    task: Unchecked = None,
+    randomizer: Unchecked = None,
+    model: OptionMap | None = None,
+    model_scale: OptionMap | None = None,
 ) -> tuple["TrainEnv", "EvalEnv"]:
     """Make a training env and an evaluation env. For FastTD3's own `train.py`, see `fasttd3`.
 
@@ -62,7 +68,11 @@ def make_env(
         use_domain_randomization,
         use_push_randomization,
         num_threads,
+        randomizer,
+        model,
+        model_scale,
     )
+    env_name = chosen_task(env_name, task)
     trained, evaluated, device = load_pair(env_name, options, device_rank, num_envs, num_eval_envs)
     return (
         TrainEnv(
@@ -85,17 +95,30 @@ def make_env(
     )
 
 
+def chosen_task(env_name: Unchecked, task: Unchecked) -> Unchecked:
+    """Return `env_name`, which may be anything that `task` may, or for "Custom", `task` itself."""
+    if (env_name == CUSTOM) != (task is not None):
+        raise OptionError(f'Give task together with env_name="{CUSTOM}", or name it in env_name.')
+    return env_name if task is None else task
+
+
 def load_pair(
-    env_name: str, training: TaskOptions, device_rank: int | None, num_envs: int, num_eval_envs: int
+    env_name: Unchecked,
+    training: TaskOptions,
+    device_rank: int | None,
+    num_envs: int,
+    num_eval_envs: int,
 ) -> tuple[upstream.Loaded, upstream.Loaded, Any]:
     """Load the task to train on and the plain one to evaluate on, and return their device too."""
-    require_choice("env_name", env_name, TASKS)
+    definition = define(env_name)
     exporter("torch")
-    warn_of_idle_switches(env_name, training)
-    plain = dataclasses.replace(training, use_tuned_reward=False, use_domain_randomization=False)
+    warn_of_idle_switches(definition, training)
+    plain = dataclasses.replace(
+        training, use_tuned_reward=False, use_domain_randomization=False, randomizer=None
+    )
     device = find_device("cpu") if training.impl == "mujoco" else _device_of_rank(device_rank)
-    trained = upstream.load(env_name, training, device, num_envs)
-    return trained, upstream.load(env_name, plain, device, num_eval_envs), device
+    trained = upstream.load(definition, training, device, num_envs)
+    return trained, upstream.load(definition, plain, device, num_eval_envs), device
 
 
 def _device_of_rank(rank: int | None) -> Device:
@@ -183,7 +206,7 @@ class TrainEnv(_TorchEnv):
         """Step every env. Return `obs, reward, done, done, info`, or with `done` once."""
         result = self._advance(actions)
         (obs, critic), (last, last_critic) = self._split(result.obs), self._split(result.last_obs)
-        means = self._tensor(result.last_metrics).mean(dim=1)
+        means = self._tensor(result.last_metrics)[: len(self.batch.metric_names)].mean(dim=1)
         info = {
             "time_outs": (
                 self._tensor(result.truncated) & ~self._tensor(result.terminated)

@@ -1,34 +1,39 @@
-"""Loads upstream's tasks, without letting them download anything."""
+"""Loads a task, stock or a user's own, as the pure functions that the JAX batch runs."""
 
-import contextlib
 import dataclasses
 import functools
 import math
-import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import mujoco
-from mujoco_playground import registry
-from mujoco_playground._src import mjx_env
+import jax.numpy as jnp
 
-from envcore import OptionError
-from envcore.errors import summarize
-from envcore.jax_batch import Device, JaxTask, accept_old_clip_names
+from envcore.jax_batch import Device, JaxTask, accept_old_clip_names, check_contract
 from envcore.options import Frozen, freeze
-from envcore.toolkit.aliases import OptionDict
+from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
-from envcore.toolkit.mujoco_log import no_log_file
 from envcore_playground import randomizing, stand_ins
+from envcore_playground.building import Built, build
 from envcore_playground.c_engine.bridge import OnCEngine
-from envcore_playground.c_engine.constants import with_constants
 from envcore_playground.c_engine.host import available_threads
-from envcore_playground.menagerie import assets_for
-from envcore_playground.patching import LOCK, patched
-from envcore_playground.settings import TaskOptions, overrides_for, randomizer_of, scale_contacts
-from envcore_playground.tasks import TASKS
+from envcore_playground.definitions import Randomizer, TaskDefinition, define, find_randomizer
+from envcore_playground.joystick import HeldJoystick
+from envcore_playground.menagerie import needs_files
+from envcore_playground.physics.edits import read_edits
+from envcore_playground.physics.effects import require_effects
+from envcore_playground.physics.rebuilding import rebuilt
+from envcore_playground.settings import (
+    TaskOptions,
+    overrides_for,
+    require_overrides_to_hold,
+    scale_contacts,
+)
+from envcore_playground.task_models import with_mjx_edits
+from envcore_playground.tasks import DEFAULT_STEPS, TASKS
 from envcore_playground.upstream_types import UpstreamEnv
+
+_OLD_CLIP_NAMES = ("LeapCubeReorient", "PandaRobotiqPushCube")
 
 
 class Loaded(NamedTuple):
@@ -39,108 +44,153 @@ class Loaded(NamedTuple):
     episode_steps: int
 
 
-def load(name: str, options: TaskOptions, device: Device, num_envs: int | None = None) -> Loaded:
-    """Load a task. `num_envs` sizes Warp's buffers.
+class _Request(NamedTuple):
+    """All that decides what is loaded. `c_threads` is `None` unless it is for the C engine."""
 
-    Equal settings get the same objects, and so share their compiled code.
-    """
-    overrides = overrides_for(name, options, device.platform)
-    randomizes = options.use_domain_randomization and randomizer_of(name) is not None
-    threads = (options.num_threads or available_threads()) if options.impl == "mujoco" else None
-    worlds = num_envs if overrides.get("impl") == "warp" else None
-    return _load(name, freeze(overrides), randomizes, assets_for(name), device, threads, worlds)
+    definition: TaskDefinition
+    overrides: Frozen
+    physics: Frozen
+    randomizer: Randomizer | None
+    assets: Path | None
+    device: Device
+    c_threads: int | None
+    warp_worlds: int | None
 
 
-@functools.lru_cache(maxsize=16)
-def _load(
-    name: str,
-    overrides: Frozen,
-    randomizes: bool,
-    assets: Path | None,
-    device: Device,
-    c_threads: int | None,
-    warp_worlds: int | None,
+def load(
+    task: Unchecked, options: TaskOptions, device: Device, num_envs: int | None = None
 ) -> Loaded:
+    """Load a task, which is given as the option `task` is. `num_envs` sizes Warp's buffers.
+
+    Equal settings get the same objects, and so share their compiled code, unless a user's own code
+    or files are among them: those may have changed.
+    """
+    definition = define(task)
+    overrides = overrides_for(definition, options, device.platform)
+    if options.randomizer is not None:
+        randomizer: Randomizer | None = find_randomizer(options.randomizer)
+    else:
+        randomizer = definition.randomizer if options.use_domain_randomization else None
+    request = _Request(
+        definition,
+        freeze(overrides),
+        freeze({"values": options.model or {}, "scales": options.model_scale or {}}),
+        randomizer,
+        definition.assets(),
+        device,
+        (options.num_threads or available_threads()) if options.impl == "mujoco" else None,
+        num_envs if overrides.get("impl") == "warp" else None,
+    )
+    is_fixed = definition.is_fixed and options.randomizer is None
     with jax.default_device(device):
-        env = load_upstream(name, overrides.value, assets)
-    if warp_worlds:
-        scale_contacts(name, env._config, warp_worlds, keep=overrides.value)
-    if name in ("LeapCubeReorient", "PandaRobotiqPushCube"):
-        accept_old_clip_names(type(env).__module__)
-    task = _as_task(name, env, is_skeleton=TASKS[name].robot is not None and assets is None)
-    if randomizes:
-        draw = functools.partial(randomizing.random_fields, name, env, env.mjx_model)
-        task = dataclasses.replace(
-            task,
-            randomize=(lambda keys: with_constants(env.mj_model, draw(keys)))
-            if c_threads
-            else draw,
-            use_params=functools.partial(randomizing.using_fields, env),
-        )
-    if c_threads:
-        with jax.default_device(device):
-            varied = jax.eval_shape(task.randomize, jax.random.PRNGKey(0)[None])
-            engine = OnCEngine(env, sorted(varied), c_threads)
-        task = dataclasses.replace(
-            task,
-            reset=engine.reset,
-            step=engine.step,
-            release=engine.release,
-            unroll_random=True,
-            compile_note="It takes up to half a minute.",
-        )
-    elif device.platform == "cpu":
-        note = f'{task.compile_note} With impl="mujoco" it is far quicker, and robots run faster.'
-        task = dataclasses.replace(task, compile_note=note)
-    return Loaded(env, task, math.ceil(env._config.episode_length / task.action_repeat))
-
-
-def _as_task(name: str, env: UpstreamEnv, is_skeleton: bool) -> JaxTask:
-    painter = stand_ins.skeleton_painter if is_skeleton else MujocoPainter
-    skeleton_warning = (
-        f"{name} has stand-in meshes, so a policy would see a skeleton, not the robot. For its "
-        "real look, run: envcore-playground fetch-assets"
-    )
-    return JaxTask(
-        name=name,
-        reset=env.reset,
-        step=env.step,
-        action_size=env.action_size,
-        seconds_per_step=env.dt * env._config.action_repeat,
-        action_repeat=env._config.action_repeat,
-        clip_actions=True,
-        ends_early=TASKS[name].robot is not None,
-        pose=lambda state: {
-            key: getattr(state.data, key) for key in ("qpos", "mocap_pos", "mocap_quat")
-        },
-        make_painter=functools.partial(painter, env.mj_model),
-        make_fast_painter=functools.partial(painter, env.mj_model, fast=True),
-        picture_warning=skeleton_warning if is_skeleton else None,
-    )
+        loaded = (_load_once if is_fixed else _load)(request)
+    if not definition.has_stock_code:
+        require_overrides_to_hold(definition.name, options, loaded.env._config)
+    return loaded
 
 
 def load_upstream(
     name: str, overrides: OptionDict, assets: Path | None, mesh_size: float = stand_ins.SIZE
 ) -> UpstreamEnv:
-    """Build upstream's env, with meshes from `assets`, or else with stand-ins."""
-    with LOCK, tempfile.TemporaryDirectory() as empty, contextlib.ExitStack() as stack:
-        update_assets = mjx_env.update_assets
+    """Build a registered task, with meshes from `assets`, or else with stand-ins."""
+    return build(define(name).recipe, overrides, assets, mesh_size).env
 
-        def update_and_fill(found: dict[str, bytes], *arguments: Any, **keywords: Any) -> None:
-            update_assets(found, *arguments, **keywords)
-            stand_ins.add_missing_meshes(found, mesh_size)
 
-        folder = type(mjx_env.MENAGERIE_PATH)(assets or empty)  # it exists, so nothing is cloned
-        stack.enter_context(patched(mjx_env, "MENAGERIE_PATH", folder))
-        if assets is None and TASKS[name].robot:
-            stack.enter_context(patched(mjx_env, "update_assets", update_and_fill))
-        # Reacher compares versions as text, and so takes MuJoCo 3.17 for older than 3.3.
-        stack.enter_context(patched(mujoco.MjSpec, "find_body", mujoco.MjSpec.body))
-        stack.enter_context(no_log_file())
-        try:
-            return registry.load(name, config_overrides=overrides)
-        except (TypeError, ValueError, KeyError) as error:
-            place = f" from {assets}" if assets else ""
-            raise OptionError(
-                f"Playground cannot load {name}{place} with {overrides}: {summarize(error)}"
-            ) from error
+def _load(request: _Request) -> Loaded:
+    definition = request.definition
+    env, has_stand_ins = _built(request)
+    if request.warp_worlds and definition.stock_names:
+        keep = request.overrides.value
+        scale_contacts(definition.stock_names[0], env._config, request.warp_worlds, keep)
+    for name in set(definition.stock_names).intersection(_OLD_CLIP_NAMES):
+        accept_old_clip_names(define(name).task_class.__module__)
+    task, joystick = _as_task(definition, env, has_stand_ins), HeldJoystick(env)
+    if joystick.can_hold or not definition.has_stock_code:
+        task = dataclasses.replace(task, reset=joystick.reset, step=joystick.step)
+    if request.c_threads:
+        task = _on_c_engine(definition, env, task, request.c_threads)
+    elif request.device.platform == "cpu":
+        note = f'{task.compile_note} With impl="mujoco" it is far quicker, and robots run faster.'
+        task = dataclasses.replace(task, compile_note=note)
+    if not (request.c_threads or definition.has_stock_code):
+        check_contract(task, env.mj_model.nu)
+    if joystick.can_hold:
+        task = dataclasses.replace(task, joystick=joystick)
+    if request.randomizer:
+        task = randomizing.randomized(task, env, request.randomizer)
+    length = env._config.get("episode_length", DEFAULT_STEPS)
+    return Loaded(env, task, math.ceil(length / task.action_repeat))
+
+
+_load_once = functools.lru_cache(maxsize=16)(_load)
+
+
+def _built(request: _Request) -> Built:
+    """Construct the task, prove any stand-ins harmless, and apply `model` and `model_scale`."""
+    definition, physics = request.definition, request.physics.value
+    construct = functools.partial(build, definition.recipe, request.overrides.value, request.assets)
+    env, has_stand_ins = construct()
+    if has_stand_ins and not (definition.is_fixed and definition.name in TASKS):
+        both = (env, construct(3 * stand_ins.SIZE).env)
+        small, large = (with_mjx_edits(one.mj_model, one.mjx_model) for one in both)
+        if cause := stand_ins.physics_that_differs(small, large):
+            raise needs_files(
+                f"{definition.name} cannot use stand-ins, as {cause}. It needs meshes"
+            )
+    if not any(physics.values()):
+        return Built(env, has_stand_ins)
+    model = with_mjx_edits(env.mj_model, env.mjx_model)
+    edits = read_edits(model, **physics)
+    require_effects(model, edits)
+    edited = rebuilt(lambda: construct().env, model, edits)
+    if request.randomizer:
+        changed = [edit.field for edit in edits]
+        randomizing.warn_of_overwritten(edited, env.mjx_model, request.randomizer, changed)
+    return Built(edited, has_stand_ins)
+
+
+def _on_c_engine(
+    definition: TaskDefinition, env: UpstreamEnv, task: JaxTask, num_threads: int
+) -> JaxTask:
+    engine = OnCEngine(env, task, num_threads)
+    task = dataclasses.replace(
+        task,
+        reset=engine.reset,
+        step=engine.step,
+        release=engine.release,
+        unroll_random=True,
+        compile_note="It takes some seconds.",
+    )
+    if definition.has_stock_code:
+        action = jnp.zeros(task.action_size)
+        jax.eval_shape(lambda key: task.step(task.reset(key), action), jax.random.PRNGKey(0))
+    else:
+        check_contract(task, env.mj_model.nu)
+    engine.drop_unused_fields()
+    return task
+
+
+def _as_task(definition: TaskDefinition, env: UpstreamEnv, has_stand_ins: bool) -> JaxTask:
+    name, repeat = definition.name, env._config.get("action_repeat", 1)
+    painter = stand_ins.skeleton_painter if has_stand_ins else MujocoPainter
+    skeleton_warning = (
+        f"{name} has stand-in meshes, so a policy would see a skeleton, not the robot. For its "
+        "real look, run: envcore-playground fetch-assets"
+    )
+    in_control_suite = definition.has_stock_code and not TASKS[definition.stock_names[0]].robot
+    return JaxTask(
+        name=name,
+        reset=env.reset,
+        step=env.step,
+        action_size=env.action_size,
+        seconds_per_step=env.dt * repeat,
+        action_repeat=repeat,
+        clip_actions=True,
+        ends_early=not in_control_suite,
+        pose=lambda state: {
+            key: getattr(state.data, key) for key in ("qpos", "mocap_pos", "mocap_quat")
+        },
+        make_painter=functools.partial(painter, env.mj_model),
+        make_fast_painter=functools.partial(painter, env.mj_model, fast=True),
+        picture_warning=skeleton_warning if has_stand_ins else None,
+    )

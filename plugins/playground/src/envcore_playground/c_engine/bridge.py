@@ -1,92 +1,160 @@
-"""Answers a task's three calls for physics, while JAX traces it."""
+"""Answers a task's calls for physics, while JAX traces it."""
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import mujoco
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 from mujoco import mjx
 from mujoco_playground._src import mjx_env
 
-from envcore.jax_batch import State, keeping_errors
+from envcore import OptionError
+from envcore.jax_batch import JaxTask, State, keeping_errors
 from envcore.toolkit.aliases import Unchecked
-from envcore_playground.c_engine.data import Data, Layout
+from envcore.toolkit.patching import LOCK, patched_for_this_thread
+from envcore_playground.c_engine.data import Data, Layout, UnservedFieldError
 from envcore_playground.c_engine.host import STATE, Host
-from envcore_playground.c_engine.model import as_mjx_reads
-from envcore_playground.patching import patched_for_this_thread
-from envcore_playground.upstream_types import MjxModel, UpstreamEnv
+from envcore_playground.c_engine.passed_models import PassedModels
+from envcore_playground.upstream_types import MjxData, MjxModel, UpstreamEnv
 
 
 class OnCEngine:
     """Runs a task's `reset` and `step` with the C engine's physics.
 
-    `varied` names the model's fields that differ between envs.
+    At first its data has every field. Trace both once, and call `drop_unused_fields`.
     """
 
-    def __init__(self, env: UpstreamEnv, varied: Sequence[str], num_threads: int) -> None:
-        self._env, self._varied, self._layout = env, varied, Layout(env.mj_model)
-        action = jnp.zeros(env.action_size)
-        jax.eval_shape(lambda key: self.step(self.reset(key), action), jax.random.PRNGKey(0))
-        self._layout.is_settled = True
-        self._host = Host(
-            as_mjx_reads(env.mj_model),
-            self._layout.state,
-            self._layout.derived,
-            varied,
-            num_threads,
-        )
+    def __init__(self, env: UpstreamEnv, task: JaxTask, num_threads: int) -> None:
+        self._task, self._num_threads = task, num_threads
+        self._models = PassedModels(env)
+        self._layout = Layout(self._models.default)
+        self._hosts: dict[tuple[object, ...], Host] = {}
+        with LOCK:
+            answers = {
+                mjx_env.make_data: self._make_data,
+                mjx_env.step: self._control_step,
+                mjx.make_data: self._make_data,
+                mjx.step: functools.partial(self._compute, substeps=1),
+                mjx.forward: self._compute,
+            }
+            self._answers = list(_places_of(answers, env.unwrapped))
+
+    def drop_unused_fields(self) -> None:
+        """From now on, carry only the fields that the task has used."""
+        self._layout = Layout(self._models.default, self._layout.used)
 
     def release(self) -> None:
         """End the engine's threads. Another env that shares it starts them again."""
-        self._host.release()
+        for host in list(self._hosts.values()):
+            host.release()
 
     def reset(self, key: jax.Array) -> State:
-        """Run upstream's `reset`, with our answers to its calls for physics."""
+        """Run the task's `reset`, with our answers to its calls for physics."""
         with self._answering():
-            return self._env.reset(key)
+            return self._with_our_data(self._task.reset(key))
 
     def step(self, state: State, action: jax.Array) -> State:
-        """Run upstream's `step`, with our answers to its calls for physics."""
+        """Run the task's `step`, with our answers to its calls for physics."""
         with self._answering():
-            return self._env.step(state, action)
+            return self._with_our_data(self._task.step(state, action))
 
     @contextlib.contextmanager
     def _answering(self) -> Iterator[None]:
-        with (
-            patched_for_this_thread(mjx_env, "make_data", self._make_data),
-            patched_for_this_thread(mjx_env, "step", self._step),
-            patched_for_this_thread(mjx, "forward", self._compute),
-        ):
-            yield
+        with contextlib.ExitStack() as stack:
+            for owner, name, answer in self._answers:
+                stack.enter_context(patched_for_this_thread(owner, name, answer))
+            try:
+                yield
+            except UnservedFieldError as error:
+                if call := _mjx_call_in(error):
+                    raise OptionError(
+                        f'This task calls mjx.{call} in a way that needs impl="jax". The C engine '
+                        "answers mjx.step, mjx.forward and mjx.make_data, called by their names."
+                    ) from error
+                raise
 
-    def _make_data(self, model: MjxModel, **given: Unchecked) -> Data:
-        """Stand in for `mjx_env.make_data`. The arguments that size Warp's buffers are ignored."""
+    def _with_our_data(self, state: State) -> State:
+        """Convert any of MJX's own data in a state, so that its physics cannot run unnoticed."""
+
+        def is_theirs(node: object) -> bool:
+            return isinstance(node, mjx.Data)
+
+        return jax.tree.map(
+            lambda node: Data.of(self._layout, node) if is_theirs(node) else node,
+            state,
+            is_leaf=is_theirs,
+        )
+
+    def _make_data(self, *models: Unchecked, **given: Unchecked) -> Data:
+        """Stand in for both kinds of `make_data`. What sizes Warp's buffers is ignored."""
+        model, *more = models or (given.get("model", given.get("m")),)
+        if (model.nq, model.nbody) != (self._models.default.nq, self._models.default.nbody):
+            raise OptionError('This task simulates a second model, which needs impl="jax".')
+        in_order = ("qpos", "qvel", "ctrl", "act", "mocap_pos", "mocap_quat")
+        given |= {n: v for n, v in zip(in_order, more, strict=False) if hasattr(v, "shape")}
         values = {name: given[name] for name in STATE if given.get(name) is not None}
-        return Data.blank(self._layout).replace(**values)
+        return Data.blank(self._layout).replace(**{"qpos": model.qpos0, **values})
 
-    def _step(self, model: MjxModel, data: Data, action: jax.Array, n_substeps: int = 1) -> Data:
+    def _control_step(
+        self, model: MjxModel, data: MjxData, action: jax.Array, n_substeps: int = 1
+    ) -> Data:
+        data = Data.of(self._layout, data)
         return self._compute(model, data.replace(ctrl=action), n_substeps) if n_substeps else data
 
-    def _compute(self, model: MjxModel, data: Data, substeps: int = 0) -> Data:
+    def _compute(self, m: MjxModel, d: MjxData, substeps: int = 0) -> Data:
         """Take some physics steps on the host, or with none, do `mj_forward`."""
-        layout = self._layout
-        if not layout.is_settled:
-            return data
-        given = [getattr(data, name) for name in layout.state]
-        given += [getattr(model, name) for name in self._varied]
+        data = Data.of(self._layout, d)
+        (layout, fields), (model, varied) = data.held(), self._models.split(m)
+        given = [*(fields[name] for name in layout.state), *varied.values()]
         names = layout.state + layout.derived
-        ends = np.cumsum([getattr(data, name).size for name in names])
+        ends = np.cumsum([fields[name].size for name in names])
+        host = self._host(model, layout, tuple(varied))
         row = buffer_callback(
-            keeping_errors(functools.partial(self._on_host, substeps)),
+            keeping_errors(functools.partial(_on_host, host, substeps)),
             jax.ShapeDtypeStruct((int(ends[-1]),), jnp.float32),
             vmap_method="broadcast_all",
         )(jnp.concatenate([jnp.ravel(part) for part in given], dtype=jnp.float32))
-        return data.replace(**dict(zip(names, jnp.split(row, ends[:-1]), strict=True)))
+        return data.with_fields(dict(zip(names, jnp.split(row, ends[:-1]), strict=True)))
 
-    def _on_host(self, substeps: int, context: object, out: Any, rows: Any) -> None:
-        given, results = (np.asarray(part).reshape(-1, part.shape[-1]) for part in (rows, out))
-        self._host.run(substeps, given, results)
+    def _host(self, model: mujoco.MjModel, layout: Layout, varied: tuple[str, ...]) -> Host:
+        if (key := (id(model), layout, varied)) not in self._hosts:
+            self._hosts[key] = Host(model, layout.state, layout.derived, varied, self._num_threads)
+        return self._hosts[key]
+
+
+def _on_host(host: Host, substeps: int, context: object, out: Any, rows: Any) -> None:
+    given, results = np.asarray(rows), np.asarray(out)
+    host.run(substeps, given.reshape(-1, given.shape[-1]), results.reshape(-1, results.shape[-1]))
+
+
+def _places_of(
+    answers: dict[Any, Any], task: UpstreamEnv
+) -> Iterator[tuple[object, str, Callable[..., Any]]]:
+    """Find every name for these functions, in the task and in modules that imported them."""
+    by_id = {id(function): answer for function, answer in answers.items()}
+    modules = [
+        module
+        for name, module in list(sys.modules.items())
+        if type(module) is ModuleType and not name.startswith("mujoco.mjx.")
+    ]
+    for owner in (task, *modules):
+        for name, value in list(vars(owner).items()):
+            if id(value) in by_id:
+                yield owner, name, by_id[id(value)]
+
+
+def _mjx_call_in(error: BaseException) -> str | None:
+    """Name the outermost of MJX's public functions that an error came through."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        name = frame.f_code.co_name
+        if frame.f_globals.get("__name__", "").startswith("mujoco.mjx.") and hasattr(mjx, name):
+            return name
+    return None

@@ -60,4 +60,6 @@ def _unbounded_colliders(model: mujoco.MjModel) -> list[int]:
     """List the geoms that may collide now, but got no bounds as they could not when compiled."""
     trees = zip(model.body_bvhadr, model.body_bvhnum, strict=True)
     bounded = {geom for start, size in trees for geom in model.bvh_nodeid[start : start + size]}
-    return sorted(set(np.flatnonzero(model.geom_contype | model.geom_conaffinity)) - bounded)
+    return sorted(
+        set(np.flatnonzero(model.geom_contype | model.geom_conaffinity).tolist()) - bounded
+    )

@@ -1,0 +1,52 @@
+"""What `envcore info` and run folders are told of a task."""
+
+import contextlib
+
+from envcore import SetupError
+from envcore.jax_batch import JaxOptions
+from envcore.options import defaults_of
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
+from envcore.toolkit.mujoco_numbers import numbers_of
+from envcore_playground.building import build
+from envcore_playground.definitions import TaskDefinition, define, find_randomizer
+from envcore_playground.physics.effects import changeable
+from envcore_playground.settings import TaskOptions, overrides_for
+from envcore_playground.task_models import with_mjx_edits
+from envcore_playground.tasks import TASKS
+from envcore_playground.upstream_types import UpstreamEnv
+
+
+def described_options(task: Unchecked, given: OptionMap | None) -> OptionDict:
+    """List our options. For a task and a user's options, add the keys of its config and model."""
+    options = defaults_of(TaskOptions, JaxOptions)
+    if task is None or given is None:
+        return options
+    definition = define(task)
+    options |= {f"config_overrides: {key}": value for key, value in definition.defaults.items()}
+    with contextlib.suppress(SetupError):  # its robot files are missing
+        env = _plain(definition, given)
+        keys = changeable(with_mjx_edits(env.mj_model, env.mjx_model))
+        options |= {f"model: {key}": value for key, value in keys.items()}
+    return options
+
+
+def described_sources(task: Unchecked, given: OptionMap) -> OptionDict:
+    """List a user's own code among these options, and the model that their task compiles.
+
+    That model stands for its XML and its assets, wherever the task reads them from.
+    """
+    definition = define(task)
+    sources: OptionDict = {}
+    if given.get("randomizer") is not None:
+        sources["randomizer"] = find_randomizer(given["randomizer"])
+    if not (definition.is_fixed and definition.name in TASKS):
+        sources["task"] = definition.recipe.factory
+        sources["config"] = {key: repr(value) for key, value in definition.defaults.items()}
+        sources["model (its XML and assets)"] = numbers_of(_plain(definition, given).mj_model)
+    return sources
+
+
+def _plain(definition: TaskDefinition, given: OptionMap) -> UpstreamEnv:
+    options = TaskOptions(given.get("config_overrides"), "jax")
+    overrides = overrides_for(definition, options, "cpu")
+    return build(definition.recipe, overrides, definition.assets()).env

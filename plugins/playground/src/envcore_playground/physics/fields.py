@@ -1,0 +1,100 @@
+"""The fields of a model that users may change, and the names of their elements."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from envcore.toolkit.aliases import NumpyArray
+
+
+class Field(NamedTuple):
+    """What one field takes.
+
+    Attributes:
+        least: The lowest number allowed.
+        needs: A field that must be set for an element, or this one is not read.
+        disabled_by: The flags of `<option>` that each turn it off.
+        takes_part: Whether the first numbers of a row may be given alone, as in MJCF.
+    """
+
+    least: float = -math.inf
+    needs: str | None = None
+    disabled_by: tuple[str, ...] = ()
+    takes_part: bool = False
+
+
+_CONTACT, _ACTUATION = ("contact", "constraint"), ("actuation",)
+FIELDS = {
+    "body_mass": Field(0),
+    "body_inertia": Field(0),
+    "body_ipos": Field(),
+    "geom_friction": Field(0, None, _CONTACT),
+    "pair_friction": Field(0, None, _CONTACT),
+    "dof_damping": Field(0, None, ("damper",)),
+    "dof_armature": Field(0),
+    "dof_frictionloss": Field(0, None, ("frictionloss", "constraint")),
+    "jnt_stiffness": Field(0, None, ("spring",)),
+    "jnt_range": Field(needs="jnt_limited", disabled_by=("limit", "constraint")),
+    "jnt_limited": Field(0, None, ("limit", "constraint")),
+    "jnt_actfrcrange": Field(needs="jnt_actfrclimited", disabled_by=_ACTUATION),
+    "jnt_actfrclimited": Field(0, None, _ACTUATION),
+    "actuator_gainprm": Field(disabled_by=_ACTUATION, takes_part=True),
+    "actuator_biasprm": Field(needs="actuator_biastype", disabled_by=_ACTUATION, takes_part=True),
+    "actuator_gear": Field(disabled_by=_ACTUATION, takes_part=True),
+    "actuator_ctrlrange": Field(needs="actuator_ctrllimited", disabled_by=("clampctrl",)),
+    "actuator_ctrllimited": Field(0, None, ("clampctrl",)),
+    "actuator_forcerange": Field(needs="actuator_forcelimited", disabled_by=_ACTUATION),
+    "actuator_forcelimited": Field(0, None, _ACTUATION),
+    "tendon_stiffness": Field(0, None, ("spring",)),
+    "tendon_damping": Field(0, None, ("damper",)),
+    "opt.gravity": Field(disabled_by=("gravity",)),
+    "opt.wind": Field(),
+    "opt.density": Field(0),
+    "opt.viscosity": Field(0),
+}
+_COUNTS = {
+    "body": "nbody",
+    "geom": "ngeom",
+    "pair": "npair",
+    "joint": "njnt",
+    "actuator": "nu",
+    "tendon": "ntendon",
+}
+
+
+def kind_of(field: str) -> str:
+    """Name the kind of element that a field has a row for, such as "body"."""
+    return "joint" if field.startswith(("jnt_", "dof_")) else field.partition("_")[0]
+
+
+def element_names(model: mujoco.MjModel, field: str) -> list[str]:
+    """Name a field's elements. One with no name goes by its index."""
+    if field.startswith("opt."):
+        return []
+    kind = kind_of(field)
+    count, find = getattr(model, _COUNTS[kind]), getattr(model, kind)
+    return [find(index).name or str(index) for index in range(count)]
+
+
+def rows_of(model: mujoco.MjModel, field: str, element: int) -> NDArray[np.intp]:
+    """List an element's rows. A ball or free joint has several in a field of degrees of freedom."""
+    is_per_dof = field.startswith("dof_")
+    return np.flatnonzero(model.dof_jntid == element) if is_per_dof else np.array([element])
+
+
+def read(model: mujoco.MjModel, field: str) -> NumpyArray:
+    """Copy a field, with a row per element. An option has one row."""
+    values = np.array(functools.reduce(getattr, field.split("."), model), float)
+    return values[None] if field.startswith("opt.") else values
+
+
+def write(model: mujoco.MjModel, field: str, rows: NDArray[np.intp], values: NumpyArray) -> None:
+    """Set some rows of a field."""
+    if field.startswith("opt."):
+        setattr(model.opt, field.removeprefix("opt."), values[0])
+    else:
+        getattr(model, field)[rows] = values

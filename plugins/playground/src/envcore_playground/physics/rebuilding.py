@@ -1,0 +1,41 @@
+"""Constructs a task again, with a user's changes to its model."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import mujoco
+from mujoco import mjx
+
+from envcore.toolkit.mujoco_log import no_log_file
+from envcore.toolkit.patching import patched_for_this_thread
+from envcore_playground.physics.edits import Edit, apply_edits
+from envcore_playground.task_models import names_of_mjx_model, with_mjx_edits
+from envcore_playground.upstream_types import MjxModel, UpstreamEnv
+
+
+def rebuilt(
+    build: Callable[[], UpstreamEnv], like: mujoco.MjModel, edits: Sequence[Edit]
+) -> UpstreamEnv:
+    """Construct a task whose model, which is `like` this one, has these edits.
+
+    They are made as the task hands its model to MJX, so that what it then reads from the model
+    follows them, such as the mass that scales its pushes. They are made again at the end, in case
+    it has overwritten them.
+    """
+    put_model = mjx.put_model
+
+    def edit_and_put(model: mujoco.MjModel, *arguments: Any, **keywords: Any) -> MjxModel:
+        if model.names == like.names and model.nbuffer == like.nbuffer:
+            apply_edits(model, edits)
+        return put_model(model, *arguments, **keywords)
+
+    with patched_for_this_thread(mjx, "put_model", edit_and_put):
+        env = build()
+    with no_log_file():
+        merged = with_mjx_edits(env.mj_model, env.mjx_model)
+        for model in (merged, env.mj_model):
+            apply_edits(model, edits)
+    edited = put_model(merged, impl=env.mjx_model.impl.value)
+    for name in names_of_mjx_model(env):
+        setattr(env.unwrapped, name, edited)
+    return env
