@@ -1,9 +1,11 @@
 """Loads upstream's tasks."""
 
+import contextlib
+import dataclasses
 import functools
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import brax.envs
@@ -16,6 +18,8 @@ from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.mujoco_log import no_log_file
 from envcore_brax.config import BraxConfig
 from envcore_brax.scenery import make_painter
+
+_USUAL_SECONDS = 0.05  # for the frame rate of an env that has no dt
 
 
 def task_options(env_name: str) -> OptionDict:
@@ -40,23 +44,45 @@ def load(config: BraxConfig, also_known: Iterable[str] = ()) -> tuple[Any, JaxTa
 @functools.lru_cache(maxsize=16)
 def _load(env_name: str, backend: str, options: Unchecked, repeat: int) -> tuple[Any, JaxTask]:
     if env_name == "swimmer":
-        accept_old_clip_names("brax.fluid")
-    with warnings.catch_warnings(), no_log_file():
-        warnings.filterwarnings("ignore", "Brax System")  # says at each load that MJX succeeds it
-        try:
+        mend_fluids()
+    try:
+        with loading_quietly():
             env = brax.envs.get_environment(env_name, backend=backend, **options.value)
-        except (NotImplementedError, TypeError, ValueError) as error:
-            raise OptionError(
-                f"Brax refused {env_name} with {options.value}: {summarize(error)}"
-            ) from error
-    return env, JaxTask(
-        name=f"{env_name} ({backend})",
+    except (NotImplementedError, TypeError, ValueError) as error:
+        raise OptionError(
+            f"Brax refused {env_name} with {options.value}: {summarize(error)}"
+        ) from error
+    return env, as_task(f"{env_name} ({backend})", env, repeat)
+
+
+def mend_fluids() -> None:
+    """Let Brax's forces of water and air run on today's JAX."""
+    accept_old_clip_names("brax.fluid")
+
+
+@contextlib.contextmanager
+def loading_quietly() -> Iterator[None]:
+    """Construct an env in this block, with no log file and no remark that MJX succeeds Brax."""
+    with warnings.catch_warnings(), no_log_file():
+        warnings.filterwarnings("ignore", "Brax System")
+        yield
+
+
+def as_task(name: str, env: Any, repeat: int) -> JaxTask:
+    """Describe an env to the JAX batch. One with no MuJoCo model cannot be drawn."""
+    task = JaxTask(
+        name=name,
         reset=env.reset,
         step=env.step,
         action_size=env.action_size,
-        seconds_per_step=float(env.dt) * repeat,
+        seconds_per_step=float(getattr(env, "dt", _USUAL_SECONDS)) * repeat,
         action_repeat=repeat,
-        pose=lambda state: {"qpos": state.pipeline_state.q},
-        make_painter=functools.partial(make_painter, env.sys.mj_model),
-        make_fast_painter=functools.partial(make_painter, env.sys.mj_model, fast=True),
+    )
+    if (model := getattr(getattr(env, "sys", None), "mj_model", None)) is None:
+        return task
+    return dataclasses.replace(
+        task,
+        pose=lambda state: {"qpos": state.pipeline_state.q} if state.pipeline_state else {},
+        make_painter=functools.partial(make_painter, model),
+        make_fast_painter=functools.partial(make_painter, model, fast=True),
     )
