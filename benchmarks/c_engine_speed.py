@@ -19,6 +19,7 @@ from measuring import (
     resident_megabytes,
 )
 from mujoco.batch import Batch
+from mujoco_playground._src.locomotion.go1 import joystick as go1
 
 import envcore
 
@@ -79,6 +80,16 @@ def two_threads(name: str, num_envs: int, target: float) -> None:
     report_ratio(f"{name}, {num_envs:,} envs, two threads against one", found[2], found[1], target)
 
 
+def as_a_custom_task() -> None:
+    custom = envcore.make_vec(
+        "playground/Custom-v0", NUM_ENVS, task=go1.Joystick, impl="mujoco", num_threads=1
+    )
+    custom.reset(seed=0)
+    stock, shape = ours("Go1JoystickFlatTerrain", num_threads=1), custom.action_space.shape
+    found = rates({"custom": stepping(custom, shape, 20), "stock": stepping(stock, shape, 20)}, 15)
+    report_ratio("Go1's class as `task`, against its id", found["custom"], found["stock"], 0.95)
+
+
 def memory() -> None:
     envs, sizes = ours("CartpoleBalance", 4), []
     for steps in (10_000, 100_000):
@@ -104,4 +115,5 @@ if __name__ == "__main__":
         against_envpool(task)
     two_threads(G1, NUM_ENVS, 1.6)
     two_threads("CheetahRun", 1024, 1.4)
+    as_a_custom_task()
     memory()

@@ -25,6 +25,7 @@ SUITES = {
     "brax": "brax_speed.py",
     "playground": "playground_speed.py",
     "mujoco": "c_engine_speed.py",
+    "engines": "engine_scores.py",
     "pixels": "pixel_speed.py",
     "carla": "carla_speed.py",
     "policies": "policy_scores.py",
