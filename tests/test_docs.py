@@ -1,6 +1,8 @@
 """The manual's code runs, and its links lead somewhere."""
 
+import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -20,7 +22,8 @@ def blocks(page, language="python"):
 
 
 def python(folder, *words):
-    return processes.python(*words, cwd=folder, env={"PYTHONPATH": folder}).stdout
+    paths = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    return processes.python(*words, cwd=folder, env={"PYTHONPATH": paths}).stdout
 
 
 def install(folder, page, source):
@@ -64,6 +67,15 @@ def test_the_jax_recipe_is_a_whole_plugin_that_passes_the_kit(tmp_path):
     assert python(tmp_path, "-c", use) == "(64, 2) True\n"
     report = python(tmp_path, "-m", "envcore", "check", "drift", "--strict")
     assert report.endswith("\n17 passed\n"), report
+
+
+@pytest.mark.slow
+def test_the_commands_of_your_own_task_give_a_table(tmp_path):
+    page = ROOT / "docs/your-own-task.md"
+    (tmp_path / "my_go1.py").write_text(blocks(page)[0])
+    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+        printed = python(tmp_path, "-m", *shlex.split(line))
+    assert printed.count("body\\_mass.trunk=") >= 3 and (tmp_path / "go1.gif").exists()
 
 
 def test_links():
