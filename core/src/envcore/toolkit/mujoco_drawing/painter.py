@@ -18,7 +18,7 @@ from envcore.toolkit.mujoco_drawing.gl import current, new_context
 __all__ = ["MujocoPainter"]
 
 _MOST_GEOMS = 5000
-_MOST_FLOOR_CELLS = 32
+_MOST_FLOOR_CELLS = 4096
 _COARSE_SHAPES = (12, 6, 2)  # slices and stacks of round shapes, and quads along a box's side
 _LARGEST_SHADOW_MAP = 2048  # MuJoCo's default costs a software renderer most of its time
 
@@ -104,7 +104,7 @@ def _simplify(model: mujoco.MjModel, scene: mujoco.MjvScene) -> None:
     quality.numslices, quality.numstacks, quality.numquads = _COARSE_SHAPES
     for plane in np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE):
         size = model.geom_size[plane]  # two half-widths, and the spacing of the grid it is drawn as
-        size[2] = max(size[2], size[:2].max() / _MOST_FLOOR_CELLS)
+        size[2] = max(size[2], 2 * np.sqrt(size[0] * size[1] / _MOST_FLOOR_CELLS))
     scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
     scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
 
