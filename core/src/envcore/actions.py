@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from envcore._host.aliases import Action, DType, NumpyArray
+from envcore._host.arguments import IS_TRACED
 from envcore.errors import ActionError, summarize
 
 __all__ = ["check_shape", "checked_action"]
@@ -45,6 +46,8 @@ def checked_action(
     try:
         given = np.asarray(action)
     except (TypeError, ValueError, RuntimeError) as error:
+        if type(error).__name__.startswith("Tracer"):
+            raise ActionError(f"The action {IS_TRACED}") from None
         raise ActionError(
             f"Expected an action of numbers with shape {shape}: {summarize(error)}"
         ) from error

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envcore._host.aliases import OptionDict, OptionMap, Unchecked
-from envcore._host.arguments import in_range, reject_unknown, require_int
+from envcore._host.arguments import IS_TRACED, in_range, reject_unknown, require_int
 from envcore.errors import OptionError, suggest
 
 __all__ = [
@@ -157,6 +157,8 @@ def require_seed(seed: Unchecked) -> int | None:
     Raises:
         OptionError: It is negative, or no integer.
     """
+    if type(seed).__name__.endswith("Tracer"):
+        raise OptionError(f"The seed {IS_TRACED}")
     return None if seed is None else require_int("seed", seed, minimum=0)
 
 

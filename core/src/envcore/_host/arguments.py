@@ -10,6 +10,10 @@ from envcore._host.aliases import OptionDict, OptionMap, Unchecked
 from envcore.errors import OptionError, UnknownOptionError, suggest
 
 # A batch that is given no limit may fall back on a default, so it gets one that is never reached.
+IS_TRACED = (
+    "is a JAX tracer, but this env keeps its own state, and cannot run under jit, vmap or scan. "
+    "For pure functions, use envcore.make_jax."
+)
 ENDLESS = 2**31 - 1
 
 _FOR_BATCHES_ONLY = (

@@ -58,7 +58,7 @@ def import_actions(actions: Action, shape: tuple[int, ...], device: Device) -> A
         else:
             # A copy, since the caller may refill the tensor while the step is still queued.
             actions = jnp.from_dlpack(actions.float().contiguous().clone())
-    if isinstance(actions, jax.Array):
+    if isinstance(actions, jax.Array) and not isinstance(actions, jax.core.Tracer):
         if any(place.platform != "cpu" for place in actions.devices()):
             check_shape(actions.shape, shape)
             return jax.device_put(actions.astype(jnp.float32), device)
