@@ -7,7 +7,7 @@ from envcore._host import moves as _moves
 from envcore._host import registry as _registry
 from envcore._host.lazy import lazy_exports as _lazy_exports
 from envcore._moved import MOVED as _MOVED
-from envcore.api import make, make_vec, render, wrap
+from envcore.api import make, make_jax, make_vec, render, wrap
 from envcore.catalog import Catalog, Change, EnvInfo, Finding, KitSetup
 from envcore.errors import (
     ActionError,
@@ -68,6 +68,7 @@ __all__ = [
     "evaluate",
     "hookimpl",
     "make",
+    "make_jax",
     "make_vec",
     "render",
     "wrap",

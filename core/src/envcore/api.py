@@ -1,8 +1,9 @@
-"""The functions that users call: `make`, `make_vec`, `wrap` and `render`."""
+"""The functions that users call: `make`, `make_vec`, `make_jax`, `wrap` and `render`."""
 
 import contextlib
 import functools
 import importlib
+import importlib.util
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -20,14 +21,28 @@ from envcore._host.arguments import (
 )
 from envcore._host.memory import require_memory
 from envcore._host.registry import REGISTRY
-from envcore.errors import OptionError, PluginError, UnknownOptionError
-from envcore.hookspecs import AnyEnv, ChoosesTimeLimit, hookimpl
+from envcore.errors import OptionError, PluginError, SetupError, UnknownOptionError
+from envcore.hookspecs import AnyEnv, ChoosesTimeLimit, HasPureForm, hookimpl
 
 Wrapper: TypeAlias = str | Callable[..., Any]
 Wrappers: TypeAlias = Sequence[Wrapper | tuple[Wrapper, Mapping[str, Any]]]
 EnvT = TypeVar("EnvT", "gymnasium.Env[Any, Any]", "VectorEnv[Any, Any, Any]")
 
 _LEAST_BYTES_PER_ENV = 100  # any env; plugins check again with their own figure
+_NOT_FOR_PURE_ENVS = {
+    **dict.fromkeys(
+        ["render_mode", "width", "height", "camera", "render_size", "obs_quality"],
+        "a pure env does not draw. Use envcore.make for pictures",
+    ),
+    **dict.fromkeys(
+        ["num_envs", "autoreset_mode", "vectorization_mode", "fresh_starts", "action_repeat"],
+        "it gives one step of one env. Batches, restarts and repeats are for "
+        "envcore.jax_batch.wrap_for_training",
+    ),
+    "array_type": "its arrays are JAX's",
+    "device": "it runs where JAX runs the function that calls it",
+    "wrappers": "those are for Gymnasium's envs. Use Brax's or Playground's wrappers",
+}
 
 
 def make(env_id: str, *, wrappers: Wrappers = (), **options: Unchecked) -> SingleEnv:
@@ -85,6 +100,39 @@ def make_vec(
     with _own_errors():
         envs = gymnasium.make_vec(env_id, num_envs, **options)
     return wrap_all(_settle_limit(envs, limit), named)
+
+
+def make_jax(env_id: str, **options: Unchecked) -> Any:
+    """Make one env as pure JAX functions, with the interface of Brax's `Env`.
+
+    Args:
+        env_id: The id of a simulator that can be pure.
+        options: Those of `make`, but for drawing, wrappers and how episodes restart.
+
+    Returns:
+        An `envcore.jax_batch.PureEnv`.
+
+    Raises:
+        OptionError: The simulator cannot be pure, or an option means nothing here.
+        SetupError: JAX is not installed.
+    """
+    env_id = resolve_id(env_id)
+    for name in (name for name in options if name in _NOT_FOR_PURE_ENVS):
+        raise OptionError(f"make_jax does not take {name}: {_NOT_FOR_PURE_ENVS[name]}.")
+    if find_spec(env_id).nondeterministic:
+        raise OptionError(
+            f"{env_id} cannot be pure functions: its state is in an outside simulator, which a "
+            "seed does not control. Use envcore.make."
+        )
+    if not importlib.util.find_spec("jax"):
+        raise SetupError("make_jax needs JAX. Run: pip install jax")
+    with make(env_id, disable_env_checker=True, **options) as env:
+        if not isinstance(inner := env.unwrapped, HasPureForm):
+            raise OptionError(
+                f"{env_id} cannot be pure functions: it keeps its state in Python objects, and "
+                "offers no pure_form. Use envcore.make."
+            )
+        return inner.pure_form(env.spec.max_episode_steps if env.spec else None)
 
 
 def _settle_limit(made: EnvT, explicit: int | None) -> EnvT:

@@ -16,12 +16,22 @@ import gymnasium
 import pluggy
 from gymnasium.vector import VectorEnv
 
-from envcore._host.aliases import OptionDict, OptionMap, Rendering
+from envcore._host.aliases import (
+    Action,
+    AnyArray,
+    Info,
+    Observation,
+    OptionDict,
+    OptionMap,
+    Rendering,
+)
 from envcore.catalog import Catalog, Change, Finding, KitSetup
 
 __all__ = [
     "AnyEnv",
     "ChoosesTimeLimit",
+    "HasPureForm",
+    "SavesState",
     "WarnsOfScoring",
     "describe",
     "describe_change",
@@ -137,3 +147,43 @@ class WarnsOfScoring(Protocol):
 
     def scoring_warning(self) -> str | None:
         """Say what would make the scores misleading, with the remedy, or return `None`."""
+
+
+@runtime_checkable
+class HasPureForm(Protocol):
+    """A single env whose simulator can run as pure JAX functions, for `envcore.make_jax`."""
+
+    def pure_form(self, max_episode_steps: int | None) -> Any:
+        """Return an `envcore.jax_batch.PureEnv` with this env's options, which outlives this env.
+
+        Args:
+            max_episode_steps: The time limit that holds for this env, if any.
+
+        Raises:
+            OptionError: One of its options has no pure form.
+        """
+
+
+@runtime_checkable
+class SavesState(Protocol):
+    """An env or batch whose state can be saved, restored and looked ahead from.
+
+    `envcore check` tries these on any env that has all three.
+    """
+
+    def get_state(self) -> Any:
+        """Take a snapshot, from which `set_state` continues exactly. `snapshot[i]` is env i's."""
+
+    def set_state(self, state: Any) -> None:
+        """Continue from a snapshot. A snapshot of one env goes to every env of a batch.
+
+        Raises:
+            DataError: It does not fit. The env is then unchanged.
+        """
+
+    def rollout(self, actions: Action) -> tuple[Observation, AnyArray, Info]:
+        """Return the observations, rewards and infos that some steps would give, with no autoreset.
+
+        The env stays as it is. Each result begins with the two axes of `actions`: the steps, and
+        the envs of a batch, or any number of samples for a single env.
+        """

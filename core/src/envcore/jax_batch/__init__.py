@@ -10,9 +10,12 @@ from envcore.jax_batch.envs import JaxEnv, JaxVectorEnv
 from envcore.jax_batch.limits import env_with_length
 from envcore.jax_batch.options import JaxOptions
 from envcore.jax_batch.program import Result
+from envcore.jax_batch.pure import PureEnv, PureState
 from envcore.jax_batch.randomizers import named_leaves, random_fields
 from envcore.jax_batch.runtime import find_device, prepare_jax
-from envcore.jax_batch.task import Device, JaxTask, Joystick, Painter, State
+from envcore.jax_batch.snapshot import Snapshot
+from envcore.jax_batch.task import Device, JaxTask, Joystick, Painter, Source, State
+from envcore.jax_batch.training import wrap_for_training
 
 __all__ = [
     "KIT_SETUP",
@@ -24,7 +27,11 @@ __all__ = [
     "JaxVectorEnv",
     "Joystick",
     "Painter",
+    "PureEnv",
+    "PureState",
     "Result",
+    "Snapshot",
+    "Source",
     "State",
     "accept_old_clip_names",
     "blame",
@@ -37,6 +44,7 @@ __all__ = [
     "named_leaves",
     "prepare_jax",
     "random_fields",
+    "wrap_for_training",
 ]
 
 # XLA rounds differently at each batch size, and a contact solver in float32 magnifies that.

@@ -16,11 +16,10 @@ from numpy.typing import NDArray
 from envcore._host.aliases import AnyArray, NumpyArray
 from envcore.batching import require_memory
 from envcore.errors import OptionError, ResetNeededError, SimulatorError
-from envcore.jax_batch.program import START_ATTEMPTS, Carry, Command, Result, program_for
+from envcore.jax_batch.program import NO_LIMIT, START_ATTEMPTS, Carry, Command, Result, program_for
 from envcore.jax_batch.runtime import prepare_jax
 from envcore.jax_batch.task import Camera, Device, JaxTask, Painter
 
-_NO_LIMIT = np.iinfo(np.int32).max
 _WORKING_COPIES = 4  # of the carried state; a floor for what a step needs
 
 
@@ -61,6 +60,8 @@ class JaxBatch:
             )
             require_memory(num_envs, _WORKING_COPIES * carried // num_envs)
         self.metric_names = self._program.dynamics.metric_names
+        self.leaf_names = self._program.dynamics.leaf_names
+        self.carry_shapes, self.limit = self._program.carry_shapes, max_episode_steps
         self.action_space = Box(-1, 1, (task.action_size,), np.float32)
         self.observation_space = _space(self._program.dynamics.single_obs_shapes)
         nobody = np.zeros(num_envs, bool)
@@ -84,6 +85,7 @@ class JaxBatch:
 
     def set_limit(self, max_episode_steps: int | None) -> None:
         """Change the time limit to `max_episode_steps`."""
+        self.limit = max_episode_steps
         limit = jax.device_put(_as_limit(max_episode_steps), self.device)
         self._step_command = self._step_command._replace(limit=limit)
 
@@ -108,7 +110,10 @@ class JaxBatch:
         row = len(self.metric_names)
         named = dict(zip(self.metric_names, table, strict=False))
         for name, entry in self._program.dynamics.report_shapes.items():
-            named[name] = table[row : row + entry.size].T if entry.ndim else table[row]
+            rows = table[row : row + entry.size]
+            for axis in range(table.ndim - 1):  # a vector's own axis goes last
+                rows = rows.swapaxes(axis, axis + 1)
+            named[name] = rows if entry.ndim else table[row]
             row += entry.size
         return named
 
@@ -118,6 +123,28 @@ class JaxBatch:
         if self._carry is None:
             raise ResetNeededError("Call reset() first.")
         return self._carry
+
+    @property
+    def has_state(self) -> bool:
+        """Whether the batch has been reset, or restored."""
+        return self._carry is not None
+
+    def restore(self, carry: Carry) -> None:
+        """Continue from a carry that has no `shared` arrays and no `last_pose`."""
+        prepare_jax()
+        if self.carry_shapes.worlds.shared and self._carry is None:
+            self.reset([0] * self.num_envs)  # to make Warp's buffers
+        shared = self.carry.worlds.shared if self.carry_shapes.worlds.shared else {}
+        whole = carry._replace(
+            worlds=carry.worlds._replace(shared=shared),
+            spares=carry.spares._replace(shared=shared),
+            last_pose={
+                name: carry.worlds.outputs.pose[name] for name in self.carry_shapes.last_pose
+            },
+        )
+        self._carry = jax.device_put(whole, self.device, may_alias=False)
+        if carry.held_commands is not None:
+            self._commands = np.array(carry.held_commands)
 
     def reset(
         self,
@@ -201,7 +228,7 @@ class JaxBatch:
 
 
 def _as_limit(steps: int | None) -> np.int32:
-    return np.int32(min(steps or _NO_LIMIT, _NO_LIMIT))
+    return np.int32(min(steps or NO_LIMIT, NO_LIMIT))
 
 
 def _space(shapes: Any) -> Any:

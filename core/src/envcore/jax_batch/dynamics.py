@@ -77,6 +77,9 @@ class Dynamics:
         batched = jax.eval_shape(jax.vmap(lambda _: zeros(single)), keys)
         by_path, self._structure = jax.tree.flatten_with_path(batched)
         self._shapes = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for _, leaf in by_path]
+        self.leaf_names = [
+            jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in by_path
+        ]
         self.action_shape = jax.ShapeDtypeStruct((num_envs, task.action_size), jnp.float32)
         self._groups: tuple[list[int], list[int], list[int]] = ([], [], [])
         alone = jax.tree.leaves(single)

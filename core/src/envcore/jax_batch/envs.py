@@ -4,14 +4,11 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import gymnasium
-import jax
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from numpy.typing import NDArray
 
 from envcore._host.aliases import (
     Action,
-    AnyArray,
     Info,
     Observation,
     OptionDict,
@@ -28,17 +25,16 @@ from envcore.batching import (
     take,
     with_masks,
 )
-from envcore.jax_batch.arrays import exporter, import_actions
-from envcore.jax_batch.batch import JaxBatch
-from envcore.jax_batch.commands import checked_commands
+from envcore.errors import OptionError
+from envcore.jax_batch.arrays import import_actions
 from envcore.jax_batch.options import JaxOptions
-from envcore.jax_batch.pixels import Pixels
 from envcore.jax_batch.program import Result
-from envcore.jax_batch.runtime import find_device
+from envcore.jax_batch.pure import PureEnv
+from envcore.jax_batch.shell import Shell
+from envcore.jax_batch.snapshot import Snapshot
 from envcore.jax_batch.task import JaxTask
 from envcore.options import (
     parse_options,
-    reject_unknown,
     require_int,
     require_seed,
 )
@@ -53,90 +49,12 @@ def _checked(options: JaxOptions | Given | None, task: JaxTask, *also: str) -> J
     return parse_options(JaxOptions, options or {}, task.name, also)
 
 
-class _Shell:
-    """What the single env and the batch have in common."""
-
-    batch: JaxBatch
-    render_mode: str | None
-
-    def _open(
-        self,
-        task: JaxTask,
-        num_envs: int,
-        options: JaxOptions,
-        mode: AutoresetMode,
-        limit: int | None,
-    ) -> None:
-        self.task, self.options, self.render_mode = task, options, options.render_mode
-        device = find_device(options.device)
-        self._export = exporter(options.array_type, device.platform == "cpu")
-        has_pixels = options.obs_type != "state"
-        keeps_last_pose = has_pixels and mode is AutoresetMode.SAME_STEP
-        self.batch = JaxBatch(
-            task, num_envs, device, mode, limit, options.fresh_starts, keeps_last_pose
-        )
-        self._own_commands = checked_commands(task, None, num_envs)
-        self._pixels = Pixels(task, num_envs, options) if has_pixels else None
-        space = self.batch.observation_space
-        self._one_space = self._pixels.space(space) if self._pixels else space
-        if options.render_mode:
-            self.batch.open_painter(options.width, options.height, options.camera)
-
-    @property
-    def command(self) -> Any:
-        """The command that the env holds, or `None` if its task draws them. It may be assigned.
-
-        A batch has one for each env.
-        """
-        if self.task.joystick is None:
-            raise AttributeError(f"{self.task.name} has no joystick, and so no command.")
-        rows = [None if np.isnan(row[0]) else row.copy() for row in self._own_commands]
-        return rows if isinstance(self, NativeBatch) else rows[0]
-
-    @command.setter
-    def command(self, command: Unchecked) -> None:
-        self._own_commands = checked_commands(self.task, command, self.batch.num_envs)
-        self.batch.hold_commands(self._own_commands)
-
-    def _obey_reset_options(
-        self, options: Given, mask: NDArray[np.bool_] | None, *also: str
-    ) -> None:
-        """Check a reset's options. Hold its `command`, or else the env's own again."""
-        reject_unknown(options, [*also, *(["command"] if self.task.joystick else [])], "reset")
-        if "command" in options:
-            commands = checked_commands(self.task, options["command"], self.batch.num_envs)
-            self.batch.hold_commands(commands, mask)
-        elif self.task.joystick:
-            self.batch.hold_commands(self._own_commands, mask)
-
-    def _observe(self, result: Result, changed: NDArray[np.bool_] | None = None) -> Observation:
-        """Export a result's observations, with pictures if the options ask for them."""
-        state = map_leaves(self._export, result.obs)
-        if self._pixels is None:
-            return state
-        pictures = self._pixels.current(self.batch.carry.worlds.outputs.pose, changed)
-        return self._pixels.combine(self._export_pictures(pictures), state)
-
-    def _export_pictures(self, pictures: NDArray[np.uint8]) -> AnyArray:
-        if self.options.array_type == "numpy":
-            return pictures
-        return self._export(jax.device_put(pictures, self.batch.device))
-
-    def _close(self) -> None:
-        self.batch.close()
-        if self._pixels:
-            self._pixels.close()
-
-    def _metrics(self, table: Any) -> Info:
-        return self.batch.named_rows(self._export(table))
-
-
 def _metadata(task: JaxTask) -> dict[str, Any]:
     modes = ["rgb_array"] if task.make_painter else []
     return {"render_modes": modes, "render_fps": max(round(1 / task.seconds_per_step), 1)}
 
 
-class JaxEnv(_Shell, gymnasium.Env[Observation, Action]):
+class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
     """One env. Gymnasium adds the id's time limit.
 
     Args:
@@ -182,6 +100,22 @@ class JaxEnv(_Shell, gymnasium.Env[Observation, Action]):
         )
         return obs, reward, terminated, truncated, info
 
+    def set_state(self, state: Snapshot) -> None:
+        """Continue from a snapshot of one env."""
+        super().set_state(state)
+        high, low = state.arrays["keys"][0].tolist()
+        self._first_seed, self._has_start = high << 32 | low, True
+
+    def pure_form(self, max_episode_steps: int | None) -> PureEnv:
+        """Give the task as pure functions, for `envcore.make_jax`."""
+        if self.options.obs_type != "state" or self.options.obs_size != JaxOptions.obs_size:
+            raise OptionError(
+                "make_jax does not take obs_type or obs_size here, since OpenGL draws this task's "
+                "pictures. Use envcore.make."
+            )
+        held = self.command if self.task.joystick else None
+        return PureEnv(self.task, max_episode_steps or self.batch.limit, held)
+
     def _report(self, result: Result) -> tuple[Any, Info]:
         named = self.batch.named_rows(np.array(result.metrics))
         info = {name: rows[0] if rows.ndim > 1 else rows.item() for name, rows in named.items()}
@@ -197,7 +131,7 @@ class JaxEnv(_Shell, gymnasium.Env[Observation, Action]):
         self._close()
 
 
-class JaxVectorEnv(_Shell, NativeBatch):
+class JaxVectorEnv(Shell, NativeBatch):
     """A batch. Env i, reset with seed s, has the starts of a single env with seed s + i.
 
     Args:
@@ -225,7 +159,7 @@ class JaxVectorEnv(_Shell, NativeBatch):
         self._open(
             task, num_envs, _checked(options, task, *BATCH_OPTIONS), *checked_episodes(**episodes)
         )
-        self.per_env_names = ("command",) if task.joystick else ()
+        self.per_env_names = ("get_state", *(["command"] if task.joystick else []))
         super().__init__(num_envs, self._one_space, self.batch.action_space, **episodes)
 
     @property
@@ -237,6 +171,13 @@ class JaxVectorEnv(_Shell, NativeBatch):
     def max_episode_steps(self, steps: int | None) -> None:
         self._limit = steps
         self.batch.set_limit(steps)
+
+    def set_state(self, state: Snapshot) -> None:
+        """Continue from a snapshot of this many envs, or of one env for them all."""
+        if self.closed:
+            self.require_started()
+        super().set_state(state)
+        self.started = True
 
     def set_attr(self, name: str, values: Any) -> None:
         """Assign an attribute for each env. `command` also takes one command for all."""

@@ -57,7 +57,11 @@ class Pixels:
         self._is_drawn = True
         return self._frames.copy()
 
-    def draw(self, poses: Pose, envs: NDArray[np.intp]) -> NDArray[np.uint8]:
+    def forget(self) -> None:
+        """Draw every env anew at the next call, since their states have been replaced."""
+        self._is_drawn = False
+
+    def draw(self, poses: Mapping[str, AnyArray], envs: NDArray[np.intp]) -> NDArray[np.uint8]:
         """Draw a picture for each of some envs."""
         rows = {name: np.array(values) for name, values in poses.items()}
         frames = np.empty((len(envs), *self._frames.shape[1:]), np.uint8)

@@ -24,6 +24,7 @@ from envcore.jax_batch.unrolled_random import lower_with_unrolled_random
 from envcore.toolkit.lazy import collector_paused
 
 START_ATTEMPTS = 8
+NO_LIMIT = int(np.iinfo(np.int32).max)
 _GROUPS, _LEAST_GROUP = 8, 16
 _LATER_EPISODES = np.uint32(2**31)  # keeps folded keys apart from those that `split` gives
 
@@ -52,7 +53,7 @@ class Carry(NamedTuple):
 class Command(NamedTuple):
     """The settings of one call, passed as arrays so that changing one never compiles again."""
 
-    is_step: jax.Array
+    is_step: jax.Array | bool
     next_step: jax.Array
     same_step: jax.Array
     fresh_starts: jax.Array
@@ -136,26 +137,34 @@ class Program:
     @functools.cached_property
     def run(self) -> Callable[[Carry, ArrayLike, Command], tuple[Carry, Result]]:
         """The compiled `run(carry, actions, command)`, which returns a new carry and a result."""
-        print(
-            f"Compiling {self._task.name} for {self._count} env(s). {self._task.compile_note}",
-            file=sys.stderr,
-            flush=True,
-        )
+        shapes = self.carry_shapes, self.dynamics.action_shape, self._command_shapes
+        return self.compile(self.call, shapes, f"{self._count} env(s)", donate_argnums=0)
+
+    def compile(
+        self, function: Callable[..., Any], shapes: tuple[Any, ...], what: str, **options: Any
+    ) -> Callable[..., Any]:
+        """Compile a function of this task for its device, and tell the user `what` it is for."""
+        note = f"Compiling {self._task.name} for {what}. {self._task.compile_note}"
+        print(note, file=sys.stderr, flush=True)
         place = SingleDeviceSharding(self._device)
-        jitted = jax.jit(self._run, in_shardings=place, out_shardings=place, donate_argnums=0)
+        jitted = jax.jit(function, in_shardings=place, out_shardings=place, **options)
         with jax.default_device(self._device), collector_paused():
-            shapes = self.carry_shapes, self.dynamics.action_shape, self._command_shapes
             traced = jitted.trace(*shapes)
             unrolls = self._task.unroll_random
             return compile_for_quick_calls(
                 lower_with_unrolled_random(traced) if unrolls else traced.lower()
             )
 
-    def _run(self, carry: Carry, actions: jax.Array, command: Command) -> tuple[Carry, Result]:
+    def call(self, carry: Carry, actions: jax.Array, command: Command) -> tuple[Carry, Result]:
+        """Step or reset, as a pure function. A `command.is_step` that is a `bool` compiles less."""
         awaited = command.is_step & command.next_step & carry.ended
-        carry, reward, done, diverged = jax.lax.cond(
-            command.is_step, self._step, self._prepare_reset, carry, actions, command
-        )
+        if isinstance(is_step := command.is_step, bool):
+            branch = self.step if is_step else self._prepare_reset
+            carry, reward, done, diverged = branch(carry, actions, command)
+        else:
+            carry, reward, done, diverged = jax.lax.cond(
+                is_step, self.step, self._prepare_reset, carry, actions, command
+            )
         counts = command.is_step & ~awaited
         diverged &= counts
         terminated = counts & done & ~diverged
@@ -178,7 +187,7 @@ class Program:
             diverged,
         )
 
-    def _step(self, carry: Carry, actions: jax.Array, command: Command) -> Stepped:
+    def step(self, carry: Carry, actions: jax.Array, command: Command | None = None) -> Stepped:
         """Step every env. One that diverges keeps the outputs of the step before."""
         conditions = Conditions(carry.params, carry.held_commands)
         worlds, reward, done = self.dynamics.advance(carry.worlds, actions, conditions)
@@ -188,7 +197,7 @@ class Program:
 
     def _prepare_reset(self, carry: Carry, actions: jax.Array, command: Command) -> Stepped:
         """Take the new seeds, and drop the spare starts that came from the old ones."""
-        stale = command.reseed | (command.reset & ~command.fresh_starts)
+        stale = command.reseed | (command.reset & jnp.logical_not(command.fresh_starts))
         carry = carry._replace(
             has_spare=carry.has_spare & ~stale,
             params=_choose(command.reseed, self._task.randomize(command.keys), carry.params),

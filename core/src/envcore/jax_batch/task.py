@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
 import jax
@@ -42,6 +42,30 @@ class Joystick(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
+class Source:
+    """The env of Brax or Playground behind a task.
+
+    Args:
+        env: A pure env passes on to it the attributes that it lacks.
+        engine: A name for its physics. A snapshot fits only the same.
+        model_name: The attribute that upstream's wrappers assign a randomised model to.
+        model: That model, as it was loaded.
+        using_model: A context in which `reset` and `step` read another model.
+        whole: Gives a `reset` and a `step` whose states have all of upstream's fields, where the
+            task's own keep only some.
+        attributes: What a pure env has in place of the env's own.
+    """
+
+    env: Any
+    engine: str
+    model_name: str
+    model: Any
+    using_model: Callable[[Any], contextlib.AbstractContextManager[object]]
+    whole: Callable[[], tuple[Callable[..., State], Callable[..., State]]] | None = None
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
 class JaxTask:
     """One env, as pure functions. Batches of one task object share their compiled code.
 
@@ -65,6 +89,7 @@ class JaxTask:
         make_fast_painter: As `make_painter`, for observations whose `obs_quality` is `"fast"`.
         picture_warning: What a user who observes pixels must know of them.
         joystick: Gives its envs the attribute and the reset option `command`.
+        source: The env of Brax or Playground that it stands for, if any.
         unroll_random: Whether random draws compile without loops, which is quicker on a CPU.
         release: Called when a batch is closed or collected, to end threads and free memory.
             Other batches of the task may still be stepped afterwards.
@@ -88,5 +113,6 @@ class JaxTask:
     make_fast_painter: Callable[[int, int, Camera], Painter] | None = None
     picture_warning: str | None = None
     joystick: Joystick | None = None
+    source: Source | None = None
     unroll_random: bool = False
     release: Callable[[], None] = lambda: None

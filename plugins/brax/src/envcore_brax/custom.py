@@ -94,7 +94,7 @@ def randomized(task: JaxTask, env: Any, randomizer: Unchecked) -> JaxTask:
     return dataclasses.replace(
         task,
         randomize=functools.partial(random_fields, function, system),
-        use_params=lambda fields: patched(env.unwrapped, "sys", system.tree_replace(dict(fields))),
+        use_params=lambda fields: patched(env.unwrapped, "sys", env.sys.tree_replace(dict(fields))),
     )
 
 

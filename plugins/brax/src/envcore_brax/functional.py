@@ -57,7 +57,11 @@ class BraxTask:
     def step(
         self, key: jax.Array, state: State, action: Action
     ) -> tuple[Observation, State, AnyArray, AnyArray, Info]:
-        """Take a step, and return `(obs, state, reward, done, info)`. `key` is unused."""
+        """Take a step, and return `(obs, state, reward, done, info)`. `key` is unused.
+
+        It goes on past an episode's end, with no time limit and no restart. For those, give
+        `envcore.make_jax`'s env to `envcore.jax_batch.wrap_for_training`.
+        """
         state = self._step(state, jnp.asarray(action))
         return state.obs, state, state.reward, state.done != 0, {**state.info, **state.metrics}
 

@@ -12,14 +12,17 @@ import brax.envs
 
 from envcore import OptionError
 from envcore.errors import summarize
-from envcore.jax_batch import JaxTask, accept_old_clip_names, prepare_jax
+from envcore.jax_batch import JaxTask, PureEnv, Source, accept_old_clip_names, prepare_jax
 from envcore.options import freeze, reject_unknown
 from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.mujoco_log import no_log_file
+from envcore.toolkit.patching import patched
 from envcore_brax.config import BraxConfig
 from envcore_brax.scenery import make_painter
 
 _USUAL_SECONDS = 0.05  # for the frame rate of an env that has no dt
+
+brax.envs.Env.register(PureEnv)  # its SAC asks, before it applies its own wrapper
 
 
 def task_options(env_name: str) -> OptionDict:
@@ -78,7 +81,10 @@ def as_task(name: str, env: Any, repeat: int) -> JaxTask:
         seconds_per_step=float(getattr(env, "dt", _USUAL_SECONDS)) * repeat,
         action_repeat=repeat,
     )
-    if (model := getattr(getattr(env, "sys", None), "mj_model", None)) is None:
+    system = getattr(env, "sys", None)
+    using = functools.partial(patched, env.unwrapped, "sys")
+    task = dataclasses.replace(task, source=Source(env, env.backend, "sys", system, using))
+    if (model := getattr(system, "mj_model", None)) is None:
         return task
     return dataclasses.replace(
         task,

@@ -19,12 +19,12 @@ def randomized(task: JaxTask, env: UpstreamEnv, randomizer: Randomizer) -> JaxTa
     """Give each env of a task a model of its own, drawn from its seed."""
     return dataclasses.replace(
         task,
-        randomize=functools.partial(random_fields, _for_env(randomizer, env), env.mjx_model),
+        randomize=functools.partial(random_fields, for_env(randomizer, env), env.mjx_model),
         use_params=functools.partial(using_fields, env),
     )
 
 
-def _for_env(randomizer: Randomizer, env: UpstreamEnv) -> Randomizer:
+def for_env(randomizer: Randomizer, env: UpstreamEnv) -> Randomizer:
     """Keep the hands' randomisers from loading their task again, only to look up names."""
     is_upstreams = getattr(randomizer, "__module__", "").startswith("mujoco_playground.")
     if not (is_upstreams and isinstance(randomizer, types.FunctionType)):
@@ -40,7 +40,7 @@ def warn_of_overwritten(
     env: UpstreamEnv, unedited: MjxModel, randomizer: Randomizer, edited: Collection[str]
 ) -> None:
     """Warn of each edited field that the randomiser sets outright, so that the edit is lost."""
-    draw, keys = _for_env(randomizer, env), jax.random.PRNGKey(0)[None]
+    draw, keys = for_env(randomizer, env), jax.random.PRNGKey(0)[None]
     before, after = (random_fields(draw, model, keys) for model in (unedited, env.mjx_model))
     for name in sorted(after.keys() & set(edited)):
         old, new = (

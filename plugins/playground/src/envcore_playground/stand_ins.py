@@ -1,5 +1,6 @@
 """Tiny meshes in place of a robot's own, and the skeleton that is drawn instead of them."""
 
+import contextlib
 import copy
 import io
 import itertools
@@ -15,6 +16,7 @@ from PIL import Image
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 
 SIZE = 0.1  # some models scale meshes by a thousandth, and MuJoCo refuses a smaller one
+POSE = ("qpos", "mocap_pos", "mocap_quat")  # the fields of a state that a picture shows
 # What describes the shape of a mesh, or follows from it and serves only drawing and sleeping.
 _SHAPE_FIELDS = (
     "mesh_",
@@ -92,6 +94,28 @@ def skeleton_painter(
     meshes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_MESH)
     model.geom_group[meshes[model.mesh_vertnum[model.geom_dataid[meshes]] == 4]] = _HIDDEN_GROUP
     return MujocoPainter(model, width, height, camera, _draw_skeleton, fast)
+
+
+def film(
+    model: mujoco.MjModel,
+    trajectory: Any,
+    height: int = 240,
+    width: int = 320,
+    camera: str | None = None,
+    scene_option: object = None,
+    modify_scene_fns: object = None,
+) -> Any:
+    """Draw a state or a list of them as a skeleton, in place of upstream's `render`.
+
+    The last two arguments are upstream's, and are not used.
+    """
+    is_list = isinstance(trajectory, list | tuple)
+    with contextlib.closing(skeleton_painter(model, width, height, camera)) as painter:
+        frames = [
+            painter.draw({name: getattr(state.data, name) for name in POSE})
+            for state in (trajectory if is_list else [trajectory])
+        ]
+    return frames if is_list else frames[0]
 
 
 def _draw_skeleton(model: mujoco.MjModel, data: mujoco.MjData, scene: mujoco.MjvScene) -> None:

@@ -61,10 +61,16 @@ def names_of_mjx_model(env: UpstreamEnv) -> list[str]:
 
 
 @contextlib.contextmanager
-def using_fields(env: UpstreamEnv, fields: dict[str, jax.Array]) -> Iterator[None]:
-    """Give a task an MJX model with these fields, by dotted name, for the length of a block."""
+def using_model(env: UpstreamEnv, model: MjxModel) -> Iterator[None]:
+    """Give a task another MJX model, for the length of a block."""
     with LOCK, contextlib.ExitStack() as stack:
-        model = env.mjx_model.tree_replace(dict(fields))
         for name in names_of_mjx_model(env):
             stack.enter_context(patched(env.unwrapped, name, model))
+        yield
+
+
+@contextlib.contextmanager
+def using_fields(env: UpstreamEnv, fields: dict[str, jax.Array]) -> Iterator[None]:
+    """Change some fields of a task's MJX model, by dotted name, for the length of a block."""
+    with LOCK, using_model(env, env.mjx_model.tree_replace(dict(fields))):
         yield

@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from envcore.jax_batch import Device, JaxTask, accept_old_clip_names, check_contract
+from envcore.jax_batch import Device, JaxTask, Source, State, accept_old_clip_names, check_contract
 from envcore.options import Frozen, freeze
 from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
@@ -29,7 +30,7 @@ from envcore_playground.settings import (
     require_overrides_to_hold,
     scale_contacts,
 )
-from envcore_playground.task_models import with_mjx_edits
+from envcore_playground.task_models import using_model, with_mjx_edits
 from envcore_playground.tasks import DEFAULT_STEPS, TASKS
 from envcore_playground.upstream_types import UpstreamEnv
 
@@ -152,12 +153,24 @@ def _built(request: _Request) -> Built:
 def _on_c_engine(
     definition: TaskDefinition, env: UpstreamEnv, task: JaxTask, num_threads: int
 ) -> JaxTask:
-    engine = OnCEngine(env, task, num_threads)
+    engines, on_mjx = [engine := OnCEngine(env, task, num_threads)], task
+
+    @functools.cache
+    def with_all_fields() -> tuple[Callable[..., State], Callable[..., State]]:
+        engines.append(whole := OnCEngine(env, on_mjx, num_threads))
+        return whole.reset, whole.step
+
+    def release() -> None:
+        for one in engines:
+            one.release()
+
+    assert task.source
     task = dataclasses.replace(
         task,
         reset=engine.reset,
         step=engine.step,
-        release=engine.release,
+        release=release,
+        source=dataclasses.replace(task.source, engine="mujoco", whole=with_all_fields),
         unroll_random=True,
         compile_note="It takes some seconds.",
     )
@@ -187,10 +200,18 @@ def _as_task(definition: TaskDefinition, env: UpstreamEnv, has_stand_ins: bool) 
         action_repeat=repeat,
         clip_actions=True,
         ends_early=not in_control_suite,
-        pose=lambda state: {
-            key: getattr(state.data, key) for key in ("qpos", "mocap_pos", "mocap_quat")
-        },
+        pose=lambda state: {key: getattr(state.data, key) for key in stand_ins.POSE},
         make_painter=functools.partial(painter, env.mj_model),
         make_fast_painter=functools.partial(painter, env.mj_model, fast=True),
         picture_warning=skeleton_warning if has_stand_ins else None,
+        source=Source(
+            env,
+            env.mjx_model.impl.value,
+            "_mjx_model",
+            env.mjx_model,
+            functools.partial(using_model, env),
+            attributes={"render": functools.partial(stand_ins.film, env.mj_model)}
+            if has_stand_ins
+            else {},
+        ),
     )

@@ -60,10 +60,16 @@ class Layout:
 
 @jax.tree_util.register_pytree_with_keys_class
 class Data:
-    """One env's physics fields, as a pytree with the attributes of `mjx.Data`."""
+    """One env's physics fields, as a pytree with the attributes of `mjx.Data`.
 
-    def __init__(self, layout: Layout, fields: Mapping[str, AnyArray]) -> None:
-        self._layout, self._fields = layout, fields
+    Made from keywords alone, it has no layout, and holds any values. Upstream's training script
+    collects a film's poses in that way, and takes the names from `__annotations__`.
+    """
+
+    def __init__(
+        self, layout: Any = None, fields: Mapping[str, AnyArray] | None = None, /, **loose: AnyArray
+    ) -> None:
+        self._layout, self._fields = layout, loose if fields is None else fields
 
     @classmethod
     def blank(cls, layout: Layout) -> Self:
@@ -80,13 +86,20 @@ class Data:
         return blank.with_fields({name: getattr(data, name) for name in blank._fields})
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__annotations__":
+            return dict.fromkeys(sorted(_SERVED), jax.Array)
         if name.startswith("_") and name != "_impl":
             raise AttributeError(name)
-        self._layout.note(name)
+        if self._layout:
+            self._layout.note(name)
+        elif name not in self._fields:
+            raise AttributeError(name)
         return self._fields[name]
 
     def replace(self, **changes: AnyArray) -> Self:
         """Return a copy with some fields changed."""
+        if not self._layout:
+            return type(self)(**{**self._fields, **changes})
         for name in changes:
             self._layout.note(name)
         return self.with_fields(changes)
@@ -113,15 +126,13 @@ class Data:
         """Return the layout and the fields, without counting them as used by the task."""
         return self._layout, self._fields
 
-    def tree_flatten_with_keys(self) -> tuple[list[tuple[object, AnyArray]], Layout]:
-        """Split into named arrays and the layout, for JAX."""
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[object, AnyArray]], tuple[Any, ...]]:
+        """Split into named arrays, and the layout with their names, for JAX."""
         names = sorted(self._fields)
-        return [
-            (jax.tree_util.GetAttrKey(name), self._fields[name]) for name in names
-        ], self._layout
+        named = [(jax.tree_util.GetAttrKey(name), self._fields[name]) for name in names]
+        return list(named), (self._layout, *names)
 
     @classmethod
-    def tree_unflatten(cls, layout: Layout, children: Collection[AnyArray]) -> Self:
+    def tree_unflatten(cls, fixed: tuple[Any, ...], children: Collection[AnyArray]) -> Self:
         """Rebuild from what `tree_flatten_with_keys` gave."""
-        names = sorted(layout.state + layout.derived)
-        return cls(layout, dict(zip(names, children, strict=True)))
+        return cls(fixed[0], dict(zip(fixed[1:], children, strict=True)))
