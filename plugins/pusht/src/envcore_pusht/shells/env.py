@@ -88,6 +88,12 @@ class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
         # In a window, `reset` and `step` have already shown the frame.
         return self.draw()[0] if self.render_mode == "rgb_array" else None
 
+    def pure_form(self, max_episode_steps: int | None) -> Any:
+        """Give Push-T as pure JAX functions, for `envcore.make_jax`."""
+        from envcore_pusht.shells.pure import pure_env
+
+        return pure_env(self.options, max_episode_steps)
+
     def teleop_agent(self) -> TeleopAgent:
         """Make an agent whose `act` follows the mouse. Needs `render_mode="human"`."""
         return TeleopAgent(self)

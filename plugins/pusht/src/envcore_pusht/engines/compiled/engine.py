@@ -126,6 +126,11 @@ class CompiledEngine:
     def draw(self, scenes: Array, rows: Array, width: int, height: int) -> Array:
         return draw_scenes(self._options, scenes, rows, width, height)
 
+    def records(self) -> list[Array]:
+        """Return all that a step reads and writes, as live words with a row per env."""
+        parts = (self._scenes, self._bodies)
+        return [part.view(np.uint32).reshape(len(part), -1) for part in parts]
+
     def save(self) -> dict[str, Array]:
         return to_columns(self._bodies, "body")
 
