@@ -66,7 +66,7 @@ def test_the_jax_recipe_is_a_whole_plugin_that_passes_the_kit(tmp_path):
     (tmp_path / "envcore_drift_task.py").write_text(task)
     assert python(tmp_path, "-c", use) == "(64, 2) True\n"
     report = python(tmp_path, "-m", "envcore", "check", "drift", "--strict")
-    assert report.endswith("\n17 passed\n"), report
+    assert report.endswith("\n18 passed\n"), report
 
 
 @pytest.mark.slow

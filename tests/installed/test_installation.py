@@ -97,4 +97,4 @@ def test_a_generated_plugin_installs_and_passes_its_kit(tmp_path):
     install(tmp_path, "./envcore-maze", tool="pip")
     code = "import gymnasium; print(gymnasium.make('envcore:maze/Maze-v0').reset(seed=0)[0].shape)"
     assert run(commands / "python", "-c", code).stdout.strip() == "(2,)"
-    assert "18 passed" in run(commands / "pytest", cwd=tmp_path / "envcore-maze").stdout
+    assert "19 passed" in run(commands / "pytest", cwd=tmp_path / "envcore-maze").stdout

@@ -19,12 +19,13 @@ from envcore.testing import (
     env_checks,
     neighbour_checks,
     plugin_checks,
+    state_checks,
 )
 from envcore.testing.subject import Broken, CannotRun, Check, Subject
 
 _CHECKS = {
     "plugin": [*plugin_checks.PLUGIN_CHECKS, *neighbour_checks.CHECKS],
-    "env": [*env_checks.CHECKS, *batch_checks.CHECKS],
+    "env": [*env_checks.CHECKS, *batch_checks.CHECKS, *state_checks.CHECKS],
     "wrapper": addition_checks.ADDITION_CHECKS,
     "view": addition_checks.ADDITION_CHECKS,
 }
