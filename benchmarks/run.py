@@ -27,6 +27,7 @@ SUITES = {
     "mujoco": "c_engine_speed.py",
     "engines": "engine_scores.py",
     "pixels": "pixel_speed.py",
+    "pure": "pure_speed.py",
     "carla": "carla_speed.py",
     "policies": "policy_scores.py",
 }
