@@ -88,7 +88,11 @@ def brax(session: nox.Session) -> None:
 @isolated("playground", "3.13")
 def playground(session: nox.Session) -> None:
     install(session, "playground", ["torch", "numba"])
-    test(session, "plugins/playground/tests/test_playground_kit.py::test_kit_on_the_c_engine")
+    test(
+        session,
+        "plugins/playground/tests/test_playground_kit.py::test_kit_on_the_c_engine",
+        "plugins/playground/tests/test_playground_brax_trainers.py",
+    )
 
 
 @isolated("baselines_norm", "3.12")

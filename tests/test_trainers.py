@@ -1,5 +1,8 @@
 """What trainers ask of a batch, and the real Stable-Baselines3, rsl_rl and TorchRL."""
 
+import re
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import processes
@@ -18,6 +21,8 @@ from envcore.adapters import RslRlVecEnv, SB3VecEnv
 pytestmark = pytest.mark.slow
 
 PUSHT, CARTPOLE = "pusht/PushT-v0", "playground/CartpoleBalance-v0"
+EXAMPLES = Path(__file__).parent.parent / "examples"
+TRAINERS_PAGE = EXAMPLES.parent / "docs/trainers.md"
 NORMALIZE = ["baselines_norm/normalize"]
 
 
@@ -286,3 +291,39 @@ def test_what_an_adapter_cannot_serve_is_refused_with_the_remedy():
                 print(str(error).partition("Run: ")[2])
     """
     assert processes.printed_by(code) == "pip install rsl-rl-lib\npip install stable-baselines3\n"
+
+
+def test_minaris_collector_gives_a_dataset_whose_env_a_new_process_recovers(tmp_path):
+    variables = {"MINARI_DATASETS_PATH": tmp_path}
+    (snippet,) = re.findall(r"## Minari.*?```py\n(.*?)```", TRAINERS_PAGE.read_text(), re.DOTALL)
+    processes.printed_by(snippet, env=variables)
+    code = """
+    import minari
+    dataset = minari.load_dataset("pusht/random-v0")
+    env, episode = dataset.recover_environment(), dataset[1]
+    seen = [env.reset(seed=1)[0], *(env.step(action)[0] for action in episode.actions)]
+    print(env.unwrapped.options.legacy, len(seen), (episode.observations == seen).all())"""
+    assert processes.printed_by(code, env=variables) == "True 301 True\n"
+
+
+def test_predictive_sampling_swings_up_the_pole():
+    words = processes.python(EXAMPLES / "predictive_sampling.py").stdout.split()
+    assert float(words[1]) > 700 and float(words[-1]) > 0.98
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("env_id", "options", "steps", "least"),
+    [
+        ("playground/CheetahRun-v0", {"impl": "mujoco"}, 600_000, 100),
+        ("pusht/PushT-v0", {"relative_actions": True}, 3_000_000, 20),
+    ],
+)
+def test_brax_ppo_learns(env_id, options, steps, least):
+    code = f"""
+    import runpy, envcore
+    train = runpy.run_path({str(EXAMPLES / "brax_ppo.py")!r})["train"]
+    train(envcore.make_jax({env_id!r}, **{options}), {steps}, num_evals=2, num_eval_envs=64)"""
+    printed = processes.printed_by(code, env={"XLA_FLAGS": ""})
+    before, after = (float(line.split()[-1]) for line in printed.splitlines() if "return" in line)
+    assert after > max(least, 2 * before)
