@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import mujoco
 import numpy as np
+import processes
 
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 
@@ -22,3 +23,13 @@ def test_any_thread_draws_the_same_frames_and_may_close():
         )
         np.testing.assert_array_equal(painter.draw(poses[0]), expected[0])
         pool.submit(painter.close).result(120)
+
+
+def test_it_draws_after_a_script_has_named_another_back_end_too_late():
+    code = f"""
+import os, mujoco
+os.environ["MUJOCO_GL"] = "egl"
+from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
+print(MujocoPainter(mujoco.MjModel.from_xml_string({BALL!r}), 8, 8, -1).draw({{}}).any())"""
+    variables = {"MUJOCO_GL": "osmesa", "PYOPENGL_PLATFORM": None}
+    assert processes.printed_by(code, env=variables) == "True\n"

@@ -24,6 +24,9 @@ _REMEDY = "On Debian or Ubuntu, run: apt-get install libosmesa6"
 
 
 def _candidates() -> list[str]:
+    # PyOpenGL keeps its first choice, and scripts set MUJOCO_GL after importing MuJoCo.
+    if "OpenGL" in sys.modules and os.environ.get("PYOPENGL_PLATFORM") in ("egl", "osmesa"):
+        return [os.environ["PYOPENGL_PLATFORM"]]
     if chosen := os.environ.get("MUJOCO_GL", "").strip().lower():
         return [chosen]
     if sys.platform != "linux":
