@@ -248,3 +248,9 @@ def test_push_t_loads_jax_only_when_it_is_asked_for():
     except envcore.SetupError as error:
         print(error)"""
     assert processes.printed_by(code) == "False\nmake_jax needs JAX. Run: pip install jax\n"
+
+
+def test_a_single_number_is_an_action_of_size_one():
+    env = envcore.make_jax(CARTPOLE, impl="mujoco")
+    first, step = jax.jit(env.reset)(jax.random.PRNGKey(0)), jax.jit(env.step)
+    assert (step(first, 0.5).obs == step(first, jnp.array([0.5])).obs).all()

@@ -127,7 +127,7 @@ class PureEnv:
 
     def step(self, state: State, action: ArrayLike) -> State:
         """Take one step, and return a new state of the same shapes and types."""
-        action = jnp.asarray(action, float)
+        action = jnp.atleast_1d(jnp.asarray(action, float))  # rejax squeezes a single number
         check_shape(action.shape, (self.action_size,))
         action = action.clip(-1, 1) if self.task.clip_actions else action
         given = jax.tree.map(lambda leaf: leaf, state)  # tasks write into a state's dicts
