@@ -3,18 +3,18 @@
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from envcore._host.aliases import OptionDict, OptionMap
+from envcore._host.aliases import OptionDict, OptionMap, Unchecked
 from envcore.errors import OptionError
+from envcore.evaluation.comparing.sweep_grid import split_values
 from envcore.evaluation.digests import text_digest
-from envcore.toolkit.commands import parse_value
+from envcore.toolkit.commands import parse_pairs
 
 MOST_POINTS = 1000
 _TARGETS = {"option": "options", "policy": "policy_options"}
 _LONGEST_FOLDER = 100
-_TOKEN = re.compile(r"""(?:(?<=[\[({,:])|^)\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|.""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -24,32 +24,26 @@ class Axis:
     target: str
     key: str
     values: Sequence[str]
+    keeps_text: bool = False
+
+    def parsed(self, value: str) -> Unchecked:
+        """Read one of its values, as `--option` or `--policy-option` would."""
+        return parse_pairs([f"value={value}"], "--sweep", ["value"] if self.keeps_text else [])[
+            "value"
+        ]
 
 
-def parse_axis(text: str) -> Axis:
-    """Read the text after one `--sweep`."""
+def parse_axis(text: str, policy_text_keys: Collection[str] = ()) -> Axis:
+    """Read the text after one `--sweep`. Some of the policy's options may be kept as text."""
     name, equals, listed = text.partition("=")
     kind, _, key = name.strip().partition(".")
-    values = [value.strip() for value in _split(listed)]
+    values = [value.strip() for value in split_values(listed)]
     if not (equals and key and kind in _TARGETS and all(values)):
         raise OptionError(f"--sweep takes option.KEY=A,B or policy.KEY=A,B, not {text!r}.")
-    if len({repr(parse_value(value)) for value in values}) < len(values):
+    axis = Axis(_TARGETS[kind], key, values, kind == "policy" and key in policy_text_keys)
+    if len({repr(axis.parsed(value)) for value in values}) < len(values):
         raise OptionError(f"--sweep {text} lists a value twice. Give each once.")
-    return Axis(_TARGETS[kind], key, values)
-
-
-def _split(listed: str) -> list[str]:
-    """Split values at commas, but not inside brackets or quotes."""
-    values, depth = [""], 0
-    for token in (match[0] for match in _TOKEN.finditer(listed)):
-        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
-        if token == "," and depth == 0:
-            values.append("")
-        else:
-            values[-1] += token
-    if depth:
-        raise OptionError(f"The brackets of --sweep's values do not match: {listed}")
-    return values
+    return axis
 
 
 def folder_name(name: str) -> str:
@@ -74,6 +68,6 @@ def grid_points(axes: Sequence[Axis], arguments: OptionMap) -> dict[str, OptionD
     for values in itertools.product(*(axis.values for axis in axes)):
         point = {target: dict(arguments[target]) for target in _TARGETS.values()}
         for axis, value in zip(axes, values, strict=True):
-            point[axis.target][axis.key] = parse_value(value)
+            point[axis.target][axis.key] = axis.parsed(value)
         points[",".join(f"{a.key}={value}" for a, value in zip(axes, values, strict=True))] = point
     return points

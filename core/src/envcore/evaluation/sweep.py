@@ -20,7 +20,7 @@ from envcore.evaluation.evaluate import Evaluation, evaluate
 from envcore.evaluation.grid import Axis, folder_name, grid_points
 from envcore.evaluation.grid import parse_axis as parse_axis
 from envcore.evaluation.running.generators import seed_generators, seeded_generators
-from envcore.evaluation.running.loading import load_factory
+from envcore.evaluation.running.loading import opened
 from envcore.evaluation.running.scores import recorded_columns
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing.folder import RunFolder
@@ -143,7 +143,8 @@ class Sweep:
                     given = {key: value for key, value in point.items() if key in _SETTINGS}
                     settings = Settings(self._env_id, **given)
                     seed_generators(settings.seed)
-                    identity = Identity(settings, load_factory(settings.policy))
+                    with opened(settings.policy) as loaded:
+                        identity = Identity(settings, loaded)
                     count = require_int("episodes", point["episodes"], 1, sys.maxsize)
                     seeds = range(settings.seed, settings.seed + count)
                     with RunFolder(self._folders[name], settings.to_json(), seeds, identity):

@@ -5,13 +5,22 @@ import ast
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from envcore._host.aliases import OptionDict
+from envcore._host.declared_options import nest_dotted
 from envcore.errors import EnvcoreError, OptionError
 
-__all__ = ["Subcommands", "add_command", "dispatch", "parse_pairs", "parse_value", "print_table"]
+__all__ = [
+    "Subcommands",
+    "add_command",
+    "dispatch",
+    "parse_env_options",
+    "parse_pairs",
+    "parse_value",
+    "print_table",
+]
 
 DEBUG_VARIABLE = "ENVCORE_DEBUG"
 _INTERRUPTED = 130
@@ -106,12 +115,23 @@ def parse_value(text: str) -> Any:
     return text
 
 
-def parse_pairs(pairs: Iterable[str], flag: str) -> OptionDict:
+def parse_env_options(env_id: str, pairs: Iterable[str]) -> OptionDict:
+    """Read an env's options from a command line, as `envcore run` does, dotted ones included.
+
+    Args:
+        env_id: Any id that Gymnasium knows.
+        pairs: Each as `KEY=VALUE`.
+    """
+    return nest_dotted(env_id, parse_pairs(pairs, "--option"))
+
+
+def parse_pairs(pairs: Iterable[str], flag: str, text_keys: Collection[str] = ()) -> OptionDict:
     """Read options from a command line, each value by `parse_value`.
 
     Args:
         pairs: Each as `KEY=VALUE`.
         flag: The flag that took them, for the message.
+        text_keys: Those whose values stay text, as a version must: 1.10 is not 1.1.
 
     Raises:
         OptionError: One is not of that form.
@@ -121,5 +141,7 @@ def parse_pairs(pairs: Iterable[str], flag: str) -> OptionDict:
         key, equals, text = pair.partition("=")
         if not (equals and key.strip()):
             raise OptionError(f"{flag} takes key=value, such as legacy=true, not {pair!r}.")
-        options[key.strip()] = parse_value(text.strip())
+        key, text = key.strip(), text.strip()
+        value = parse_value(text)
+        options[key] = text if key in text_keys and not isinstance(value, str) else value
     return options

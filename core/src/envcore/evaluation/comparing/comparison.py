@@ -57,8 +57,9 @@ def compare(dirs: Dirs, metric: str | None = None) -> JsonObject:
         metric: A column of the rows. By default `success` if every run has it, else `return`.
 
     Returns:
-        What `envcore compare --json` prints: `metric`, `runs`, `warnings`, and `comparisons`,
-            with `difference`, `ci95`, `p_value`, `p_holm` and `notes` for each later run.
+        What `envcore compare --json` prints: `metric`, `is_rate`, `runs`, `warnings`, and
+            `comparisons`, with `difference`, `ci95`, `p_value`, `p_holm` and `notes` for each
+            later run.
 
     Raises:
         DataError: A folder is no run's or is damaged, or runs share no seed.
@@ -91,6 +92,7 @@ def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[JsonObject, l
     corrected = statistics.holm([one["p_value"] for one in comparisons])
     return {
         "metric": metric,
+        "is_rate": is_flag,
         "runs": [_describe(contender, metric, is_flag) for contender in contenders],
         "comparisons": [
             {**one, "p_holm": p_holm} for one, p_holm in zip(comparisons, corrected, strict=True)

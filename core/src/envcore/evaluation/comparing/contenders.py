@@ -54,6 +54,11 @@ def read_contenders(dirs: Dirs, wanted: Collection[str]) -> list[Contender]:
     ]
 
 
+def is_one_sweep(dirs: Sequence[PathLike]) -> bool:
+    """Tell whether all that is compared is the folder of one sweep."""
+    return len(dirs) == 1 and _is_folder(dirs[0]) and (user_path(dirs[0]) / SWEEP).is_file()
+
+
 def _is_folder(path: PathLike) -> bool:
     return os.path.isdir(os.path.expanduser(path))  # noqa: PTH111, PTH112 (which never raise)
 

@@ -6,26 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from envcore._host.aliases import JsonObject
 from envcore.evaluation.comparing.comparison import Pairing
+from envcore.evaluation.reporting.escaping import for_csv, for_latex, printable
 from envcore.evaluation.reporting.page import element, page, side_by_side, table
 from envcore.evaluation.reporting.plots import histogram, interval_plot
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
-_LATEX = str.maketrans(
-    {
-        **{character: f"\\{character}" for character in "&%$#_{}"},
-        **{character: f"{{{character}}}" for character in "[]*"},  # `\\` would take them as its own
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
-
-
-def _printable(text: str) -> str:
-    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
 
 
 def _entries(result: JsonObject) -> Iterator[tuple[JsonObject, JsonObject | None]]:
@@ -38,13 +21,13 @@ def _span(interval: Sequence[float] | None, form: str) -> str:
 
 def table_rows(result: JsonObject) -> list[list[str]]:
     """Lay out a comparison as cells of text, with the head first."""
-    head = ["run", "episodes", _printable(result["metric"]), "95% interval"]
+    head = ["run", "episodes", printable(result["metric"]), "95% interval"]
     rows = [[*head, "difference", "its 95% interval", "p", "p (Holm)"]]
     for run, one in _entries(result):
         runs, episodes = len(run["folders"]), run["episodes"]
         count = f"{runs} x {episodes}" if runs > 1 else str(episodes)
         rows.append(
-            [_printable(run["name"]), count, f"{run['mean']:.4g}", _span(run["ci95"], ".4g")]
+            [printable(run["name"]), count, f"{run['mean']:.4g}", _span(run["ci95"], ".4g")]
         )
         if one is None:
             rows[-1] += [""] * 4
@@ -57,7 +40,7 @@ def table_rows(result: JsonObject) -> list[list[str]]:
 def method(result: JsonObject) -> str:
     """Write the line that says how a comparison was made."""
     tests = " and ".join(dict.fromkeys(one["test"] for one in result["comparisons"]))
-    first = _printable(result["runs"][0]["name"])
+    first = printable(result["runs"][0]["name"])
     return f"Differences are from {first}, on shared seeds. Test: {tests}."
 
 
@@ -66,24 +49,24 @@ def notes(result: JsonObject) -> list[str]:
     names: dict[str, list[str]] = {}
     for one in result["comparisons"]:
         for note in one["notes"]:
-            names.setdefault(note, []).append(_printable(one["name"]))
+            names.setdefault(note, []).append(printable(one["name"]))
     return [f"{'; '.join(listed)}: {note}" for note, listed in names.items()]
 
 
 def as_csv(result: JsonObject) -> str:
     """Write a comparison as CSV, with unrounded numbers."""
-
-    def text(name: str) -> str:
-        name = _printable(name)
-        return f"'{name}" if name.lstrip().startswith(_FORMULA_STARTS) else name
-
     writer = csv.writer(out := io.StringIO(), lineterminator="\n")
     own = ["run", "metric", "runs", "episodes", "mean", "mean_low", "mean_high"]
     writer.writerow(
         [*own, "shared_seeds", "difference", "ci95_low", "ci95_high", "p_value", "p_holm"]
     )
     for run, one in _entries(result):
-        cells = [text(run["name"]), text(result["metric"]), len(run["folders"]), run["episodes"]]
+        cells = [
+            for_csv(run["name"]),
+            for_csv(result["metric"]),
+            len(run["folders"]),
+            run["episodes"],
+        ]
         cells += [run["mean"], *(run["ci95"] or ["", ""])]
         if one is None:
             cells += [""] * 6
@@ -97,22 +80,26 @@ def as_csv(result: JsonObject) -> str:
 def as_latex(result: JsonObject) -> str:
     """Write a comparison as a LaTeX `tabular`."""
     head, *body = (
-        " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in table_rows(result)
+        " & ".join(for_latex(cell) for cell in row) + r" \\" for row in table_rows(result)
     )
     lines = [r"\begin{tabular}{lrrrrrrr}", r"\hline", head, r"\hline", *body, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def as_html(result: JsonObject, pairings: Sequence[Pairing]) -> str:
-    """Write a comparison as a page, with plots and the seeds on which the runs disagree most."""
+def as_html(result: JsonObject, pairings: Sequence[Pairing], grid: Sequence[str] = ()) -> str:
+    """Write a comparison as a page, with plots and the seeds on which the runs disagree most.
+
+    `grid` is HTML that goes above the tables.
+    """
     metric, comparisons = result["metric"], result["comparisons"]
-    means = [(_printable(run["name"]), run["mean"], run["ci95"]) for run in result["runs"]]
-    gaps = [(_printable(one["name"]), one["difference"], one["ci95"]) for one in comparisons]
+    means = [(printable(run["name"]), run["mean"], run["ci95"]) for run in result["runs"]]
+    gaps = [(printable(one["name"]), one["difference"], one["ci95"]) for one in comparisons]
     cells = table_rows(result)
     parts = [
         element("p", method(result)),
-        *(element("p", _printable(text), "note") for text in result["warnings"]),
+        *(element("p", printable(text), "note") for text in result["warnings"]),
         *(element("p", text, "note") for text in notes(result)),
+        *grid,
         table([row[:4] for row in cells]),
         table([[row[0], *row[4:]] for row in (cells[0], *cells[2:])]),
         side_by_side(
@@ -127,5 +114,5 @@ def as_html(result: JsonObject, pairings: Sequence[Pairing]) -> str:
         rows = [[*row.values(), row["later"] - row["first"]] for row in one["disagreements"]]
         listing = table([["seed", "first", "this", "difference"], *rows]) if rows else ""
         plot = histogram(f"the difference in {metric}", pairing.differences)
-        parts += [element("h3", _printable(one["name"])), side_by_side([plot, listing])]
+        parts += [element("h3", printable(one["name"])), side_by_side([plot, listing])]
     return page(f"{len(means)} runs, compared by {metric}", parts)

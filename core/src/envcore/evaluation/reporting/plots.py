@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from envcore.evaluation.reporting.page import element
 
 _WIDTH, _LEFT, _RIGHT = 340, 50, 325
+_COLORS = ("#4169e1", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_MOST_X_LABELS, _LETTER_WIDTH = 8, 7
 _MOST_BINS, _LONGEST_LABEL, _ROW_HEIGHT = 20, 44, 38
 
 
@@ -37,22 +39,25 @@ def _with_x_axis(marks: list[str], low: float, high: float, y: int, label: str) 
     for tick in _ticks(low, high):
         axis += [_line(x(tick), y, x(tick), y + 4), _text(x(tick), y + 17, f"{tick:.6g}")]
     axis.append(_text((_LEFT + _RIGHT) / 2, y + 35, label))
-    return (
-        f'<svg viewBox="0 0 {_WIDTH} {y + 42}" role="img" aria-label="{escape(label)}">'
-        f"{''.join(marks + axis)}</svg>"
-    )
+    return _svg(marks + axis, y + 42, label)
 
 
-def _is_flat(low: float, high: float) -> bool:
-    return high - low <= 1e-9 * max(abs(low), abs(high), 1.0)
+def _svg(marks: list[str], height: int, label: str) -> str:
+    opening = f'<svg viewBox="0 0 {_WIDTH} {height}" role="img" aria-label="{escape(label)}">'
+    return "".join([opening, *marks, "</svg>"])
+
+
+def is_flat(low: float, high: float) -> bool:
+    """Tell whether two bounds are too close for labels of four digits to tell apart."""
+    return high - low <= max(1e-3 * max(abs(low), abs(high)), 1e-9)
 
 
 def histogram(label: str, values: ArrayLike) -> str:
     """Draw the distribution of one value per episode, or say that all are equal."""
     values = np.asarray(values, float)
     low, high = float(values.min()), float(values.max())
-    if _is_flat(low, high):
-        return element("p", f"In every episode, {label} is {low:.4g}.")
+    if is_flat(low, high):
+        return element("p", f"In every episode, {label} is {low:.3g}.")
     counts, edges = np.histogram(values, min(_MOST_BINS, max(len(values), 5)))
     top, bottom = 10, 150
     x, y = _scale(low, high, _LEFT, _RIGHT), _scale(0, counts.max(), bottom, top)
@@ -78,7 +83,7 @@ def interval_plot(
     points = [one for _, value, interval in entries for one in (value, *(interval or ()))]
     points += [] if reference is None else [reference]
     low, high = min(points), max(points)
-    margin = max(abs(low), 1.0) / 10 if _is_flat(low, high) else (high - low) / 20
+    margin = max(abs(low), 1.0) / 10 if is_flat(low, high) else (high - low) / 20
     low, high, bottom = low - margin, high + margin, _ROW_HEIGHT * len(entries) + 6
     x, marks = _scale(low, high, _LEFT, _RIGHT), []
     if reference is not None:
@@ -86,13 +91,59 @@ def interval_plot(
     for row, (name, value, interval) in enumerate(entries):
         y, (start, end) = _ROW_HEIGHT * row + 26, interval or (value, value)
         marks += [
-            _text(
-                0,
-                y - 11,
-                name if len(name) <= _LONGEST_LABEL else "…" + name[-_LONGEST_LABEL:],
-                "start",
-            ),
+            _text(0, y - 11, _shortened(name, _LONGEST_LABEL), "start"),
             _line(x(start), y, x(end), y, ' class="mark"'),
             f'<circle class="mark" cx="{x(value)}" cy="{y}" r="4"/>',
         ]
     return _with_x_axis(marks, low, high, bottom, label)
+
+
+def line_plot(
+    x_label: str,
+    y_label: str,
+    steps: Sequence[str],
+    series: Sequence[tuple[str, Sequence[tuple[float, Sequence[float] | None]]]],
+) -> str:
+    """Draw a line for each named series, through its value and interval at evenly spaced steps."""
+    ends = [end for _, points in series for mean, span in points for end in (mean, *(span or ()))]
+    low, high = min(ends), max(ends)
+    margin = max(abs(low), 1.0) / 10 if is_flat(low, high) else (high - low) / 20
+    low, high, top, bottom = low - margin, high + margin, 10, 190
+    x, y = _scale(-0.5, len(steps) - 0.5, _LEFT, _RIGHT), _scale(low, high, bottom, top)
+    marks = [_line(_LEFT, top, _LEFT, bottom), _line(_LEFT, bottom, _RIGHT, bottom)]
+    marks += [_text(_LEFT - 5, y(tick) + 4, f"{tick:.4g}", "end") for tick in _ticks(low, high)]
+    marks.append(_text(-(top + bottom) / 2, 8, y_label, more=' transform="rotate(-90)"'))
+    stride = math.ceil(len(steps) / _MOST_X_LABELS)
+    room = (_RIGHT - _LEFT) * stride // len(steps) // _LETTER_WIDTH
+    for index in range(0, len(steps), stride):
+        marks.append(_text(x(index), bottom + 17, _shortened(steps[index], room)))
+    marks.append(_text((_LEFT + _RIGHT) / 2, bottom + 35, _shortened(x_label, _LONGEST_LABEL)))
+    height = bottom + 42
+    for index, (name, points) in enumerate(series):
+        color, shift = _COLORS[index % len(_COLORS)], 0.2 * ((index + 0.5) / len(series) - 0.5)
+        marks += _series(color, [(x(step + shift), *point) for step, point in enumerate(points)], y)
+        if name:
+            height += 17
+            marks.append(f'<circle cx="{_LEFT}" cy="{height - 9}" r="4" fill="{color}"/>')
+            marks.append(
+                _text(_LEFT + 10, height - 5, _shortened(name, _LONGEST_LABEL - 6), "start")
+            )
+    return _svg(marks, height, f"{y_label} by {x_label}")
+
+
+def _series(
+    color: str,
+    points: Sequence[tuple[float, float, Sequence[float] | None]],
+    y: Callable[[float], float],
+) -> list[str]:
+    through = " ".join(f"{x},{y(mean)}" for x, mean, _ in points)
+    marks = [f'<polyline points="{through}" fill="none" stroke="{color}" stroke-width="1.5"/>']
+    for x, mean, interval in points:
+        start, end = interval or (mean, mean)
+        marks.append(_line(x, y(start), x, y(end), f' style="stroke:{color}"'))
+        marks.append(f'<circle cx="{x}" cy="{y(mean)}" r="3" fill="{color}"/>')
+    return marks
+
+
+def _shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else "…" + text[-longest:]
