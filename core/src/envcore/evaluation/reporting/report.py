@@ -12,14 +12,16 @@ from urllib.parse import quote
 
 from envcore._host.aliases import JsonObject
 from envcore.evaluation.reporting.page import element, page, side_by_side, table
-from envcore.evaluation.reporting.plots import histogram
+from envcore.evaluation.reporting.plots import histogram, is_flat
 from envcore.evaluation.running.scores import Row
-from envcore.evaluation.storing.summary import metric_rows, ranked, remarks
+from envcore.evaluation.storing.summary import RATES, metric_rows, ranked, remarks
 from envcore.toolkit.atomic import PathLike, user_path
 
 _EXTREMES = 5
 _EMBEDDED_BYTES = 16 * 2**20  # of all videos, so that the page can still be mailed
 _LONGEST_NAME = 32
+# Settings that say nothing while they have these values.
+_UNUSED = {"obs_steps": 1, "action_steps": 1, "latency_steps": 0, "diverged": 0, "reward": "reward"}
 
 
 def _short_name(policy: object) -> str:
@@ -44,6 +46,15 @@ def _flattened(values: Mapping[str, Any], prefixed: bool = True) -> Iterator[tup
             yield name, value
 
 
+def _histograms(summary: JsonObject, rows: Sequence[Row]) -> Iterator[str]:
+    """Draw the scores that vary. The best single reward matters only where there is a goal."""
+    skipped = {*RATES, *(() if "success" in summary["metrics"] else ["max_reward"])}
+    for name in (name for name in summary["metrics"] if name not in skipped):
+        values = [row[name] for row in rows]
+        if not is_flat(min(values), max(values)):
+            yield histogram(name, values)
+
+
 def _videos(rows: Sequence[Row], folder: Path, extra: PathLike | None) -> Iterator[str]:
     """Yield a figure for each video. The worst episodes are embedded first, while they fit."""
     found = [] if extra is None else [(rows[0], user_path(extra))]
@@ -53,10 +64,12 @@ def _videos(rows: Sequence[Row], folder: Path, extra: PathLike | None) -> Iterat
         found += [(row, folder / name) for name in names if name in files]
     room = _EMBEDDED_BYTES
     for row, file in found:
-        caption = (
-            f"Seed {row['seed']}: return {row['return']:.4g}, best reward {row['max_reward']:.4g}"
-        )
-        caption += {True: ", success", False: ", no success", None: ""}[row.get("success")]
+        caption = f"Seed {row['seed']}: return {row['return']:.4g}"
+        if "success" in row:
+            outcome = "success" if row["success"] else "no success"
+            caption += f", best reward {row['max_reward']:.4g}, {outcome}"
+        elif row.get("terminated"):
+            caption += f", terminated at step {row['length']}"
         if file.stem.endswith("-rerun"):
             caption += ". Filmed in a second run, which scored otherwise"
         is_gif = file.suffix.lower() == ".gif"
@@ -90,16 +103,16 @@ def report_html(
     facts = [
         (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
         for name, value in _flattened({k: v for k, v in summary.items() if k != "metrics"})
+        if value not in (None, [], {}) and _UNUSED.get(name, ()) != value
     ]
-    plotted = [name for name in summary["metrics"] if name not in ("success", "length")]
+    plots = list(_histograms(summary, rows))
     return page(
         f"{_short_name(summary['policy'])} on {summary['env_id']}",
         [
             element("p", f"{len(rows):,} episodes from seed {summary['seed']}."),
             *(element("p", remark, "note") for remark in remarks(summary)),
             table(metric_rows(summary)),
-            "<h2>Distribution</h2>",
-            side_by_side(histogram(name, [row[name] for row in rows]) for name in plotted),
+            *(["<h2>Distribution</h2>", side_by_side(plots)] if plots else []),
             f"<h2>Best episodes, by {by}</h2>",
             _episodes(order[:_EXTREMES]),
             f"<h2>Worst episodes, by {by}</h2>",

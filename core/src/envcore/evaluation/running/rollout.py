@@ -192,9 +192,9 @@ class Rollout:
             self._raise_if_refused(actions, error)
             raise
         self._history.push(obs)
-        self._scores.add(reward, info)
+        self._scores.add(reward, terminated := to_numpy(terminated), info)
         self._down = flagged(info, FAILED, len(self._down))
-        self._must_reset = to_numpy(terminated) | to_numpy(truncated) | self._down
+        self._must_reset = terminated | to_numpy(truncated) | self._down
         if self._settings.max_steps:
             self._must_reset |= self._active & (self._scores.lengths >= self._settings.max_steps)
         self._steps += int(np.count_nonzero(self._active))

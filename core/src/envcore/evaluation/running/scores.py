@@ -13,12 +13,13 @@ from envcore.toolkit.trees import to_numpy
 Row: TypeAlias = dict[str, Any]
 Mask: TypeAlias = NDArray[np.bool_]
 
+RECORDED_PREFIXES = ("final_", "max_", "mean_", "sum_")
 _SUCCESS_KEYS = ("is_success", "success")
 
 
-def recorded_columns(key: str) -> tuple[str, str]:
-    """Name the two columns that `--record KEY` adds to a row."""
-    return f"final_{key}", f"max_{key}"
+def recorded_columns(key: str) -> tuple[str, ...]:
+    """Name the columns that `--record KEY` adds to a row."""
+    return tuple(prefix + key for prefix in RECORDED_PREFIXES)
 
 
 def flagged(info: ReadOnlyInfo, key: str, count: int) -> Mask:
@@ -41,7 +42,9 @@ class Scores:
         self._returns, self._best = np.zeros(count), np.zeros(count)
         self._first_steps, self._steps = np.zeros(count, np.int64), 0
         self._succeeded, self._reported, self._diverged = np.zeros((3, count), bool)
-        self._recorded = {key: np.full((2, count), np.nan) for key in record}
+        self._recorded = {key: np.full((2, count), np.nan) for key in record}  # last and best
+        self._totals = {key: np.zeros((2, count)) for key in record}  # the sum, and its terms
+        self._terminated = np.zeros(count, bool)
         self._starts: dict[int, Row] = {}
         self._info: ReadOnlyInfo = {}
         self.unscaled = False
@@ -57,15 +60,18 @@ class Scores:
         self._succeeded[envs] = self._reported[envs] = self._diverged[envs] = False
         for values in self._recorded.values():
             values[:, envs] = np.nan
+        for values in self._totals.values():
+            values[:, envs] = 0
         if isinstance(drawn := info.get("variation"), Mapping):
             names = [name for name in drawn if not name.startswith("_")]
             for env in envs.tolist():
                 own = {name: to_numpy(drawn[name][env]).tolist() for name in names}
                 self._starts[env] = {"variation": own}
 
-    def add(self, reward: AnyArray, info: ReadOnlyInfo) -> None:
+    def add(self, reward: AnyArray, terminated: Mask, info: ReadOnlyInfo) -> None:
         """Count one step of the batch."""
         self._steps, self._info, reward = self._steps + 1, info, to_numpy(reward)
+        self._terminated = terminated
         if "original_reward" in info:
             own, present = self._numbers(info, "original_reward")
             own = np.where(present, own, reward)
@@ -84,6 +90,9 @@ class Scores:
                 values, present = self._numbers(info, key)
                 np.copyto(last, values, where=present)
                 np.fmax(best, last, out=best)
+                total, terms = self._totals[key]
+                total += np.where(present, values, 0)
+                terms += present
 
     def _numbers(self, info: ReadOnlyInfo, key: str) -> tuple[NumpyArray, Mask]:
         """Read an info value as one finite number per env, with a mask of the envs that have it."""
@@ -117,6 +126,7 @@ class Scores:
             "return": float(self._returns[env]),
             "max_reward": float(self._best[env]),
             "length": self._steps - int(self._first_steps[env]),
+            "terminated": bool(self._terminated[env]),
         }
         if self._reported[env]:
             row["success"] = bool(self._succeeded[env])
@@ -129,7 +139,9 @@ class Scores:
                     f"Cannot record {key!r}: on seed {seed} it was never in the env's info. "
                     f"{suggest(key, known)}"
                 )
-            row.update(zip(recorded_columns(key), values[:, env].tolist(), strict=True))
+            total, terms = self._totals[key][:, env].tolist()
+            numbers = [*values[:, env].tolist(), total / terms, total]
+            row.update(zip(recorded_columns(key), numbers, strict=True))
         return row | self._starts.pop(env, {})
 
 
