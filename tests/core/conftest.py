@@ -1,3 +1,4 @@
+import os
 import textwrap
 
 import pytest
@@ -9,8 +10,11 @@ class Site:
 
     def __init__(self, folder):
         self.folder = folder
-        self.variables = {"PYTHONPATH": str(folder)}
-        self.variables["ENVCORE_DISABLE_PLUGINS"] = "brax,playground,carla,pusht,baselines_norm"
+        paths = [str(folder), *filter(None, [os.environ.get("PYTHONPATH")])]
+        self.variables = {"PYTHONPATH": os.pathsep.join(paths)}
+        self.variables["ENVCORE_DISABLE_PLUGINS"] = (
+            "brax,playground,carla,pusht,baselines_norm,policies"
+        )
 
     def add(self, name, source, distribution=None):
         module = distribution or f"plug_{name}"

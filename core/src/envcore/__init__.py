@@ -32,11 +32,13 @@ from envcore.hookspecs import hookimpl
 if TYPE_CHECKING:
     from envcore.evaluation.comparing.comparison import compare
     from envcore.evaluation.evaluate import Evaluation, evaluate
+    from envcore.evaluation.running.loading import open_policy
 else:
     __getattr__ = _lazy_exports(
         __name__,
         dict.fromkeys(["Evaluation", "evaluate"], "evaluation.evaluate")
-        | {"compare": "evaluation.comparing.comparison"},
+        | {"compare": "evaluation.comparing.comparison"}
+        | {"open_policy": "evaluation.running.loading"},
     )
 
 __version__ = "1.2.0"
@@ -70,6 +72,7 @@ __all__ = [
     "make",
     "make_jax",
     "make_vec",
+    "open_policy",
     "render",
     "wrap",
 ]

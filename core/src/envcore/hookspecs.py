@@ -4,8 +4,8 @@ A plugin is a module named by an entry point in the group `envcore`. The entry p
 namespace. It marks functions with `@envcore.hookimpl`; they may leave out arguments that they do
 not use. Hooks run when an env is made, wrapped or drawn, never inside `step`.
 
-A hook is asked only of the plugin that owns the name in question. Pluggy hook wrappers
-(`@envcore.hookimpl(wrapper=True)`) of every plugin run round it.
+But for `load_policy`, a hook is asked only of the plugin that owns the name in question.
+Pluggy hook wrappers (`@envcore.hookimpl(wrapper=True)`) of every plugin run round it.
 """
 
 from collections.abc import Iterable
@@ -23,6 +23,7 @@ from envcore._host.aliases import (
     Observation,
     OptionDict,
     OptionMap,
+    PolicyFactory,
     Rendering,
 )
 from envcore.catalog import Catalog, Change, Finding, KitSetup
@@ -40,6 +41,7 @@ __all__ = [
     "diagnose",
     "hookimpl",
     "kit_setup",
+    "load_policy",
     "make_env",
     "render",
     "wrap",
@@ -78,6 +80,21 @@ def render(env: AnyEnv, view: str, options: OptionDict) -> Rendering:
     """Draw `view` of any env as a uint8 RGB frame, or one per env for a batch.
 
     The core answers `"default"` with `env.render()`. Observations never pass through this hook.
+    """
+
+
+@hookspec(firstresult=True)
+def load_policy(source: str) -> PolicyFactory | None:
+    """Optional: a policy's factory, if the plugin knows this kind of file or address.
+
+    Every plugin is asked, so recognise a source before you import or open anything. A run calls the
+    factory once for each of its batches. It also uses these attributes, where the factory has them:
+
+    - `close()` is called once, as the run ends.
+    - `source` names exactly what was chosen, such as a folder's latest checkpoint.
+    - `files` lists the files and folders that a run folder digests. By default that is the source.
+      With none, a run is resumed only under an equal policy option `version`.
+    - `packages` names the distributions whose versions a run records.
     """
 
 

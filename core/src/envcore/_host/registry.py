@@ -19,7 +19,7 @@ from envcore.hookspecs import PROJECT
 
 DISABLE_VARIABLE = "ENVCORE_DISABLE_PLUGINS"
 DISABLED = f"it is named in {DISABLE_VARIABLE}"
-EXTRAS = ("pusht", "brax", "playground", "carla", "baselines_norm")
+EXTRAS = ("pusht", "brax", "playground", "carla", "baselines_norm", "policies")
 
 
 def install_hint(extra: str) -> str:

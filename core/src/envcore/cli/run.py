@@ -25,7 +25,11 @@ def add_to(commands: Subcommands) -> None:
     """Add this command and its flags to the parser."""
     add = add_command(commands, "run", _run).add_argument
     add("id", help="an id from `envcore list`, or any Gymnasium id")
-    add("--policy", default="random", help="random (default), module:name or file.py:name")
+    add(
+        "--policy",
+        default="random",
+        help="random (default), module:name, file.py:name, a checkpoint, or ws://host:port",
+    )
     add("--episodes", type=int, help="default: 10, or --num-envs if that is more")
     add("--seed", type=int, default=0, help="episode i uses seed + i (default: 0)")
     add("--num-envs", type=int, help="envs per batch (default: up to 16)")
@@ -50,7 +54,7 @@ def add_to(commands: Subcommands) -> None:
         action="append",
         default=[],
         metavar="KEY",
-        help="of info: keep its last and best",
+        help="of info: keep its last, best, mean and sum",
     )
     add("--sweep", action="append", metavar="option.KEY=A,B", help="or policy.KEY=A,B; repeatable")
     add("--metric", help="what a sweep's runs are compared by, as for `envcore compare`")
@@ -65,13 +69,16 @@ def add_to(commands: Subcommands) -> None:
 def _run(args: argparse.Namespace) -> None:
     """Run a policy on an env, and print its scores."""
     from envcore.evaluation.evaluate import DEFAULT_EPISODES
+    from envcore.evaluation.running.loading import text_options
 
     default_episodes = max(DEFAULT_EPISODES, args.num_envs or 0)
     arguments = {
         **{name: getattr(args, name) for name in _PASSED_ON},
         "episodes": default_episodes if args.episodes is None else args.episodes,
         "options": parse_pairs(args.option, "--option"),
-        "policy_options": parse_pairs(args.policy_option, "--policy-option"),
+        "policy_options": parse_pairs(
+            args.policy_option, "--policy-option", text_options(args.policy)
+        ),
         "wrappers": [parse_wrapper(words) for words in args.wrap],
         "progress": True,
     }
@@ -119,10 +126,11 @@ def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
 
 
 def _sweep(args: argparse.Namespace, arguments: OptionDict) -> None:
+    from envcore.evaluation.running.loading import text_options
     from envcore.evaluation.storing.summary import remarks
     from envcore.evaluation.sweep import Sweep, parse_axis
 
-    axes = [parse_axis(text) for text in args.sweep]
+    axes = [parse_axis(text, text_options(args.policy)) for text in args.sweep]
     if args.out is None or args.video:
         raise OptionError("--sweep needs --out DIR, and films with --videos N, not --video.")
     out = user_path(args.out)

@@ -19,7 +19,7 @@ from envcore.evaluation.reporting.filming import film, film_again
 from envcore.evaluation.reporting.report import report_html
 from envcore.evaluation.running.cluster import run_on_ray
 from envcore.evaluation.running.generators import seeded_generators
-from envcore.evaluation.running.loading import load_factory
+from envcore.evaluation.running.loading import Policy, opened
 from envcore.evaluation.running.random_policy import random_policy
 from envcore.evaluation.running.recheck import doubt_about
 from envcore.evaluation.running.rollout import Ended, Rollout, Row
@@ -28,6 +28,7 @@ from envcore.evaluation.storing.folder import RunFolder, video_name
 from envcore.evaluation.storing.identity import Identity
 from envcore.evaluation.storing.stored_run import REPORT
 from envcore.evaluation.storing.summary import ORIGINAL_REWARD, ranked, summarize_run
+from envcore.evaluation.storing.versions import versions_used
 from envcore.evaluation.user_files import each_file_once
 from envcore.options import require_int, require_positive
 from envcore.toolkit.atomic import PathLike, remove_drafts
@@ -55,7 +56,7 @@ class Evaluation:
 
 def evaluate(
     env_id: str,
-    policy: str | PolicyFactory = "random",
+    policy: Policy = "random",
     *,
     episodes: int = DEFAULT_EPISODES,
     seed: int = 0,
@@ -85,7 +86,7 @@ def evaluate(
         env_id: Any id that Gymnasium knows.
         policy: `"random"`, `"module:name"`, `"file.py:name"`, or the factory itself. It is
             given the batch, and returns a function from batched observations to batched
-            actions.
+            actions. Or a checkpoint or a server's address, which a plugin loads.
         episodes: How many to score.
         seed: That of the first.
         num_envs: The size of the batch; by default up to 16.
@@ -97,7 +98,8 @@ def evaluate(
         latency_steps: How many of the newest observations are hidden, and of each answer's
             first actions dropped, up to 1,000.
         max_steps: Ends an episode after this many steps, if nothing else has.
-        record: Keys of info. Each adds `final_KEY` and `max_KEY` to the rows.
+        record: Keys of info. Each adds the columns `final_KEY`, `max_KEY`, `mean_KEY` and
+            `sum_KEY`.
         video: A `.gif` or `.mp4` file for the first episode.
         out: A folder for the results. If it holds this run already, the run goes on from
             there.
@@ -131,9 +133,10 @@ def evaluate(
     with contextlib.ExitStack() as stack:
         stack.enter_context(seeded_generators(settings.seed))
         stack.enter_context(each_file_once())
-        factory, folder = load_factory(policy), None
+        loaded = stack.enter_context(opened(policy))
+        factory, folder = loaded.factory, None
         if out is not None:
-            identity = Identity(settings, factory)
+            identity = Identity(settings, loaded)
             folder = stack.enter_context(RunFolder(out, settings.to_json(), seeds, identity))
             settings = dataclasses.replace(settings, may_use_own_batch=folder.may_use_own_batch)
             remove_drafts(folder.path)
@@ -147,7 +150,9 @@ def evaluate(
             if films:
                 yield from film(settings, factory, films, folder)
             if left and ray is not None:
-                yield from run_on_ray(settings, list(rest), batch, ray, workers, ray_timeout)
+                source = getattr(factory, "source", policy) if loaded.plugin else policy
+                pinned = dataclasses.replace(settings, policy=source)
+                yield from run_on_ray(pinned, list(rest), batch, ray, workers, ray_timeout)
             elif left:
                 first = next(rest)
                 with Rollout(settings, factory, min(batch, left), first_seed=first) as rollout:
@@ -171,7 +176,11 @@ def evaluate(
                 bar.update(len(new))
         ordered = [rows[one] for one in seeds]
         summary = summarize_run(
-            settings.to_json(), ordered, reward, folder.policy_warning if folder else None
+            settings.to_json(),
+            ordered,
+            reward,
+            folder.policy_warning if folder else None,
+            versions_used(settings, loaded, ray is not None),
         )
         if folder:
             folder.finish(summary, ordered)

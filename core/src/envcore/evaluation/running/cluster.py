@@ -11,7 +11,7 @@ from envcore.errors import (
     WaitTimeoutError,
 )
 from envcore.evaluation.running.generators import seeded_generators
-from envcore.evaluation.running.loading import load_factory
+from envcore.evaluation.running.loading import open_policy
 from envcore.evaluation.running.rollout import Ended, Rollout
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.user_files import each_file_once
@@ -68,11 +68,14 @@ def _run_task(
         os.chdir(folder)
     parts: list[Ended] = []
     try:
-        with seeded_generators(settings.seed), each_file_once():
-            factory = load_factory(settings.policy)
-            with Rollout(settings, factory, num_envs, first_seed=seeds[0]) as rollout:
-                for ended in rollout.run(seeds):
-                    parts.append(ended)
+        with (
+            seeded_generators(settings.seed),
+            each_file_once(),
+            open_policy(settings.policy) as factory,
+            Rollout(settings, factory, num_envs, first_seed=seeds[0]) as rollout,
+        ):
+            for ended in rollout.run(seeds):
+                parts.append(ended)
     except EnvcoreError as error:
         return parts, error
     return parts, None

@@ -36,6 +36,8 @@ def random_policy(envs: Batch, action_steps: int = 1) -> Any:
 class _UniformPolicy:
     """Draws uniform actions from a bounded Box, for the whole batch at once."""
 
+    needs_history = False
+
     def __init__(self, space: Box, num_envs: int) -> None:
         self._space, self._shape = space, (num_envs, *space.shape)
         self._counters = np.zeros((num_envs, space.low.size), np.uint64)
@@ -56,6 +58,8 @@ class _UniformPolicy:
 
 class _SamplingPolicy:
     """Draws from any space, with a seeded copy of it for each env."""
+
+    needs_history = False
 
     def __init__(self, space: Any, num_envs: int) -> None:
         self._spaces = [copy.deepcopy(space) for _ in range(num_envs)]

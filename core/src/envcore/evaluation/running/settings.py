@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from envcore._host.aliases import Batch, JsonObject, OptionDict, OptionMap, PolicyFactory, Unchecked
+from envcore._host.aliases import Batch, JsonObject, OptionDict, OptionMap, Unchecked
 from envcore.api import Wrapper, Wrappers, make_vec, paired_wrappers, wrap_all
 from envcore.errors import EnvcoreError, OptionError
 from envcore.evaluation.digests import WatchedFiles
 from envcore.evaluation.running.faults import explain
-from envcore.evaluation.running.loading import load_wrapper
+from envcore.evaluation.running.loading import Policy, load_wrapper
 from envcore.evaluation.running.outside_batch import own_batch
 from envcore.evaluation.user_files import file_of
 from envcore.options import require_int
@@ -37,7 +37,7 @@ class Settings:
     """
 
     env_id: str
-    policy: str | PolicyFactory
+    policy: Policy
     seed: int
     options: OptionMap
     policy_options: OptionMap

@@ -27,6 +27,7 @@ from envcore._host.registry import EXTRAS, REGISTRY
 from envcore.api import find_spec
 from envcore.errors import summarize
 from envcore.evaluation import digests
+from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.random_policy import random_policy
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.user_files import file_of
@@ -34,6 +35,7 @@ from envcore.evaluation.user_files import file_of
 # These are compared only where both runs have them: bytecode differs between Pythons, and the
 # modules that a package shows depend on what else has been imported.
 CODE, MODULE = "the code of ", "the module "
+UNSEEN_WEIGHTS = "the policy's weights"
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _PLAIN = (type(None), numbers.Number, bytes, range, enum.Enum, np.bool_, np.dtype)
 _PLAIN_NAMES = ("torch.device", "torch.dtype")
@@ -52,15 +54,17 @@ class Identity:
     resuming: the `describe_change` hook says when a release scores otherwise.
     """
 
-    def __init__(self, settings: Settings, factory: PolicyFactory) -> None:
+    def __init__(self, settings: Settings, policy: OpenedPolicy) -> None:
         self.digests: dict[str, str] = {}
         self.paths: dict[str, str] = {}
         self.unknown: list[str] = []
         self.shipped: set[str] = set()
         self._weights = settings.weights
         self._visited: set[int] = set()
-        if factory is not random_policy:
-            self._add("the policy", factory)
+        if policy.plugin:
+            self._add_checkpoint(settings, policy.factory)
+        elif policy.factory is not random_policy:
+            self._add("the policy", policy.factory)
         for index, (wrapper, options) in enumerate(settings.loaded_wrappers(), 1):
             if callable(wrapper):
                 self._add(f"wrapper {index}", wrapper)
@@ -72,6 +76,19 @@ class Identity:
     def to_json(self) -> JsonObject:
         """Return the entries that `settings.json` keeps."""
         return {"digests": self.digests, "files": self.paths, "unidentified": self.unknown}
+
+    def _add_checkpoint(self, settings: Settings, factory: PolicyFactory) -> None:
+        """Digest the files that a plugin loaded a policy from. With none, it needs a version."""
+        given: Any = getattr(factory, "source", settings.policy)
+        source = os.path.expanduser(given)  # noqa: PTH111
+        files = getattr(factory, "files", [source] if os.path.exists(source) else [])  # noqa: PTH110
+        for index, file in enumerate(files):
+            label = f"the policy's part {index + 1}" if index else "the policy"
+            self._add(label, file)
+            if label in self.digests:  # its content counts, and not where it lies
+                self.digests[label] = digests.text_digest(Path(file).name)
+        if not files and settings.policy_options.get("version") is None:
+            self.unknown.append(UNSEEN_WEIGHTS)
 
     def _add_each(self, label: str, values: Mapping[str, Any]) -> None:
         for name, value in values.items():

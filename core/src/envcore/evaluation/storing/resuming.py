@@ -8,7 +8,7 @@ from envcore._host.aliases import JsonObject
 from envcore._host.registry import REGISTRY
 from envcore.catalog import Change
 from envcore.errors import DataError
-from envcore.evaluation.storing.identity import CODE, MODULE, Identity
+from envcore.evaluation.storing.identity import CODE, MODULE, UNSEEN_WEIGHTS, Identity
 from envcore.evaluation.storing.stored_run import FRESH
 
 _RELEASE_OF_FORMAT_1 = "1.0"
@@ -82,6 +82,11 @@ def _names_a_closure(description: str) -> bool:
 
 
 def _require_known(folder: Path, unknown: list[str]) -> None:
+    if UNSEEN_WEIGHTS in unknown:
+        raise DataError(
+            f"{folder} cannot be resumed, since a server's weights cannot be seen. A run goes on "
+            f"only if it was begun with --policy-option version=..., and has the same. {FRESH}"
+        )
     if unknown:
         raise DataError(
             f"{folder} cannot be resumed, since {unknown[0]} cannot be identified: its episodes "

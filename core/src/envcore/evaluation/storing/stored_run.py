@@ -9,7 +9,7 @@ from types import UnionType
 from envcore._host.aliases import Json, JsonObject
 from envcore.errors import DataError
 from envcore.evaluation.running.answers import FirstAnswers
-from envcore.evaluation.running.scores import Row
+from envcore.evaluation.running.scores import RECORDED_PREFIXES, Row
 from envcore.evaluation.running.settings import LATER_DEFAULTS
 from envcore.options import require_int
 from envcore.toolkit.archive import require_version
@@ -20,7 +20,7 @@ FRESH = "Choose another folder, or remove this one."
 _NUMBERS, _COUNTS, _FLAGS = (
     ("return", "max_reward"),
     {"seed": 0, "length": 1},
-    ("success", "diverged"),
+    ("success", "diverged", "terminated"),
 )
 _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("env_id", "reward"), str),
@@ -111,7 +111,7 @@ def _checked(row: Json) -> Row:
         if name in _FLAGS:
             if type(value) is not bool:
                 raise ValueError(f"its {name} is {value!r:.40}, not true or false")
-        elif (name in _NUMBERS or name.startswith(("final_", "max_")) or type(value) is float) and (
+        elif (name in _NUMBERS or name.startswith(RECORDED_PREFIXES) or type(value) is float) and (
             type(value) not in (int, float) or not math.isfinite(value)
         ):
             raise ValueError(f"its {name} is {value!r:.40}, not a finite number")

@@ -1,11 +1,8 @@
 """Builds a run's summary: its means with 95% intervals, its settings, and package versions."""
 
-import platform
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from importlib_metadata import PackageNotFoundError, version
 
 from envcore._host.aliases import JsonObject
 from envcore._host.registry import REGISTRY
@@ -14,9 +11,8 @@ from envcore.evaluation.running.scores import Row, recorded_columns
 from envcore.evaluation.storing.stored_run import FORMAT_VERSION as FORMAT_VERSION
 
 ORIGINAL_REWARD = "original_reward"
-METRICS = ("return", "max_reward", "length", "success")
-
-_LIBRARIES = ("numba", "pymunk", "jax", "brax", "mujoco", "torch", "ray")
+METRICS = ("return", "max_reward", "length", "success", "terminated")
+RATES = ("success", "terminated")
 
 
 def estimate(values: Values, is_share: bool) -> JsonObject:
@@ -30,13 +26,17 @@ def summarize_run(
     rows: Sequence[Row],
     reward: str = "reward",
     policy_warning: str | None = None,
+    versions: Mapping[str, str] | None = None,
 ) -> JsonObject:
     """Build the content of `summary.json`."""
     recorded = [column for key in settings.get("record", ()) for column in recorded_columns(key)]
+    present = [name for name in (*METRICS, *recorded) if any(name in row for row in rows)]
+    # An earlier release stored fewer columns. But an episode that reports no success had none.
+    partial = [name for name in present if name != "success" and not all(name in r for r in rows)]
     metrics = {
-        name: estimate([row.get(name, False) for row in rows], name == "success")
-        for name in (*METRICS, *recorded)
-        if any(name in row for row in rows)
+        name: estimate([row.get(name, False) for row in rows], name in RATES)
+        for name in present
+        if name not in partial
     }
     return {
         "format_version": FORMAT_VERSION,
@@ -46,8 +46,9 @@ def summarize_run(
         "reward": reward,
         "policy_warning": policy_warning,
         "metrics": metrics,
+        "partial_columns": partial,
         "hook_wrappers": hook_wrappers(),
-        "versions": _versions(),
+        "versions": dict(versions or {}),
     }
 
 
@@ -67,6 +68,8 @@ def remarks(summary: JsonObject) -> list[str]:
         found.append(
             f"{summary['diverged']} of {summary['episodes']} episodes diverged, and count."
         )
+    if partial := summary.get("partial_columns"):
+        found.append(f"Left out, since earlier episodes were stored without: {', '.join(partial)}.")
     if summary["hook_wrappers"]:
         found.append(f"Plugins with hook wrappers: {', '.join(summary['hook_wrappers'])}.")
     return found
@@ -80,18 +83,6 @@ def ranked(rows: Sequence[Row]) -> list[Row]:
     if any("success" in row for row in rows):
         return sorted(rows, key=lambda row: (not row.get("success"), -row["max_reward"]))
     return sorted(rows, key=lambda row: -row["return"])
-
-
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    plugins = [dist.name for plugin in REGISTRY.working() if (dist := plugin.entry_point.dist)]
-    for name in ("envcore", "gymnasium", "numpy", *plugins, *_LIBRARIES):
-        try:
-            versions[name] = version(name)
-        except PackageNotFoundError:
-            if name in sys.modules:
-                versions[name] = "unknown"
-    return versions
 
 
 def metric_rows(summary: JsonObject) -> list[list[str]]:
