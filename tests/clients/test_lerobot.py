@@ -1,6 +1,8 @@
 """LeRobot's own commands: train on an exported store, then evaluate in each kind of batch."""
 
 import json
+import shutil
+import subprocess
 
 import numpy as np
 import processes
@@ -9,6 +11,7 @@ from lerobot.datasets.dataset_tools import delete_episodes, split_dataset
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from processes import command
 
+import envcore
 from envcore_pusht import load_demos
 
 OFFLINE = {"HF_HUB_OFFLINE": 1, **processes.NO_DISPLAY}
@@ -126,3 +129,37 @@ def test_episodes_that_end_early_get_the_returns_of_lerobots_own_batch(
     assert 0 < sum(own["successes"]) < 8
     for name in ("sum_rewards", "max_rewards", "successes"):
         assert native[name] == pytest.approx(own[name], abs=1e-6)
+
+
+def test_envcore_run_gives_its_folder_the_scores_of_lerobot_eval(checkpoint, gym_pushts, tmp_path):
+    options = {"obs_type": "pixels_agent_pos", "max_episode_steps": 40}
+    result = envcore.evaluate(
+        "pusht/GymPushT-v0", checkpoint, episodes=8, seed=1000, num_envs=4, options=options
+    )
+    for ours, theirs in (("return", "sum_rewards"), ("max_reward", "max_rewards")):
+        assert [row[ours] for row in result.episodes] == pytest.approx(gym_pushts[theirs], abs=1e-6)
+    assert "lerobot" in result.summary["versions"]
+    with pytest.raises(envcore.PolicyError, match="obs_type=pixels_agent_pos"):
+        envcore.evaluate("pusht/GymPushT-v0", checkpoint)
+    old = shutil.copytree(checkpoint, tmp_path / "old")
+    (old / "model.safetensors").write_bytes((old / "model.safetensors").read_bytes()[:9999])
+    with pytest.raises(envcore.PolicyError, match="cut off"):
+        envcore.evaluate("pusht/GymPushT-v0", old, options=options)
+    (old / "policy_preprocessor.json").unlink()
+    with pytest.raises(envcore.PolicyError, match="migrate_policy_normalization"):
+        envcore.evaluate("pusht/GymPushT-v0", old, options=options)
+
+
+def test_served_it_gives_whole_chunks_and_the_same_scores(checkpoint, gym_pushts):
+    env_id, option = "pusht/GymPushT-v0", "--option=obs_type=pixels_agent_pos"
+    serve = [command("envcore-policies"), "serve", checkpoint, "--env", env_id, option, "--port=0"]
+    with processes.started(*serve, env=OFFLINE, stdout=subprocess.PIPE) as server:
+        address = next(line for line in server.stdout if line.startswith("Serving")).split()[-1]
+        options = {"obs_type": "pixels_agent_pos", "max_episode_steps": 40}
+        result = envcore.evaluate(
+            env_id, address, episodes=8, seed=1000, action_steps=8, options=options
+        )
+    found = [row["return"] for row in result.episodes]
+    assert found == pytest.approx(
+        gym_pushts["sum_rewards"], abs=0.01
+    )  # a batch of one rounds otherwise

@@ -1,0 +1,121 @@
+"""Runs a policy of LeRobot's with its processors, as `lerobot-eval` does."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from huggingface_hub import constants as hub
+from lerobot import processor
+from lerobot.configs.policies import PreTrainedConfig
+from lerobot.envs.utils import preprocess_observation
+from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+
+from envcore import OptionError, PolicyError
+from envcore.errors import summarize
+from envcore.options import reject_unknown
+from envcore.toolkit.aliases import Action, Batch, Observation, Unchecked
+from envcore.toolkit.patching import patched
+from envcore.toolkit.trees import map_leaves, to_numpy
+
+
+class Checkpoint:
+    """The factory of a `pretrained_model` folder's policy. It loads the network once."""
+
+    packages = ("lerobot", "torch")
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()  # `last` is a link that a trainer moves
+        self.source = str(self._folder)
+        self._load = functools.cache(self._read)
+
+    def __call__(
+        self,
+        envs: Batch,
+        obs_steps: int = 1,
+        action_steps: int = 1,
+        device: str | None = None,
+        prompt: str = "",
+        **unknown: Unchecked,
+    ) -> "_Policy":
+        reject_unknown(unknown, ("device", "prompt"), "a policy of LeRobot's")
+        if obs_steps > 1 or action_steps > 1:
+            raise OptionError(
+                "A policy of LeRobot's keeps its own queues of observations and actions. Leave out "
+                "--obs-steps, --action-steps and --latency-steps."
+            )
+        policy = _Policy(*self._load(device), [prompt] * envs.num_envs)
+        policy.require_fit(envs)
+        return policy
+
+    def close(self) -> None:
+        """Free the network."""
+        self._load.cache_clear()
+
+    def _read(self, device: str | None) -> tuple[Any, Any, Any]:
+        # Building a network draws its first weights, which must not move the run's generator.
+        try:
+            with patched(hub, "HF_HUB_OFFLINE", True), torch.random.fork_rng([]):
+                config = PreTrainedConfig.from_pretrained(self._folder)
+                config.device = device or config.device
+                if hasattr(config, "pretrained_backbone_weights"):  # the checkpoint has its own
+                    config.pretrained_backbone_weights = None
+                network = get_policy_class(config.type).from_pretrained(
+                    self._folder, config=config, strict=True
+                )
+                place = {"device_processor": {"device": str(config.device)}}
+                before, after = make_pre_post_processors(
+                    config, pretrained_path=self.source, preprocessor_overrides=place
+                )
+        except Exception as error:  # draccus, safetensors and torch raise many types
+            raise PolicyError(
+                f"Cannot read {self._folder} as a policy of LeRobot's ({summarize(error):.300}). A "
+                "file is cut off, or it needs one that is not on this machine: nothing is "
+                "downloaded."
+            ) from error
+        if bind := getattr(processor, "bind_relative_anchor", None):
+            bind(network, before)
+        return network.eval(), before, after
+
+
+class _Policy:
+    def __init__(self, network: Any, before: Any, after: Any, tasks: list[str]) -> None:
+        self._network, self._before, self._after, self._tasks = network, before, after, tasks
+        config = network.config
+        is_averaged = getattr(config, "temporal_ensemble_coeff", None) is not None
+        self.needs_history = config.n_obs_steps > 1 or is_averaged
+
+    def require_fit(self, envs: Batch) -> None:
+        """Refuse an env that lacks one of the network's inputs, or has other shapes."""
+        config, sample = self._network.config, envs.observation_space.sample()
+        given = preprocess_observation(sample) if isinstance(sample, Mapping) else {}
+        shapes = {key: tuple(value.shape[1:]) for key, value in given.items()}
+        shapes["action"] = envs.single_action_space.shape or ()
+        features = {**config.input_features, **config.output_features}
+        for key, feature in features.items():
+            if shapes.get(key) != tuple(feature.shape):
+                raise PolicyError(
+                    f"The policy has {key} of shape {tuple(feature.shape)}, but this env has "
+                    f"{shapes}. Check its options, such as obs_type=pixels_agent_pos."
+                )
+
+    def reset(self) -> None:
+        """Empty the queues of every env."""
+        for part in (self._network, self._before, self._after):
+            getattr(part, "reset", lambda: None)()
+
+    def __call__(self, obs: Observation) -> Action:
+        batch = self._before(
+            {**preprocess_observation(map_leaves(to_numpy, obs)), "task": self._tasks}
+        )
+        with torch.inference_mode():
+            action = self._network.select_action(batch)
+        return self._after(action).to("cpu").numpy()
+
+    def whole_chunk(self, obs: Observation) -> Action:
+        """Give all the actions that follow from one observation, and remember nothing."""
+        self.reset()
+        steps = getattr(self._network.config, "n_action_steps", 1)
+        return np.stack([self(obs) for _ in range(steps)], axis=1)
