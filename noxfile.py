@@ -60,13 +60,20 @@ def requirements_of(*plugins: str) -> list[str]:
 @isolated("lowest", "3.11")
 def lowest(session: nox.Session) -> None:
     """The lowest versions that we declare. Those of the JAX plugins are the development set's."""
-    named = [*requirements_of("pusht", "baselines_norm", "carla"), "pytest>=9", "hypothesis>=6.150"]
-    install(session, "pusht,baselines-norm,carla", HEAVY, "--resolution=lowest-direct", *named)
+    named = [
+        *requirements_of("pusht", "baselines_norm", "carla", "policies"),
+        "pytest>=9",
+        "hypothesis>=6.150",
+    ]
+    install(
+        session, "pusht,baselines-norm,carla,policies", HEAVY, "--resolution=lowest-direct", *named
+    )
     test(
         session,
         *(f"tests/core/test_{name}.py" for name in ("host", "arguments", "files")),
         "plugins/baselines_norm",
         "plugins/carla/tests/test_carla_wire.py",
+        *(f"plugins/policies/tests/test_policies_{name}.py" for name in ("onnx", "client")),
         PUSHT_TESTS.format("recordings"),
     )
 
@@ -107,6 +114,14 @@ def carla(session: nox.Session) -> None:
     test(session, "plugins/carla/tests/test_carla_kit.py::test_kit")
 
 
+@isolated("policies", "3.13")
+def policies(session: nox.Session) -> None:
+    install(session, "policies", SIMULATORS)
+    test(
+        session, *(f"plugins/policies/tests/test_policies_{name}.py" for name in ("onnx", "client"))
+    )
+
+
 @isolated("core", "3.13")
 def core(session: nox.Session) -> None:
     install(session, "video", SIMULATORS)
@@ -130,7 +145,7 @@ def install_beside_torch(session: nox.Session, extra: str, *others: str) -> None
 @client_session("lerobot")
 def lerobot(session: nox.Session) -> None:
     # gym-pusht is there to compare with, and zarr to export a store.
-    install_beside_torch(session, "lerobot", "lerobot[pusht]==0.7.1", "zarr>=3")
+    install_beside_torch(session, "lerobot,policies", "lerobot[pusht]==0.7.1", "zarr>=3")
     session.run("pytest", "tests/clients/test_lerobot.py")
 
 

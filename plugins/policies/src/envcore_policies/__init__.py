@@ -1,0 +1,1 @@
+"""Checkpoints and policy servers, as policies for `envcore run`."""

@@ -1,0 +1,161 @@
+"""A server that speaks openpi's WebSocket protocol, as a policy."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+from numpy.typing import NDArray
+from websockets.exceptions import InvalidURI
+from websockets.uri import parse_uri
+
+from envcore import OptionError, PolicyError
+from envcore.errors import suggest
+from envcore.options import reject_unknown, require_int, require_number
+from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, Unchecked
+from envcore.toolkit.trees import to_numpy
+from envcore_policies import wire
+from envcore_policies.connection import Connection, Limits
+
+_OPTIONS = ("keys", "prompt", "version", "timeout", "connect_timeout", "reconnects", "key_variable")
+_LONGEST_WAIT, _MOST_RECONNECTS = 86_400, 100
+
+
+class ServerPolicy:
+    """The factory of a server's policy. All the batches of a run share one connection."""
+
+    packages = ("websockets", "msgpack")
+    files = ()  # its weights cannot be seen
+
+    def __init__(self, address: str) -> None:
+        if "@" in urlsplit(address).netloc:  # the address is printed and stored
+            raise OptionError(
+                f"Give a server's key in {wire.KEY_VARIABLE}, and not in its address."
+            )
+        try:
+            parse_uri(address)
+        except (InvalidURI, ValueError) as error:
+            raise OptionError(f"A server's address is like ws://127.0.0.1:8000: {error}") from None
+        self._address = address
+        self._connection: Connection | None = None
+
+    def __call__(
+        self,
+        envs: Batch,
+        action_steps: int = 1,
+        keys: Unchecked = None,
+        prompt: Unchecked = None,
+        version: Unchecked = None,
+        timeout: float = 300,
+        connect_timeout: float = 10,
+        reconnects: int = 3,
+        key_variable: str | None = None,
+        **unknown: Unchecked,
+    ) -> "_RemotePolicy":
+        reject_unknown(unknown, _OPTIONS, "a policy server")
+        if not isinstance(version, str | int | None):
+            raise OptionError(f"Give version as text, and not as {version!r}: 1.10 is not 1.1.")
+        if not isinstance(prompt, str | None):
+            raise OptionError(f"prompt must be text, not {prompt!r}. Put it in quotes.")
+        limits = Limits(
+            require_number("timeout", timeout, 1e-3, _LONGEST_WAIT),
+            require_number("connect_timeout", connect_timeout, 1e-3, _LONGEST_WAIT),
+            require_int("reconnects", reconnects, 0, _MOST_RECONNECTS),
+            wire.key_from(key_variable),
+        )
+        names = _names(keys, [key for key, _ in wire.named_parts(envs.single_observation_space)])
+        if envs.single_action_space.shape is None:
+            raise PolicyError(
+                f"A server gives arrays, but this env takes {envs.single_action_space}."
+            )
+        if self._connection is None or self._connection.limits != limits:
+            self.close()
+            self._connection = Connection(self._address, limits)
+        self._connection.open()
+        extras = {} if prompt is None else {"prompt": prompt}
+        return _RemotePolicy(self._connection, envs, names, extras, action_steps)
+
+    def close(self) -> None:
+        """Close the connection."""
+        if self._connection is not None:
+            self._connection.close()
+
+
+def _names(given: Unchecked, ours: list[str]) -> dict[str, str]:
+    """Map each of the server's names to a key of the env's observation."""
+    if given is None:
+        return {wire.usual_name(key): key for key in ours}
+    if not (isinstance(given, Mapping) and given and all(isinstance(one, str) for one in given)):
+        raise OptionError(
+            'keys maps the server\'s names to ours, such as {"observation/image": "pixels"}, '
+            f"and is not {given!r}."
+        )
+    for key in (key for key in given.values() if key not in ours):
+        raise OptionError(
+            f"keys names {key!r}, which this env does not observe. {suggest(key, ours)}"
+        )
+    return dict(given)
+
+
+class _RemotePolicy:
+    """Asks about each running episode in turn, since a message holds one env's observation."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        envs: Batch,
+        names: Mapping[str, str],
+        extras: Mapping[str, str],
+        action_steps: int,
+    ) -> None:
+        self._connection, self._names, self._extras = connection, names, extras
+        self._steps, self._shape = action_steps, envs.single_action_space.shape or ()
+        idle = np.array(envs.action_space.sample(), float)  # for envs between episodes
+        self._idle = np.repeat(idle[:, None], action_steps, axis=1)
+        self._seeds: dict[int, int | None] = dict.fromkeys(range(envs.num_envs))
+
+    def reset(self, envs: NDArray[np.int64], seeds: list[int]) -> None:
+        """Note which episodes begin."""
+        running = {env: seed for env, seed in self._seeds.items() if seed is not None}
+        self._seeds = {**running, **dict(zip(envs.tolist(), seeds, strict=True))}
+
+    def retire(self, envs: NDArray[np.int64]) -> None:
+        """Stop asking about these envs."""
+        for env in envs.tolist():
+            self._seeds.pop(env, None)
+
+    def __call__(self, obs: Observation) -> Action:
+        parts = {key: to_numpy(part) for key, part in wire.named_parts(obs)}
+        actions = self._idle.copy()
+        for env, seed in sorted(self._seeds.items()):
+            message = {name: parts[key][env] for name, key in self._names.items()}
+            try:
+                actions[env] = self._chunk(
+                    self._connection.ask(wire.pack({**message, **self._extras}))
+                )
+            except PolicyError as error:
+                raise PolicyError(f"At seed {seed}: {error}") from None
+        return actions
+
+    def _chunk(self, answer: Mapping[str, Any]) -> NumpyArray:
+        """Check an answer, and take its first actions."""
+        if "actions" not in answer:
+            raise PolicyError(f"The server's answer has no actions, but {list(answer)!r:.200}.")
+        try:
+            actions = np.asarray(answer["actions"])
+        except ValueError:  # ragged lists
+            actions = np.array(None)
+        if actions.dtype.kind not in "biuf":
+            raise PolicyError("The server's actions are not an array of numbers.")
+        chunk = actions[None] if actions.shape == self._shape else actions
+        if chunk.shape[1:] != self._shape or not chunk.ndim:
+            wanted = ", ".join(map(str, ("horizon", *self._shape)))
+            raise PolicyError(
+                f"The server's actions have the shape {actions.shape}, not ({wanted})."
+            )
+        if len(chunk) < self._steps:
+            raise PolicyError(
+                f"The server gave {len(chunk)} action(s), but {self._steps} are needed. Lower "
+                "--action-steps or --latency-steps."
+            )
+        return chunk[: self._steps]

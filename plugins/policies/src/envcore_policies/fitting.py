@@ -1,0 +1,94 @@
+"""Checks that a policy's file is there, and that its network fits an env."""
+
+import importlib
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import TypeAlias
+
+from envcore import OptionError, PolicyError, SetupError
+from envcore.errors import suggest, summarize
+from envcore.toolkit.aliases import AnySpace, Batch, NumpyArray, Observation
+from envcore.toolkit.trees import to_numpy
+
+Shape: TypeAlias = tuple[int, ...]
+
+
+def require_file(path: Path) -> Path:
+    """Refuse a path that is no file."""
+    if not path.is_file():
+        raise PolicyError(f"There is no file {path}. Check the path.")
+    return path
+
+
+def framework(module: str, distribution: str) -> ModuleType:
+    """Import what a format needs, or say what to install."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise SetupError(
+            f"This policy needs {distribution} ({summarize(error)}). Run: pip install "
+            f"{distribution}"
+        ) from error
+
+
+def observation_reader(
+    space: AnySpace,
+    fits: Callable[[Shape], bool],
+    wanted: Shape,
+    obs_key: str | None,
+    obs_steps: int = 1,
+) -> Callable[[Observation], NumpyArray]:
+    """Return a function that picks the network's input from a batch of observations.
+
+    Of a Dict that is `obs_key`, or else the one key whose shape `fits`.
+    """
+    history = (obs_steps,) if obs_steps > 1 else ()
+    takes = f"The network takes {describe(wanted)}"
+    if not isinstance(space, Mapping):
+        if obs_key is not None:
+            raise OptionError("obs_key is for a Dict observation, and this env has none.")
+        if space.shape is None or not fits((*history, *space.shape)):
+            given = space if space.shape is None else describe((*history, *space.shape))
+            raise PolicyError(
+                f"{takes}, but this env observes {given}. Check the id and its options."
+            )
+        return to_numpy
+    shapes = {key: (*history, *one.shape) for key, one in space.items() if one.shape is not None}
+    if obs_key is not None and obs_key not in shapes:
+        raise OptionError(f"This env observes no {obs_key!r}. {suggest(obs_key, shapes)}")
+    fitting = [key for key, shape in shapes.items() if fits(shape) and obs_key in (None, key)]
+    if len(fitting) != 1:
+        sizes = ", ".join(f"{key} has {describe(shape)}" for key, shape in shapes.items())
+        remedy = (
+            "Choose one with the policy option obs_key"
+            if fitting
+            else "Check the id and its options"
+        )
+        raise PolicyError(f"{takes}, and in this env {sizes}. {remedy}.")
+    return lambda obs: to_numpy(obs[fitting[0]])
+
+
+def require_action_shape(envs: Batch, shape: Shape) -> None:
+    """Refuse a network whose actions are not the env's."""
+    if (own := envs.single_action_space.shape) != shape:
+        wanted = envs.single_action_space if own is None else describe(own)
+        raise PolicyError(
+            f"The network's actions have {describe(shape)}, but this env's have {wanted}. Check "
+            "the id."
+        )
+
+
+def require_single_steps(kind: str, obs_steps: int, action_steps: int) -> None:
+    """Refuse histories and chunks, for a format that has neither."""
+    if obs_steps > 1 or action_steps > 1:
+        raise OptionError(
+            f"{kind} sees one observation, and gives one action. Leave out --obs-steps, "
+            "--action-steps and --latency-steps."
+        )
+
+
+def describe(shape: Shape) -> str:
+    """Put a shape in words."""
+    return f"the shape {shape}" if len(shape) > 1 else f"{math.prod(shape)} number(s)"
