@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
+_LONGEST_UNBROKEN = 30  # characters; a longer name wraps, to leave room for the numbers
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; max-width: 48em; margin: 2em auto;
        padding: 0 1em }
@@ -11,6 +12,7 @@ h3 { font-size: 1em } h1, h3, p { overflow-wrap: break-word }
 .wide { overflow-x: auto; margin-bottom: 1em }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .25em 1.3em .25em 0; text-align: left; white-space: nowrap }
+.long { white-space: normal; overflow-wrap: anywhere; min-width: 9em }
 th { border-bottom: 1px solid #999 } tr + tr + tr td { border-top: 1px solid #eee }
 .note { background: #fff6dc; padding: .5em .8em; border-radius: .3em }
 .row { display: flex; flex-wrap: wrap; gap: 1em 1.5em; margin: 1em 0 }
@@ -45,13 +47,14 @@ def side_by_side(parts: Iterable[str]) -> str:
 def table(rows: Sequence[Iterable[object]]) -> str:
     """Build a table whose first row is the head. If it is too wide, it scrolls."""
     lines = [
-        "<tr>" + "".join(element("td" if index else "th", _cell(one)) for one in row) + "</tr>"
+        "<tr>" + "".join(_cell("td" if index else "th", one) for one in row) + "</tr>"
         for index, row in enumerate(rows)
     ]
     return '<div class="wide"><table>' + "\n".join(lines) + "</table></div>"
 
 
-def _cell(value: object) -> object:
+def _cell(tag: str, value: object) -> str:
     if isinstance(value, bool):
-        return "yes" if value else "no"
-    return f"{value:.4g}" if isinstance(value, float) else value
+        value = "yes" if value else "no"
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)
+    return element(tag, text, "long" if len(text) > _LONGEST_UNBROKEN else "")
