@@ -54,6 +54,8 @@ def main(folder: str) -> None:
     )
     lines, took = example("sb3_ppo.py")
     report("`sb3_ppo.py`, on Push-T's state", f"{lines[-1]}; {lines[-2]}; {took}")
+    lines, took = example("pusht_ppo.py")
+    report("`pusht_ppo.py`, with relative actions", f"{lines[-2]}; {lines[-1]}; {took}")
     lines, took = example("evolve_pendulum.py", f"--gif={folder}/pendulum.gif")
     report("`evolve_pendulum.py`", f"{lines[-1].partition(';')[0]}, {took}", "1000")
     lines, took = example("td3_cartpole.py")

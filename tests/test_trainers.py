@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecExtractDictObs
 
 import envcore
 from envcore.adapters import RslRlVecEnv, SB3VecEnv
+from envcore_policies.cli import main as policies_command
 
 pytestmark = pytest.mark.slow
 
@@ -311,19 +312,27 @@ def test_predictive_sampling_swings_up_the_pole():
     assert float(words[1]) > 700 and float(words[-1]) > 0.98
 
 
+def returns_of(example, *words):
+    printed = processes.python(EXAMPLES / example, *words, env={"XLA_FLAGS": ""}).stdout
+    return [float(line.split()[-1]) for line in printed.splitlines() if ": return" in line]
+
+
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("env_id", "options", "steps", "least"),
-    [
-        ("playground/CheetahRun-v0", {"impl": "mujoco"}, 600_000, 100),
-        ("pusht/PushT-v0", {"relative_actions": True}, 3_000_000, 20),
-    ],
-)
-def test_brax_ppo_learns(env_id, options, steps, least):
-    code = f"""
-    import runpy, envcore
-    train = runpy.run_path({str(EXAMPLES / "brax_ppo.py")!r})["train"]
-    train(envcore.make_jax({env_id!r}, **{options}), {steps}, num_evals=2, num_eval_envs=64)"""
-    printed = processes.printed_by(code, env={"XLA_FLAGS": ""})
-    before, after = (float(line.split()[-1]) for line in printed.splitlines() if "return" in line)
-    assert after > max(least, 2 * before)
+def test_brax_ppo_learns_cheetah_and_its_checkpoint_and_export_score_alike(tmp_path):
+    env_id, file = "playground/CheetahRun-v0", tmp_path / "policy.onnx"
+    first, *_, last = returns_of("brax_ppo.py", env_id, "--steps=600000", "--checkpoints", tmp_path)
+    assert last > max(100, 2 * first)
+    assert policies_command(["export", str(tmp_path), str(file)]) == 0
+    results = [
+        envcore.evaluate(env_id, policy, episodes=32, options={"impl": "mujoco"})
+        for policy in (tmp_path, file)
+    ]
+    of_folder, of_file = (one.summary["metrics"]["return"] for one in results)
+    assert of_folder["mean"] > 100
+    assert of_folder["ci95"][0] < of_file["mean"] < of_folder["ci95"][1]
+
+
+@pytest.mark.long
+def test_brax_ppo_learns_push_t():
+    *_, trained, random = returns_of("pusht_ppo.py")
+    assert trained > 2 * random
