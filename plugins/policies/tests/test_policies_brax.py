@@ -2,9 +2,12 @@
 
 import functools
 import shutil
+import sys
+from pathlib import Path
 
 import jax
 import numpy as np
+import processes
 import pytest
 from brax.training import checkpoint
 from brax.training.acme import running_statistics
@@ -103,7 +106,9 @@ def test_a_cut_or_mismatched_checkpoint_is_named(tmp_path):
         file.write_bytes(file.read_bytes()[:50])
     with pytest.raises(envcore.PolicyError, match=r"000000000002 as a checkpoint.*cut off"):
         scored(tmp_path / "run")
-    assert main(["export", str(step), str(tmp_path / "a.onnx")]) == 1
+    command = Path(sys.executable).with_name("envcore-policies")
+    done = processes.run(command, "export", step, tmp_path / "a.onnx", exits=1)
+    assert "cut off" in done.stderr and len(done.stderr.splitlines()) == 1
     assert not (tmp_path / "a.onnx").exists()
     (step / "ppo_network_config.json").unlink()
     with pytest.raises(envcore.PolicyError, match="still being written"):

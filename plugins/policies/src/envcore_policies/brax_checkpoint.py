@@ -21,6 +21,7 @@ from envcore_policies.fitting import (
 from envcore_policies.sampling import SeededPolicy
 
 _AGENTS = ("ppo", "sac")
+_READ_SECONDS = 300
 _ORBAX_FILES = ("_METADATA", "_CHECKPOINT_METADATA", "manifest.ocdbt")
 
 
@@ -63,6 +64,19 @@ def find_step(folder: Path) -> Path | None:
         if any(map(is_step, steps)):
             return max(steps, key=lambda step: int(step.name))
     return None
+
+
+def _read_through(step: Path) -> None:
+    """Read a step's files once. On a cut one, orbax's own reader prints many tracebacks."""
+    json.loads((step / "_METADATA").read_bytes())
+    if any(step.glob("*ocdbt*")):
+        base = {"driver": "file", "path": f"{step.absolute()}/"}
+        tensorstore = framework("tensorstore", "orbax-checkpoint")
+        store = tensorstore.KvStore.open({"driver": "ocdbt", "base": base}).result(_READ_SECONDS)
+        if not (keys := store.list().result(_READ_SECONDS)):
+            raise ValueError("it holds no arrays")
+        for key in keys:
+            store.read(key).result(_READ_SECONDS)
 
 
 class BraxCheckpoint:
@@ -140,6 +154,7 @@ class BraxCheckpoint:
                 f"make_{self._agent}_networks as network_factory, and not a lambda."
             )
         settings = {name: value for name, value in stored.items() if "kernel_init" not in name}
+        _read_through(self._step)
         params = checkpoint.load(self._step.absolute())[:2]
         mean, std, key = params[0].mean, params[0].std, None
         if isinstance(mean, Mapping):
