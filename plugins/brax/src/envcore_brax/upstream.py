@@ -83,7 +83,8 @@ def as_task(name: str, env: Any, repeat: int) -> JaxTask:
     )
     system = getattr(env, "sys", None)
     using = functools.partial(patched, env.unwrapped, "sys")
-    task = dataclasses.replace(task, source=Source(env, env.backend, "sys", system, using))
+    backend = getattr(env, "backend", "none")  # an env may have no physics
+    task = dataclasses.replace(task, source=Source(env, backend, "sys", system, using))
     if (model := getattr(system, "mj_model", None)) is None:
         return task
     return dataclasses.replace(
