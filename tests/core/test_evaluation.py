@@ -58,7 +58,8 @@ def test_history_and_chunks_equal_a_loop_by_hand(num_envs, obs_steps, action_ste
     ).episodes
     lengths = {one: by_hand(one, **steps) for one in range(seed, seed + 7)}
     assert rows == [
-        {"seed": one, "return": n, "max_reward": 1, "length": n} for one, n in lengths.items()
+        {"seed": one, "return": n, "max_reward": 1, "length": n, "terminated": n < 500}
+        for one, n in lengths.items()
     ]
 
 

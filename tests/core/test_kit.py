@@ -11,6 +11,17 @@ from envcore.testing import kit
 pytestmark = pytest.mark.slow
 
 STEP = "        return self.at.copy(), float"
+FORGETFUL = """
+    def get_state(self):
+        return self.at.copy()
+
+    def set_state(self, state):
+        pass
+
+    def rollout(self, actions):
+        raise NotImplementedError
+
+"""
 FAULTS = [
     ("check_env", "return self.at.copy(), {}", "return self.at.copy(), None"),
     ("observations_in_space", STEP, "        return self.at + 3, float"),
@@ -33,6 +44,7 @@ FAULTS = [
         "super().reset(seed=seed)",
         "super().reset(seed=seed and seed + os.getpid())",
     ),
+    ("saved_state_continues", "    def render(self):", FORGETFUL + "    def render(self):"),
     ("close_twice", "        pass", "        del self.stride"),
     (
         "discovery_loads_no_simulator",

@@ -76,7 +76,13 @@ def test_a_diverged_episode_is_marked_and_counted():
 
 def test_the_original_reward_is_the_reward():
     result = scored(lambda seed, step: {"original_reward": -step})
-    assert result.episodes[0] == {"seed": 0, "return": -10, "max_reward": -1, "length": 4}
+    assert result.episodes[0] == {
+        "seed": 0,
+        "return": -10,
+        "max_reward": -1,
+        "length": 4,
+        "terminated": True,
+    }
     assert (result.summary["reward"], scored().summary["reward"]) == ("original_reward", "reward")
 
 
