@@ -128,7 +128,8 @@ def test_episodes_that_end_early_get_the_returns_of_lerobots_own_batch(
     )
     assert 0 < sum(own["successes"]) < 8
     for name in ("sum_rewards", "max_rewards", "successes"):
-        assert native[name] == pytest.approx(own[name], abs=1e-6)
+        # LeRobot's own batch gives float32 rewards, and so sums them in float32.
+        assert native[name] == pytest.approx(own[name], rel=1e-6)
 
 
 def test_envcore_run_gives_its_folder_the_scores_of_lerobot_eval(checkpoint, gym_pushts, tmp_path):
