@@ -65,7 +65,7 @@ def test_the_released_plugins_run_on_this_core(checkout, commit, todays_episodes
     where = printed_by("import envcore_pusht as one; print(one.__file__)", env=released)
     assert where.startswith(str(checkout(commit)))
     assert printed_by(EPISODES, env=released) == todays_episodes
-    assert python("-m", "envcore", "doctor", env=released).stdout.count("the plugin loads") == 5
+    assert python("-m", "envcore", "doctor", env=released).stdout.count("the plugin loads") == 6
 
 
 def test_every_released_module_still_imports_from_its_path(checkout):
