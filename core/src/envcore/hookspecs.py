@@ -38,6 +38,7 @@ __all__ = [
     "describe_change",
     "describe_options",
     "describe_sources",
+    "describe_task",
     "diagnose",
     "hookimpl",
     "kit_setup",
@@ -99,12 +100,13 @@ def load_policy(source: str) -> PolicyFactory | None:
 
 
 @hookspec(firstresult=True)
-def describe_options(env_id: str, options: OptionDict | None) -> OptionMap | None:
-    """Optional: an env's options with their defaults. Else its constructor is read.
+def describe_options(env_id: str) -> OptionMap | None:
+    """Optional: an env's options with their defaults. Else its constructor is read."""
 
-    `options` are those given to `envcore info`. They are `None` where only the names are wanted,
-    to tell which dotted keys of a command reach inside an option.
-    """
+
+@hookspec(firstresult=True)
+def describe_task(env_id: str, options: OptionDict) -> OptionMap | None:
+    """Optional: further rows for `envcore info`, which depend on the options that it was given."""
 
 
 @hookspec(firstresult=True)

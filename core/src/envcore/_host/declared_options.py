@@ -48,7 +48,7 @@ def _declared_names(env_id: str, options: OptionDict) -> Collection[str]:
             loaded = load_env_creator(creator) if isinstance(creator, str) else creator
             return {*spec.kwargs, *(inspect.signature(loaded).parameters if loaded else ())}
         hooks = REGISTRY.owner("env", spec.id).hooks
-        described = REGISTRY.call(hooks, "describe_options", env_id=spec.id, options=None)
+        described = REGISTRY.call(hooks, "describe_options", env_id=spec.id)
         if described is not None or spec.nondeterministic:  # an outside simulator must not start
             return set(described or ())
         with contextlib.suppress(Exception), api.make(env_id, **options) as env:

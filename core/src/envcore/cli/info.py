@@ -42,8 +42,9 @@ def _info(args: argparse.Namespace) -> None:
             raise
         rows.append(["spaces", f"unknown, since making the env raised {summarize(error)}"])
     with foreign_output():
-        described = REGISTRY.call(plugin.hooks, "describe_options", env_id=env_id, options=given)
-    options = described or options
+        described = REGISTRY.call(plugin.hooks, "describe_options", env_id=env_id)
+        further = REGISTRY.call(plugin.hooks, "describe_task", env_id=env_id, options=given)
+    options = {**(described or options), **(further or {})}
     for kind, always in (("wrapper", []), ("view", ["default"])):
         names = sorted(
             REGISTRY.names(kind), key=lambda name: not name.startswith(f"{plugin.name}/")

@@ -47,17 +47,25 @@ def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
 
 
 @envcore.hookimpl
-def describe_options(env_id: str, options: OptionDict | None) -> OptionDict:
+def describe_options(env_id: str) -> OptionDict:
     """List our options and those of the task, with their defaults."""
     from envcore.jax_batch import JaxOptions
-    from envcore_brax import custom, upstream
+    from envcore_brax import upstream
 
     ours = {"backend": BACKENDS[0], "action_repeat": 1, "randomizer": None}
     ours |= defaults_of(JaxOptions)
     if env_id != _CUSTOM:
         return ours | upstream.task_options(_NAMES[env_id])
-    task = (options or {}).get("task")
-    return {"task": None} | ours | (custom.options_of(custom.find_task(task))[0] if task else {})
+    return {"task": None} | ours
+
+
+@envcore.hookimpl
+def describe_task(options: OptionDict) -> OptionDict | None:
+    """List the options of a user's task, with their defaults."""
+    from envcore_brax import custom
+
+    task = options.get("task")
+    return custom.options_of(custom.find_task(task))[0] if task else None
 
 
 @envcore.hookimpl

@@ -16,13 +16,15 @@ from envcore_playground.tasks import TASKS
 from envcore_playground.upstream_types import UpstreamEnv
 
 
-def described_options(task: Unchecked, given: OptionMap | None) -> OptionDict:
-    """List our options. For a task and a user's options, add the keys of its config and model."""
-    options = defaults_of(TaskOptions, JaxOptions)
-    if task is None or given is None:
-        return options
+def described_options() -> OptionDict:
+    """List our options, with their defaults."""
+    return defaults_of(TaskOptions, JaxOptions)
+
+
+def described_task(task: Unchecked, given: OptionMap) -> OptionDict:
+    """List the keys of a task's config and model, under a user's options."""
     definition = define(task)
-    options |= {f"config_overrides: {key}": value for key, value in definition.defaults.items()}
+    options = {f"config_overrides: {key}": value for key, value in definition.defaults.items()}
     with contextlib.suppress(SetupError):  # its robot files are missing
         env = _plain(definition, given)
         keys = changeable(with_mjx_edits(env.mj_model, env.mjx_model))

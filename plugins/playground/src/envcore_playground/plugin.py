@@ -64,13 +64,22 @@ def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
 
 
 @envcore.hookimpl
-def describe_options(env_id: str, options: OptionDict | None) -> OptionDict:
-    """List our options, and the keys of the task's config and model, with their defaults."""
+def describe_options(env_id: str) -> OptionDict:
+    """List our options, with their defaults."""
     with quick_import():
         from envcore_playground.describing import described_options
 
-    own = {"task": None} if _task_name(env_id) == CUSTOM else {}
-    return own | described_options(_task_of(env_id, options or {}), options)
+    return ({"task": None} if _task_name(env_id) == CUSTOM else {}) | described_options()
+
+
+@envcore.hookimpl
+def describe_task(env_id: str, options: OptionDict) -> OptionDict | None:
+    """List the keys of the task's config and model, with their values."""
+    with quick_import():
+        from envcore_playground.describing import described_task
+
+    task = _task_of(env_id, options)
+    return None if task is None else described_task(task, options)
 
 
 @envcore.hookimpl

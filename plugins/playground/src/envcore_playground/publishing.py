@@ -47,11 +47,18 @@ class _TaskPlugin:
         return envs.make_env(definition, num_envs, options)
 
     @envcore.hookimpl
-    def describe_options(self, env_id: str, options: OptionDict | None) -> OptionDict:
-        definition = self._definition(env_id)
-        from envcore_playground.describing import described_options
+    def describe_options(self) -> OptionDict:
+        with quick_import():
+            from envcore_playground.describing import described_options
 
-        return described_options(definition, options)
+        return described_options()
+
+    @envcore.hookimpl
+    def describe_task(self, env_id: str, options: OptionDict) -> OptionDict:
+        definition = self._definition(env_id)
+        from envcore_playground.describing import described_task
+
+        return described_task(definition, options)
 
     @envcore.hookimpl
     def describe_sources(self, env_id: str, options: OptionDict) -> OptionDict:
