@@ -126,7 +126,10 @@ def test_a_single_env_of_a_users_task_is_steered(impl):
     ],
 )
 def test_every_joystick_is_held(name):
-    envs = envcore.make_vec(f"playground/{name}-v0", 2, impl="mujoco", command=ROWS[:2])
+    quiet = {"obs_noise": 0.0} if name == "Op3Joystick" else None  # it adds noise to the command
+    envs = envcore.make_vec(
+        f"playground/{name}-v0", 2, impl="mujoco", command=ROWS[:2], config_overrides=quiet
+    )
     obs, _ = envs.reset(seed=[0, 0])
     *_, info = envs.step(np.zeros(envs.action_space.shape))
     first = obs["state"] if isinstance(obs, dict) else obs
