@@ -60,7 +60,7 @@ def timing_the_physics():
         yield seconds
 
 
-def against_envpool(name: str, least_share: str = "") -> None:
+def against_envpool(name: str, least_share: float | None = None) -> None:
     mine = ours(name, num_threads=1)
     theirs = envpool.make_gymnasium(f"{name}-v1", num_envs=NUM_ENVS, num_threads=1)
     theirs.reset()
@@ -70,7 +70,9 @@ def against_envpool(name: str, least_share: str = "") -> None:
         found = rates(contestants, ROUNDS, pooled=True, clock=time.process_time)
     report_ratio(f"{name} against EnvPool", found["ours"], found["theirs"], 1)
     share = sum(seconds) * found["ours"] / (ROUNDS * STEPS * NUM_ENVS)
-    report(f"{name}: the share of physics in a step", f"{share:.0%}", least_share)
+    goal = f"at least {least_share:.0%}" if least_share else ""
+    missed = ", **missed**" if share < (least_share or 0) else ""
+    report(f"{name}: the share of physics in a step", f"{share:.0%}", goal + missed)
 
 
 def two_threads(name: str, num_envs: int, target: float) -> None:
@@ -110,7 +112,7 @@ envs.reset(seed=0); envs.step(envs.action_space.sample())"""
 
 if __name__ == "__main__":
     for task in (G1, "Go1JoystickFlatTerrain", "HumanoidRun"):
-        against_envpool(task, "at least 80%")
+        against_envpool(task, 0.8)
     for task in ("CheetahRun", "CartpoleBalance"):
         against_envpool(task)
     two_threads(G1, NUM_ENVS, 1.6)
