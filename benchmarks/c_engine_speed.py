@@ -13,6 +13,7 @@ import envpool
 import numpy as np
 from measuring import (
     peak_megabytes,
+    random_steps,
     rates,
     report,
     report_ratio,
@@ -30,17 +31,6 @@ def ours(name: str, num_envs: int = NUM_ENVS, **options):
     envs = envcore.make_vec(f"playground/{name}-v0", num_envs, **{"impl": "mujoco", **options})
     envs.reset(seed=0)
     return envs
-
-
-def stepping(envs, shape: tuple[int, int], steps: int = STEPS):
-    random = np.random.default_rng(0)
-
-    def run() -> int:
-        for action in random.uniform(-1, 1, (steps, *shape)):
-            envs.step(action)
-        return steps * shape[0]
-
-    return run
 
 
 @contextlib.contextmanager
@@ -65,7 +55,10 @@ def against_envpool(name: str, least_share: float | None = None) -> None:
     theirs = envpool.make_gymnasium(f"{name}-v1", num_envs=NUM_ENVS, num_threads=1)
     theirs.reset()
     shape = mine.action_space.shape
-    contestants = {"ours": stepping(mine, shape), "theirs": stepping(theirs, shape)}
+    contestants = {
+        "ours": random_steps(mine, shape, STEPS),
+        "theirs": random_steps(theirs, shape, STEPS),
+    }
     with timing_the_physics() as seconds:
         found = rates(contestants, ROUNDS, pooled=True, clock=time.process_time)
     report_ratio(f"{name} against EnvPool", found["ours"], found["theirs"], 1)
@@ -78,7 +71,7 @@ def against_envpool(name: str, least_share: float | None = None) -> None:
 def two_threads(name: str, num_envs: int, target: float) -> None:
     batches = {count: ours(name, num_envs, num_threads=count) for count in (1, 2)}
     shape = batches[1].action_space.shape
-    found = rates({count: stepping(envs, shape, 30) for count, envs in batches.items()}, 7)
+    found = rates({count: random_steps(envs, shape, 30) for count, envs in batches.items()}, 7)
     report_ratio(f"{name}, {num_envs:,} envs, two threads against one", found[2], found[1], target)
 
 
@@ -88,7 +81,9 @@ def as_a_custom_task() -> None:
     )
     custom.reset(seed=0)
     stock, shape = ours("Go1JoystickFlatTerrain", num_threads=1), custom.action_space.shape
-    found = rates({"custom": stepping(custom, shape, 20), "stock": stepping(stock, shape, 20)}, 15)
+    found = rates(
+        {"custom": random_steps(custom, shape, 20), "stock": random_steps(stock, shape, 20)}, 15
+    )
     report_ratio("Go1's class as `task`, against its id", found["custom"], found["stock"], 0.95)
 
 

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import numpy as np
+
 
 def report(what: str, measured: str, target: str = "") -> None:
     print(f"| {what} | {measured} | {target} |", flush=True)
@@ -43,6 +45,18 @@ def rates(
     if pooled:
         return {name: sum(w for w, _ in own) / sum(s for _, s in own) for name, own in runs.items()}
     return {name: statistics.median(w / s for w, s in own) for name, own in runs.items()}
+
+
+def random_steps(envs, shape: tuple[int, ...], steps: int = 25) -> Callable[[], float]:
+    """A contestant for `rates`, which steps a batch with seeded random actions of this shape."""
+    random = np.random.default_rng(0)
+
+    def run() -> float:
+        for action in random.uniform(-1, 1, (steps, *shape)):
+            envs.step(action)
+        return steps * shape[0]
+
+    return run
 
 
 def in_new_process(code: str, **variables: str) -> list[float]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import gymnasium
 import numpy as np
-from measuring import demos_path
+from measuring import demos_path, random_steps
 
 import envcore
 from envcore_pusht import load_demos
@@ -63,7 +63,7 @@ def plans(episodes: str) -> Callable[[], float]:
 def c_engine(name: str) -> Callable[[], float]:
     envs = envcore.make_vec(f"playground/{name}-v0", 64, impl="mujoco", num_threads=1)
     envs.reset(seed=0)
-    return _random_steps(envs, envs.action_space.shape)
+    return random_steps(envs, envs.action_space.shape)
 
 
 def envpool(name: str) -> Callable[[], float]:
@@ -71,18 +71,7 @@ def envpool(name: str) -> Callable[[], float]:
 
     envs = envpool.make_gymnasium(f"{name}-v1", num_envs=64, num_threads=1)
     envs.reset()
-    return _random_steps(envs, (64, *envs.action_space.shape))
-
-
-def _random_steps(envs, shape: tuple[int, ...], steps: int = 25) -> Callable[[], float]:
-    random = np.random.default_rng(0)
-
-    def run() -> float:
-        for action in random.uniform(-1, 1, (steps, *shape)):
-            envs.step(action)
-        return steps * shape[0]
-
-    return run
+    return random_steps(envs, (64, *envs.action_space.shape))
 
 
 @functools.cache
