@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,7 +15,7 @@ from envcore.jax_batch.dynamics import BatchState
 from envcore.jax_batch.program import Carry
 from envcore.jax_batch.randomizers import named_leaves
 from envcore.jax_batch.task import JaxTask
-from envcore.toolkit.archive import load_archive, require_version, save_archive
+from envcore.toolkit.archive import ArraySnapshot, load_archive, require_version
 from envcore.toolkit.atomic import PathLike
 
 FORMAT = "a snapshot of a JAX env"
@@ -29,27 +28,14 @@ _NOT_COMPARED = (
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
+class Snapshot(ArraySnapshot):
     """What `get_state` returns. `snapshot[i]` is env i's alone.
 
     `settings` name the task, its engine and its model; each array has a row per env.
     """
 
-    settings: JsonObject
-    arrays: Mapping[str, NumpyArray]
+    kind = FORMAT
     version: int = FORMAT_VERSION
-
-    def __len__(self) -> int:
-        return len(self.arrays["steps"])
-
-    def __getitem__(self, envs: Any) -> "Snapshot":
-        rows = np.atleast_1d(np.arange(len(self))[envs])
-        arrays = {name: array[rows] for name, array in self.arrays.items()}
-        return Snapshot(self.settings, arrays, self.version)
-
-    def save(self, path: PathLike) -> None:
-        """Write the snapshot to a `.npz` file, atomically."""
-        save_archive(path, FORMAT, self.version, self.settings, self.arrays)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from envcore._host.aliases import Json, JsonObject, NumpyArray
 from envcore.errors import DataError, summarize
 from envcore.toolkit.atomic import PathLike, atomic_file, user_path
 
-__all__ = ["load_archive", "require_version", "save_archive"]
+__all__ = ["ArraySnapshot", "load_archive", "require_version", "save_archive"]
 
 
 def require_version(found: Json, newest: int, source: object) -> None:
@@ -84,3 +85,31 @@ def load_archive(
         raise DataError(f"{path} holds {found_kind}, not {kind}. Check the path.")
     require_version(version, newest, path)
     return header, arrays
+
+
+@dataclass(frozen=True, eq=False)
+class ArraySnapshot:
+    """A base for what `get_state` returns. `snapshot[i]` is env i's alone.
+
+    Attributes:
+        settings: What an env must match to continue from it; anything that JSON holds.
+        arrays: By name, each with a row per env.
+        version: The version of its format.
+        kind: What its file holds, in words. Each subclass sets its own.
+    """
+
+    kind: ClassVar[str]
+    settings: Mapping[str, Any]
+    arrays: Mapping[str, NumpyArray]
+    version: int
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def __getitem__(self, envs: Any) -> Self:
+        rows = np.atleast_1d(np.arange(len(self))[envs])
+        return replace(self, arrays={name: array[rows] for name, array in self.arrays.items()})
+
+    def save(self, path: PathLike) -> None:
+        """Write the snapshot to a `.npz` file, atomically."""
+        save_archive(path, self.kind, self.version, self.settings, self.arrays)
