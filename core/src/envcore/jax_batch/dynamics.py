@@ -85,6 +85,8 @@ class Dynamics:
         alone = jax.tree.leaves(single)
         for index in self._live_leaves():
             path, leaf = by_path[index]
+            if not leaf.size:  # XLA would still schedule a copy of it, at each step
+                continue
             is_info = getattr(path[0], "name", None) in ("info", "metrics")
             self._groups[2 if leaf.ndim == alone[index].ndim else int(is_info)].append(index)
         self.shapes = jax.eval_shape(lambda state: self._pack(*self._flatten(state)), batched)

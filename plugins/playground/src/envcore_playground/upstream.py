@@ -191,6 +191,7 @@ def _as_task(definition: TaskDefinition, env: UpstreamEnv, has_stand_ins: bool) 
         "real look, run: envcore-playground fetch-assets"
     )
     in_control_suite = definition.has_stock_code and not TASKS[definition.stock_names[0]].robot
+    posed = stand_ins.POSE if env.mj_model.nmocap else ("qpos",)  # empty arrays slow each step
     return JaxTask(
         name=name,
         reset=env.reset,
@@ -200,7 +201,7 @@ def _as_task(definition: TaskDefinition, env: UpstreamEnv, has_stand_ins: bool) 
         action_repeat=repeat,
         clip_actions=True,
         ends_early=not in_control_suite,
-        pose=lambda state: {key: getattr(state.data, key) for key in stand_ins.POSE},
+        pose=lambda state: {key: getattr(state.data, key) for key in posed},
         make_painter=functools.partial(painter, env.mj_model),
         make_fast_painter=functools.partial(painter, env.mj_model, fast=True),
         picture_warning=skeleton_warning if has_stand_ins else None,
