@@ -197,3 +197,19 @@ def test_a_cheetah_that_cannot_settle_is_an_error():
     env = envcore.make("playground/CheetahRun-v0", impl="mujoco", config_overrides=overrides)
     with pytest.raises(envcore.SimulatorError, match="diverges as it starts"):
         env.reset(seed=0)
+
+
+def test_a_step_that_restarts_no_env_runs_none_of_the_resets_physics(monkeypatch):
+    # This reset reads no key, so XLA is free to lift it out of the loop that draws starts.
+    envs = envcore.make_vec("playground/HumanoidRun-v0", 2, impl="mujoco")
+    envs.reset(seed=0)
+    run, calls = Host.run, []
+
+    def counted(host, substeps, rows, out):
+        calls.append(substeps)
+        run(host, substeps, rows, out)
+
+    monkeypatch.setattr(Host, "run", counted)
+    for action in actions(3, *envs.action_space.shape):
+        envs.step(action)
+    assert calls == [5, 5, 5]

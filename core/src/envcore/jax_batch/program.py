@@ -173,7 +173,12 @@ class Program:
         last = carry.worlds.outputs
         restart = command.reset | awaited | (command.is_step & command.same_step & ended)
         last_pose = {name: last.pose[name] for name in carry.last_pose}
-        carry = self._restart(carry._replace(ended=ended, last_pose=last_pose), restart, command)
+        carry = jax.lax.cond(  # most steps restart no env
+            restart.any(),
+            lambda carry: self._restart(carry, restart, command),
+            lambda carry: carry,
+            carry._replace(ended=ended, last_pose=last_pose),
+        )
         outputs, reward = carry.worlds.outputs, jnp.where(counts & ~diverged, reward, 0)
         diverged |= restart & (carry.bad_starts == START_ATTEMPTS)
         return carry, Result(
