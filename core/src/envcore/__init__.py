@@ -41,7 +41,7 @@ else:
         | {"open_policy": "evaluation.running.loading"},
     )
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"
 
 __all__ = [
     "ActionError",
