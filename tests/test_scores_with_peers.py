@@ -10,7 +10,7 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 from processes import printed_by
-from scipy import stats
+from scipy import optimize, stats
 
 import envcore
 from envcore.evaluation.comparing import statistics
@@ -48,8 +48,18 @@ def test_resampled_figures_agree_with_scipys(kind, size):
     differences = (
         rng.exponential(1, size) - 1 if kind == "skewed" else rng.choice([-1.0, 0, 0, 1], size)
     )
+    mean, spread, skew = differences.mean(), differences.std(ddof=1), stats.skew(differences)
+
+    def halls_end(point):
+        def miss(error):
+            cubic = error + skew * error**2 / 3 + skew**2 * error**3 / 27 + skew / (6 * size)
+            return math.sqrt(size) * cubic - stats.t.ppf(point, size - 1)
+
+        return mean - spread * optimize.brentq(miss, -10, 10)
+
+    low, high = stats.ttest_1samp(differences, 0).confidence_interval()
     assert statistics.paired(differences, False).interval == pytest.approx(
-        stats.ttest_1samp(differences, 0).confidence_interval(), rel=1e-5
+        [min(low, halls_end(0.975)), max(high, halls_end(0.025))], rel=1e-5
     )
     if size < 1000:
         expected = their_sign_flip(differences, 20_000)
@@ -116,7 +126,7 @@ def test_torchs_generator_and_tensors_as_options(tmp_path):
     first = scored(1.0, out=tmp_path).episodes
     assert torch.equal(torch.get_rng_state(), state)
     torch.rand(1)
-    assert scored(1.0).episodes == first and scored(1.0, out=tmp_path).reused == 10
+    assert scored(1.0).episodes == first and scored(1.0, out=tmp_path).reused == 32
     with pytest.raises(envcore.DataError, match="scale has changed"):
         scored(2.0, out=tmp_path)
 

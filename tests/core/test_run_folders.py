@@ -225,7 +225,7 @@ def test_a_scripts_globals_count(tmp_path):
         + "config = {'torque': float(sys.argv[1])}\n"
         + "print(envcore.evaluate('Pendulum-v1', make, max_steps=3, out='run').reused)"
     )
-    assert [python("script.py", 1, cwd=tmp_path).stdout for _ in range(2)] == ["0\n", "10\n"]
+    assert [python("script.py", 1, cwd=tmp_path).stdout for _ in range(2)] == ["0\n", "32\n"]
     assert "config has changed" in python("script.py", 2, cwd=tmp_path, exits=1).stderr
 
 

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 from coverage_of_intervals import false_alarms, worst_paired_coverage
+from hypothesis import given
+from hypothesis import strategies as st
 
+import envcore
 from envcore.evaluation.comparing import statistics
 from envcore.evaluation.storing.summary import estimate
 
@@ -27,6 +30,41 @@ def test_intervals_cover_the_mean_of_normal_scores(seeds):
         statistics.paired(one, False).interval for one in trials[: 50 if seeds > 20 else None]
     ]
     assert judged == [estimate(one, False)["ci95"] for one in trials[: len(judged)]]
+
+
+def walker_returns():
+    """One episode in seven ends in a fall, at any step."""
+    rng = np.random.default_rng(0)
+    steps = np.where(rng.random(20_000) < 1 / 7, rng.integers(1, 1000, 20_000), 1000)
+    return steps * rng.normal(0.03, 0.0005, len(steps))
+
+
+def cartpole_returns():
+    return [row["return"] for row in envcore.evaluate("CartPole-v1", episodes=1500).episodes]
+
+
+@pytest.mark.parametrize("returns", [walker_returns, cartpole_returns])
+def test_the_default_runs_interval_covers_the_mean_of_skewed_scores(returns):
+    scores = np.array(returns())
+    count = len(envcore.evaluate("CartPole-v1").episodes)
+    trials = np.random.default_rng(0).choice(scores, (2000, count))
+    intervals = [estimate(one, False)["ci95"] for one in trials]
+    assert count == 32 and 0.92 <= covered(intervals, scores.mean()) <= 0.99
+
+
+@given(st.lists(st.integers(-1000, 1000), min_size=2), st.sampled_from([1e-150, 1, -3, 1e150]))
+def test_an_interval_follows_the_scale_and_equal_scores_get_none(scores, scale):
+    interval, scaled = (estimate(np.multiply(scores, s), False)["ci95"] for s in (1.0, scale))
+    if len(set(scores)) == 1:
+        assert interval is scaled is None
+    else:
+        assert interval[0] < np.mean(scores) < interval[1]
+        assert sorted(np.divide(scaled, scale)) == pytest.approx(interval)
+
+
+def test_runs_that_differ_get_an_interval_though_every_seed_scores_alike():
+    low, high = statistics.group_interval(np.repeat([[1.0], [2], [3]], 5, axis=1), False)
+    assert (low, high) == pytest.approx((2 - 2.48, 2 + 2.48), abs=0.15)
 
 
 def test_a_groups_own_interval_covers_on_three_episodes():

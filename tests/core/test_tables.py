@@ -80,13 +80,13 @@ def test_a_column_that_older_rows_lack_is_never_averaged(tmp_path):
         envcore.compare({"a": "run", "b": "run"}, "terminated")
 
 
-def swept(capsys, *axes):
+def swept(capsys, *axes, episodes=4):
     assert (
         main(
             [
                 "run",
                 STAIRS,
-                "--episodes=4",
+                f"--episodes={episodes}",
                 "--out=grid",
                 *(f"--sweep=option.{one}" for one in axes),
             ]
@@ -123,3 +123,13 @@ def test_a_grid_of_one_option_and_of_too_many(capsys):
     assert "one or two" in swept(capsys, "pay=1,2", "name=a,b", "other=1,2")(code=1)
     assert main(["compare", "grid/name=b", "grid/name==1", "--grid"]) == 1
     assert "--grid takes one folder" in capsys.readouterr().err
+
+
+def test_an_uneven_interval_is_printed_by_its_ends(capsys):
+    printed = swept(capsys, "pay=1,10", episodes=5)
+    low, high = envcore.compare("grid")["runs"][1]["ci95"]
+    assert printed().splitlines()[2:] == [
+        f"10   32.6 [{low:.1f}, {high:.1f}]",
+        "Mean return [its 95% interval], over 5 episodes each.",
+    ]
+    assert 32.64 - low > high - 32.64 + 1 and "pm" not in printed("--latex")

@@ -30,7 +30,7 @@ def add_to(commands: Subcommands) -> None:
         default="random",
         help="random (default), module:name, file.py:name, a checkpoint, or ws://host:port",
     )
-    add("--episodes", type=int, help="default: 10, or --num-envs if that is more")
+    add("--episodes", type=int, help="default: 32, or --num-envs if that is more")
     add("--seed", type=int, default=0, help="episode i uses seed + i (default: 0)")
     add("--num-envs", type=int, help="envs per batch (default: up to 16)")
     add(

@@ -35,7 +35,7 @@ from envcore.toolkit.atomic import PathLike, remove_drafts
 from envcore.toolkit.progress import progress_bar
 from envcore.toolkit.video import check_video_path
 
-DEFAULT_EPISODES = 10
+DEFAULT_EPISODES = 32  # with fewer, an interval misses falls that are rare
 DEFAULT_NUM_ENVS = 16
 MOST_VIDEOS = 1000
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Values: TypeAlias = Sequence[float] | NDArray[np.float64]
 
 _Z = 1.959963984540054
+_FEWEST_FOR_SKEW = 5  # values; the skew of fewer is noise
 _SMALL_T = (12.706205, 4.302653, 3.182446, 2.776445)  # Student's t, from one degree of freedom
 
 
@@ -27,11 +28,31 @@ def _student_t(freedom: int) -> float:
 
 
 def mean_interval(values: Values) -> list[float] | None:
-    """Return Student's 95% interval of a mean, or `None` for fewer than two values."""
-    if len(values) < 2:
+    """Return the 95% interval of a mean, or `None` if the values are all equal.
+
+    Each end is the wider of Student's t and of Hall's (1992) t for skewed values. Student's alone
+    covers the mean of Push-T's returns, or of a walker that seldom falls, far too rarely.
+    """
+    if len(values) < 2 or np.ptp(values) == 0:
         return None
-    half = _student_t(len(values) - 1) * np.std(values, ddof=1) / math.sqrt(len(values))
-    return [float(np.mean(values) - half), float(np.mean(values) + half)]
+    count, mean = len(values), float(np.mean(values))
+    largest = float(np.abs(np.subtract(values, mean)).max())
+    scaled = np.subtract(values, mean) / largest  # so that cubes neither overflow nor vanish
+    spread = float(scaled.std(ddof=1))
+    skew = 0.0
+    if count >= _FEWEST_FOR_SKEW:
+        skew = float(np.mean(scaled**3) / scaled.std() ** 3)
+    half = _student_t(count - 1) / math.sqrt(count)
+    below = max(half, _undo_halls_transform(half, skew, count))
+    above = max(half, -_undo_halls_transform(-half, skew, count))
+    return [mean - below * spread * largest, mean + above * spread * largest]
+
+
+def _undo_halls_transform(value: float, skew: float, count: int) -> float:
+    """Find the error of a mean, in standard deviations, that Hall's cubic maps to this value."""
+    shifted = value - skew / (6 * count)
+    root = math.cbrt(1 + skew * shifted)
+    return 3 * shifted / (root**2 + root + 1)  # 3 (root - 1) / skew, also where the skew is 0
 
 
 def share_interval(values: Values) -> list[float]:

@@ -175,9 +175,10 @@ def _widened(
     possible: tuple[float, float] | None,
 ) -> list[float] | None:
     """Widen an interval until it holds 95% of the errors, within what is possible."""
-    if interval is None:
-        return None
     mean, half = float(by_seed.mean()), float(np.quantile(errors, 0.95))
+    if len(by_seed) < 2 or (interval is None and half == 0):
+        return interval
+    interval = interval or [mean, mean]  # every seed scores alike, but the runs differ
     least, most = possible or (-math.inf, math.inf)
     return [max(min(interval[0], mean - half), least), min(max(interval[1], mean + half), most)]
 

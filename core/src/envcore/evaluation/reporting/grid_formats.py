@@ -29,13 +29,27 @@ def _decimals(result: JsonObject) -> int:
     return min(max(1 - math.floor(math.log10(typical)), 0), _MOST_DECIMALS)
 
 
-def _cell(run: JsonObject, is_rate: bool, decimals: int) -> str:
+def _is_uneven(run: JsonObject, decimals: int) -> bool:
+    """Tell whether one printed ± would misstate an end of a run's interval."""
+    if not run["ci95"]:
+        return False
+    low, high = run["ci95"]
+    return f"{run['mean'] - low:.{decimals}f}" != f"{high - run['mean']:.{decimals}f}"
+
+
+def _shows_ends(result: JsonObject) -> bool:
+    """Tell whether cells give their intervals' ends. One uneven interval decides it for all."""
+    decimals = _decimals(result)
+    return result["is_rate"] or any(_is_uneven(run, decimals) for run in result["runs"])
+
+
+def _cell(run: JsonObject, shows_ends: bool, decimals: int) -> str:
     mean, interval = f"{run['mean']:z.{decimals}f}", run["ci95"]
     if not interval:
         return mean
     low, high = interval
-    if is_rate:  # its interval is lopsided near 0 and 1
-        return f"{mean} [{low:.{decimals}f}, {high:.{decimals}f}]"
+    if shows_ends:
+        return f"{mean} [{low:z.{decimals}f}, {high:z.{decimals}f}]"
     return f"{mean} ± {(high - low) / 2:.{decimals}f}"
 
 
@@ -44,13 +58,14 @@ def table_rows(
 ) -> list[list[str]]:
     """Lay out a grid as cells of text, with the head first. `escape` is for the users' words."""
     decimals, (down, *across) = _decimals(result), grid.values
+    shows_ends = _shows_ends(result)
     heads = [f"{grid.keys[1]}={value}" for value in across[0]] if across else [result["metric"]]
     return [
         list(map(escape, [grid.keys[0], *heads])),
         *(
             [
                 value if _NUMBER.fullmatch(value) else escape(value),
-                *(_cell(run, result["is_rate"], decimals) for run in runs),
+                *(_cell(run, shows_ends, decimals) for run in runs),
             ]
             for value, runs in zip(down, grid.runs, strict=True)
         ),
@@ -61,7 +76,7 @@ def caption(result: JsonObject) -> str:
     """Write the line that says what the cells are."""
     counts = sorted({run["episodes"] for run in result["runs"]})
     episodes = f"{counts[0]:,}" + (f" to {counts[-1]:,}" if len(counts) > 1 else "")
-    spread = "[its 95% interval]" if result["is_rate"] else "± half of its 95% interval"
+    spread = "[its 95% interval]" if _shows_ends(result) else "± half of its 95% interval"
     return f"Mean {printable(result['metric'])} {spread}, over {episodes} episodes each."
 
 

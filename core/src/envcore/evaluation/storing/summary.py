@@ -16,7 +16,7 @@ RATES = ("success", "terminated")
 
 
 def estimate(values: Values, is_share: bool) -> JsonObject:
-    """Return a mean with its 95% interval: Wilson's for a share, and else Student's."""
+    """Return a mean with its 95% interval: Wilson's for a share, and else `mean_interval`."""
     interval = share_interval(values) if is_share else mean_interval(values)
     return {"mean": float(np.mean(values)), "ci95": interval}
 
