@@ -19,6 +19,7 @@ from envcore._host.arguments import (
     require_int,
     with_batch_limit,
 )
+from envcore._host.infos import keep_info_values
 from envcore._host.memory import require_memory
 from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError, PluginError, SetupError, UnknownOptionError
@@ -99,6 +100,7 @@ def make_vec(
             options = with_batch_limit(options, spec.max_episode_steps)
     with _own_errors():
         envs = gymnasium.make_vec(env_id, num_envs, **options)
+    keep_info_values(envs)
     return wrap_all(_settle_limit(envs, limit), named)
 
 
