@@ -67,7 +67,7 @@ def test_within_the_core_imports_point_inwards():
 def test_each_job_of_evaluation_imports_only_those_before_it():
     order = ["digests", "intervals", "user_files", "running", "storing", "comparing", "reporting"]
     place = {
-        module: [*order, "evaluate", "grid", "sweep"].index(module.split(".")[2])
+        module: [*order, "schedule", "evaluate", "grid", "sweep"].index(module.split(".")[2])
         for module in FILES
         if module.startswith("envcore.evaluation.")
     }

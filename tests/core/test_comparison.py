@@ -155,3 +155,42 @@ def test_names_stay_text(tmp_path, monkeypatch, capsys):
     assert "<script" not in page and "&lt;script&gt;" in page and page.count("<svg") == 3
     assert main(["compare", *names, "--latex"]) == 0
     assert r"a\_b\&50\%\textbackslash{}input\{x\} & 3" in capsys.readouterr().out
+
+
+def test_an_unfinished_run_is_refused(tmp_path):
+    runs = [stored(tmp_path / name, [1, 2, 3]) for name in "ab"]
+    for spoil in (lambda file: file.write_text('{"episodes": 4}'), lambda file: file.unlink()):
+        spoil(runs[1] / "summary.json")
+        with pytest.raises(envcore.DataError, match="b is unfinished"):
+            envcore.compare(runs)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"env_id": "Pendulum-v1"},
+        {"options": {"legacy": True}},
+        {"max_steps": 5},
+        {"wrappers": [["a/normalize", {"stats": "a.npz", "clip_obs": 1}]]},
+    ],
+)
+def test_a_group_is_of_one_task_but_each_run_has_its_own_statistics(tmp_path, other, recwarn):
+    def run(name, **changes):
+        settings = {"env_id": "A-v0", "wrappers": [["a/normalize", {"stats": f"{name}.npz"}]]}
+        digests = {"the file of wrapper 1's option stats": name}
+        return stored(tmp_path / name, [1, ord(name)], digests=digests, **settings | changes)
+
+    a, b, c, d = run("a"), run("b"), run("c"), run("d", **other)
+    assert envcore.compare({"one": a, "group": [b, c]})["warnings"] == [] and not recwarn
+    with pytest.raises(envcore.DataError, match="'group' pools runs with other env settings"):
+        envcore.compare({"one": a, "group": [b, d]})
+
+
+@pytest.mark.parametrize("form", [[], ["--csv"], ["--latex"], ["--json"], ["--out=page.html"]])
+def test_every_output_names_what_differs(tmp_path, monkeypatch, capsys, form):
+    monkeypatch.chdir(tmp_path)
+    for name, gravity in (("a", 10), ("b", 2)):
+        stored(tmp_path / name, [1, gravity], options={"g": gravity, "token": f"SECRET{name}"})
+    assert main(["compare", "a", "b", *form]) == 0
+    for text in (capsys.readouterr().out, *(page.read_text() for page in tmp_path.glob("*.html"))):
+        assert "option g is 2, not 10" in text and "SECRET" not in text

@@ -46,7 +46,7 @@ def test_only_our_output_is_on_stdout(site):
     listing = site.envcore("list", "--json", exits=0)
     assert json.loads(listing.stdout)["envs"][0]["id"] == "loud/Walk-v0"
     scored = site.envcore("run", "loud/Walk-v0", "--json", exits=0)
-    assert json.loads(scored.stdout)["episodes"] == 10
+    assert json.loads(scored.stdout)["episodes"] == 32
     assert all(word in scored.stderr for word in ("python", "descriptor", "made", "farewell"))
 
 

@@ -67,7 +67,7 @@ def test_its_file_is_digested(site, run):
         "plug_walk",
         "plug_loader",
     }
-    assert "reused: 10" in run("a.mine", "--out=run").stdout
+    assert "reused: 32" in run("a.mine", "--out=run").stdout
     (site.folder / "a.mine").write_text("2")
     assert (
         "a.mine (the file of the policy) has changed" in run("a.mine", "--out=run", exits=1).stderr

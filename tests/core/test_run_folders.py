@@ -124,37 +124,98 @@ def unseeded(envs):
 
 
 @pytest.mark.parametrize("limit", [3, 40])
-def test_a_policy_that_changes_unseen_is_caught_by_its_answers(tmp_path, monkeypatch, limit):
+def test_a_policy_that_changes_unseen_is_refused_by_its_answers(tmp_path, monkeypatch, limit):
     again = functools.partial(scored, served, out=tmp_path, options={"max_episode_steps": limit})
     monkeypatch.setenv("SERVED_GAIN", "0.5")
-    assert again().summary["policy_warning"] is None
+    again()
+    before = contents(tmp_path)
     monkeypatch.setenv("SERVED_GAIN", "0.501")
-    with pytest.warns(UserWarning, match="has changed, or it samples"):
-        assert again(num_envs=1).reused == 2
-    assert "has changed" in json.loads((tmp_path / "summary.json").read_text())["policy_warning"]
-    assert "has changed" in (tmp_path / "report.html").read_text()
+    with pytest.raises(envcore.DataError, match=r"answers .* otherwise.*--resume-unchecked"):
+        again(num_envs=1)
     monkeypatch.delenv("SERVED_GAIN")
-    with pytest.warns(UserWarning, match="could not be checked.*SERVED_GAIN"):
-        assert again().reused == 2
+    with pytest.raises(envcore.DataError, match=r"could not be checked.*SERVED_GAIN"):
+        again()
+    assert contents(tmp_path) == before
     monkeypatch.setenv("SERVED_GAIN", "0.5")
-    assert again().summary["policy_warning"] is None  # the rows are still of one policy
-    for gain in ("2", "0.5"):  # and now they are of two, for good
-        monkeypatch.setenv("SERVED_GAIN", gain)
-        with pytest.warns(UserWarning, match="has changed"):
-            assert again(episodes=3).summary["policy_warning"]
-    with pytest.warns(UserWarning, match="two policies' episodes"):
+    assert again(episodes=3).summary["policy_warning"] is None
+
+
+def test_an_unchecked_folder_says_so_for_good(tmp_path, monkeypatch):
+    again = functools.partial(scored, served, out=tmp_path)
+    monkeypatch.setenv("SERVED_GAIN", "0.5")
+    again()
+    monkeypatch.setenv("SERVED_GAIN", "2")
+    assert "--resume-unchecked" in again(resume_unchecked=True).summary["policy_warning"]
+    with pytest.raises(envcore.DataError, match="otherwise"):  # no row was added
+        again()
+    assert again(episodes=3, resume_unchecked=True).reused == 2
+    assert "--resume-unchecked" in again(episodes=4).summary["policy_warning"]
+    assert "--resume-unchecked" in (tmp_path / "report.html").read_text()
+    with pytest.warns(UserWarning, match="two experiments"):
         envcore.compare([tmp_path, tmp_path])
+    with pytest.raises(envcore.DataError, match="its seed is 0"):
+        again(seed=1, resume_unchecked=True)
 
 
-def test_only_an_unseeded_sampler_raises_the_alarm(tmp_path, monkeypatch, recwarn):
+def test_a_policy_that_samples_goes_on_by_its_digests(tmp_path, monkeypatch, recwarn):
     monkeypatch.setenv("SERVED_GAIN", "0.5")
     for index, num_envs in enumerate((3, 1, 16, 2)):
         keywords = {"policy_options": {"noise": 1.0}, "episodes": 4 + index, "num_envs": num_envs}
         assert scored(served, out=tmp_path / "a", **keywords).summary["policy_warning"] is None
-    assert not recwarn
     scored(unseeded, out=tmp_path / "b")
-    with pytest.warns(UserWarning, match="samples"):
-        scored(unseeded, out=tmp_path / "b")
+    assert scored(unseeded, out=tmp_path / "b", episodes=3).reused == 2 and not recwarn
+
+
+READS = """import json, pathlib, numpy as np
+HERE = pathlib.Path(__file__).parent
+def read():
+    return json.loads(max(HERE.glob("gains*.json")).read_text())
+{at_import}
+def make(envs):
+    steps = []
+    {in_factory}
+    def act(obs):
+        steps.append(1)
+        (HERE / "log.txt").open("a").close(), (HERE / "log.txt").read_text()
+        return np.full((envs.num_envs, 1), {late} if len(steps) > 20 else 0.0)
+    return act
+"""
+
+
+def write_reader(folder, when="in_factory"):
+    parts = {"at_import": "", "in_factory": "", "late": "gains[0]"}
+    parts[when] = "read()" if when == "late" else "gains = [read()]"
+    folder.mkdir(exist_ok=True)
+    (folder / "mine.py").write_text(READS.format(**parts))
+    (folder / "gains.json").write_text("1.0")
+    options = {"max_episode_steps": 30}
+    return functools.partial(scored, f"{folder}/mine.py:make", options=options, out=folder / "run")
+
+
+@pytest.mark.parametrize("when", ["at_import", "in_factory", "late"])
+@pytest.mark.parametrize("file", ["gains.json", "gains2.json"])
+def test_a_file_that_matters_only_after_the_first_answers(tmp_path, when, file):
+    again = write_reader(tmp_path, when)
+    again()
+    (tmp_path / "log.txt").write_text("what the policy writes is no part of it")
+    assert again(episodes=3).reused == 2
+    (tmp_path / file).write_text("2.0")
+    if (when, file) != ("late", "gains2.json"):  # which Python has never opened
+        with pytest.raises(envcore.DataError, match=file):
+            again(episodes=4)
+
+
+def test_a_folder_of_format_2_is_played_again_since_it_lists_no_files(tmp_path):
+    again = write_reader(tmp_path)
+    again()
+    settings = json.loads((file := tmp_path / "run/settings.json").read_text())
+    later = ("hints", "versions", "earlier_versions", "simulators", "files_read", "unseeded")
+    old = {name: settings[name] for name in settings if name not in later}
+    file.write_text(json.dumps(old | {"format_version": 2}))
+    assert again().reused == 2
+    (tmp_path / "gains.json").write_text("2.0")
+    with pytest.raises(envcore.DataError, match="score otherwise"):
+        again(episodes=3)
 
 
 def test_weights_that_change_between_batches_stop_the_run(tmp_path):
@@ -276,13 +337,13 @@ def test_a_log_as_an_editor_saves_it(tmp_path):
     )
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_stored_runs_of_each_format_compare_and_go_on_in_silence(tmp_path, version, recwarn):
     folder = shutil.copytree(DATA / f"run_v{version}", tmp_path / "run")
     assert envcore.compare([DATA / "run_v1", folder])["comparisons"][0]["difference"] == 0
     result = envcore.evaluate("CartPole-v1", episodes=4, out=folder)
     fresh = envcore.evaluate("CartPole-v1", episodes=4).episodes
-    for row in fresh[:3]:
+    for row in fresh[: 3 if version < 3 else 0]:
         del row["terminated"]  # which the stored rows lack
     assert result.episodes == fresh
     assert result.reused == 3 and not recwarn
@@ -295,19 +356,20 @@ def as_format_1(folder):
     (folder / "settings.json").write_text(json.dumps(old))
 
 
-def test_a_policy_in_format_1_goes_on_unverified_unless_it_is_a_closure(tmp_path):
-    for name, policy in (("named", steady), ("closure", closure(1))):
-        scored(policy, out=tmp_path / name)
-        as_format_1(tmp_path / name)
-    for episodes in (3, 4):
-        with pytest.warns(UserWarning, match="not verified"):
-            assert scored(out=tmp_path / "named", episodes=episodes).reused == episodes - 1
-    with pytest.raises(envcore.DataError, match="a lambda or a closure"):
-        scored(closure(1), out=tmp_path / "closure")
+def test_a_policy_in_format_1_goes_on_only_if_its_episodes_repeat(tmp_path, monkeypatch):
+    for policy in (steady, unseeded):
+        scored(policy, out=tmp_path / policy.__name__)
+        as_format_1(tmp_path / policy.__name__)
+    with pytest.raises(envcore.DataError, match="no digests of its policy"):
+        scored(unseeded, out=tmp_path / "unseeded")
+    with monkeypatch.context() as patch, pytest.raises(envcore.DataError, match="score otherwise"):
+        patch.setitem(globals(), "GAIN", 0.7)
+        scored(out=tmp_path / "steady")
+    assert scored(out=tmp_path / "steady", episodes=3).reused == 2
 
 
 @pytest.mark.parametrize(
-    ("version", "remedy"), [(3, "Upgrade"), *((one, "Restore") for one in ("2", 2.0, 0, None))]
+    ("version", "remedy"), [(4, "Upgrade"), *((one, "Restore") for one in ("2", 2.0, 0, None))]
 )
 def test_only_a_newer_format_asks_for_an_upgrade(tmp_path, version, remedy):
     envcore.evaluate("CartPole-v1", "random", episodes=1, out=tmp_path)

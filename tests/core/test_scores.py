@@ -170,7 +170,8 @@ def test_intervals_are_students_unclipped_and_the_best_episodes_succeeded(tmp_pa
         {"seed": 70 + index, "return": total, "max_reward": best, "length": 9, "success": won}
         for index, (total, best, won) in enumerate(scores)
     ]
-    summary = summarize_run({"env_id": "A-v0", "policy": "deep/down/a.py:make", "seed": 70}, rows)
+    settings = {"env_id": "A-v0", "policy": "deep/down/a.py:make", "seed": 70, "unseeded": False}
+    summary = summarize_run(settings, rows, "reward", None, {})
     assert summary["metrics"]["max_reward"]["ci95"] == pytest.approx([-0.33197, 1.33197], abs=1e-4)
     report = report_html(summary, rows, tmp_path)
     best = report.partition("Best episodes")[2].partition("Worst")[0]

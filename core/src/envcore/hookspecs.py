@@ -162,7 +162,7 @@ class ChoosesTimeLimit(Protocol):
 
 @runtime_checkable
 class WarnsOfScoring(Protocol):
-    """A wrapper that may be unfit for scoring a policy. A run asks it as soon as it is made."""
+    """A wrapper that may be unfit for scoring a policy. If it says so, a run is refused."""
 
     def scoring_warning(self) -> str | None:
         """Say what would make the scores misleading, with the remedy, or return `None`."""

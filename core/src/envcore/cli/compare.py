@@ -54,6 +54,7 @@ def show_comparison(
     from envcore.evaluation.comparing.sweep_grid import grid_of
     from envcore.evaluation.reporting import comparison_formats as formats
     from envcore.evaluation.reporting import grid_formats
+    from envcore.evaluation.reporting.escaping import printable
 
     if as_grid and not is_one_sweep(dirs):
         raise OptionError("--grid takes one folder, which `envcore run --sweep` wrote.")
@@ -61,8 +62,6 @@ def show_comparison(
     grid = None
     with contextlib.nullcontext() if as_grid else contextlib.suppress(OptionError):
         grid = grid_of(result["runs"]) if is_one_sweep(dirs) else None
-    for text in result["warnings"]:
-        print(f"warning: {text}", file=sys.stderr)
     if page:
         parts = grid_formats.html_parts(result, grid) if grid else []
         write_text(page, formats.as_html(result, pairings, parts))
@@ -70,6 +69,8 @@ def show_comparison(
         _print_grid(result, grid, form)
     else:
         _print_comparison(result, form)
+    for text in result["warnings"]:  # the other forms hold them too
+        print(f"warning: {printable(text)}", file=sys.stderr if form else sys.stdout)
     if page and not form:
         print(f"wrote: {page}")
 

@@ -17,7 +17,7 @@ from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 _PASSED_ON = (
     *("policy", "seed", "num_envs", "obs_steps", "action_steps", "latency_steps", "max_steps"),
-    *("record", "videos", "ray", "workers"),
+    *("record", "videos", "ray", "workers", "unseeded", "resume_unchecked"),
 )
 
 
@@ -56,10 +56,16 @@ def add_to(commands: Subcommands) -> None:
         metavar="KEY",
         help="of info: keep its last, best, mean and sum",
     )
+    add("--unseeded", action="store_true", help="score an env that ignores its seed, on one env")
     add("--sweep", action="append", metavar="option.KEY=A,B", help="or policy.KEY=A,B; repeatable")
     add("--metric", help="what a sweep's runs are compared by, as for `envcore compare`")
     add("--video", metavar="FILE", help="the first episode, as .gif or .mp4")
     add("--out", metavar="DIR", help="write results here, or go on with those that are here")
+    add(
+        "--resume-unchecked",
+        action="store_true",
+        help="go on even if --out may hold another experiment",
+    )
     add("--videos", type=int, default=0, metavar="N", help="film the first and worst N into --out")
     add("--ray", metavar="ADDRESS", help="run on Ray: local, or a cluster's host:port")
     add("--workers", type=int, help="batches that run at once on Ray (default: its CPUs)")
@@ -90,7 +96,8 @@ def _run(args: argparse.Namespace) -> None:
 @contextlib.contextmanager
 def _running_envs() -> Iterator[None]:
     """Turn an error that an env raises in the block into one message, with its place and seeds."""
-    from envcore.evaluation.running.faults import ENV_NOTE, explain
+    from envcore.evaluation.running.faults import ENV_NOTE
+    from envcore.toolkit.definitions import explain
 
     try:
         with foreign_output():
@@ -115,7 +122,8 @@ def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
             print(line, file=sys.stderr)
         print(json.dumps(result.summary, indent=2))
         return
-    print(f"{args.id}, policy {args.policy}: {len(result.episodes)} episodes from seed {args.seed}")
+    policy = result.summary["policy"]
+    print(f"{args.id}, policy {policy}: {len(result.episodes)} episodes from seed {args.seed}")
     print_table(metric_rows(result.summary))
     for line in (*remarks(result.summary), *reused):
         print(line)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from envcore._host.aliases import AnyArray
-from envcore.errors import DataError
 from envcore.toolkit.trees import to_numpy
 
 MOST_FILES = 10_000  # in a folder that an option names
@@ -50,27 +49,3 @@ def files_in(folder: Path) -> Iterator[Path]:
         for name in [] if is_run else sorted(files):
             if name[0] != "." and Path(root, name).is_file():
                 yield Path(root, name)
-
-
-class WatchedFiles:
-    """Files of weights that must not change during a run.
-
-    Each batch of a run loads them anew, while a trainer may be overwriting them.
-    """
-
-    def __init__(self) -> None:
-        self._seen: dict[Path, tuple[int, str]] = {}
-
-    def add(self, path: Path, written: int, digest: str) -> None:
-        """Watch a file, if its name says that it holds weights."""
-        if path.suffix.lower() in WEIGHT_SUFFIXES:
-            self._seen[path.absolute()] = written, digest
-
-    def require_unchanged(self) -> None:
-        """Raise `DataError` if a watched file now has other content."""
-        for path, (written, digest) in self._seen.items():
-            if path.exists() and path.stat().st_mtime_ns != written and file_digest(path) != digest:
-                raise DataError(
-                    f"{path} changed during the run, so later episodes would be another policy's. "
-                    "Score a copy that nothing writes to."
-                )

@@ -11,6 +11,7 @@ from envcore.errors import OptionError
 from envcore.evaluation.comparing.sweep_grid import split_values
 from envcore.evaluation.digests import text_digest
 from envcore.toolkit.commands import parse_pairs
+from envcore.toolkit.redaction import secrets_in
 
 MOST_POINTS = 1000
 _TARGETS = {"option": "options", "policy": "policy_options"}
@@ -41,7 +42,13 @@ def parse_axis(text: str, policy_text_keys: Collection[str] = ()) -> Axis:
     if not (equals and key and kind in _TARGETS and all(values)):
         raise OptionError(f"--sweep takes option.KEY=A,B or policy.KEY=A,B, not {text!r}.")
     axis = Axis(_TARGETS[kind], key, values, kind == "policy" and key in policy_text_keys)
-    if len({repr(axis.parsed(value)) for value in values}) < len(values):
+    parsed = [axis.parsed(value) for value in values]
+    if any(secrets_in({key: parsed})):
+        raise OptionError(
+            f"{key} cannot be swept, since it may hold a secret, and a sweep names its folders by "
+            "their values. Run each value into a folder that you name."
+        )
+    if len(set(map(repr, parsed))) < len(values):
         raise OptionError(f"--sweep {text} lists a value twice. Give each once.")
     return axis
 

@@ -16,15 +16,17 @@ from envcore._host.registry import REGISTRY
 from envcore.api import resolve_id
 from envcore.errors import OptionError, OutputError, suggest
 from envcore.evaluation.comparing.contenders import SWEEP, SWEEP_VERSION
-from envcore.evaluation.evaluate import Evaluation, evaluate
+from envcore.evaluation.evaluate import Evaluation, default_batch, evaluate
 from envcore.evaluation.grid import Axis, folder_name, grid_points
 from envcore.evaluation.grid import parse_axis as parse_axis
+from envcore.evaluation.running.faults import hiding_secrets
 from envcore.evaluation.running.generators import seed_generators, seeded_generators
 from envcore.evaluation.running.loading import opened
 from envcore.evaluation.running.scores import recorded_columns
 from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.evaluation.storing.folder import RunFolder
-from envcore.evaluation.storing.identity import Identity
+from envcore.evaluation.storing.resuming import start_in
 from envcore.evaluation.storing.stored_run import LOG, SETTINGS
 from envcore.evaluation.storing.summary import METRICS
 from envcore.evaluation.user_files import each_file_once
@@ -140,15 +142,22 @@ class Sweep:
             warnings.simplefilter("ignore")  # the run itself gives them
             for name, point in self._points.items():
                 if (self._folders[name] / SETTINGS).exists():
-                    given = {key: value for key, value in point.items() if key in _SETTINGS}
-                    settings = Settings(self._env_id, **given)
-                    seed_generators(settings.seed)
-                    with opened(settings.policy) as loaded:
-                        identity = Identity(settings, loaded)
-                    count = require_int("episodes", point["episodes"], 1, sys.maxsize)
-                    seeds = range(settings.seed, settings.seed + count)
-                    with RunFolder(self._folders[name], settings.to_json(), seeds, identity):
-                        pass
+                    self._require_match(self._folders[name], point)
+
+    def _require_match(self, path: Path, point: OptionMap) -> None:
+        given = {key: value for key, value in point.items() if key in _SETTINGS}
+        settings = Settings(self._env_id, **given, files=WatchedFiles(notes_reads=True))
+        count = require_int("episodes", point["episodes"], 1, sys.maxsize)
+        seeds = range(settings.seed, settings.seed + count)
+        num_envs = require_int("num_envs", point["num_envs"] or default_batch(self._env_id), 1)
+        seed_generators(settings.seed)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(hiding_secrets(settings.with_secrets()))
+            with settings.files.watching():
+                loaded = stack.enter_context(opened(settings.policy))
+            folder = stack.enter_context(RunFolder(path, settings.to_json(), seeds))
+            on_ray, unchecked = point["ray"] is not None, point["resume_unchecked"]
+            start_in(folder, settings, loaded, num_envs, on_ray, unchecked)
 
     def _write_listing(self) -> None:
         listing = {

@@ -2,9 +2,8 @@
 
 import functools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,15 +11,8 @@ from envcore._host.aliases import JsonObject, NumpyArray
 from envcore.errors import DataError, OptionError, suggest
 from envcore.evaluation.comparing import statistics
 from envcore.evaluation.comparing.contenders import Contender, Dirs, Run, read_contenders
-from envcore.evaluation.storing.resuming import changes_since
+from envcore.evaluation.comparing.fairness import caveats, require_like_runs
 
-_ENV_DIGESTS = (
-    "the file of the option",
-    "the source of wrapper",
-    "the file of wrapper",
-    "the source of the env's",
-)
-_ENV_SETTINGS = ("env_id", "wrappers", "max_steps", "latency_steps", "reward")
 _DISAGREEMENTS = 10
 _LONE_RUN = "One side is a lone run, or copies of one. It is taken to vary as the group's runs do."
 _DIVIDED = (
@@ -47,9 +39,9 @@ def compare(dirs: Dirs, metric: str | None = None) -> JsonObject:
     """Compare each run with the first, on the seeds that they share.
 
     A difference is later minus first. For `success` its 95% interval is Bonett and Price's, and
-    its p-value exact McNemar's. For a number they are Student's and a sign-flip test's. Where
-    either side is a group, both also allow for the differences between runs. Doubts, such as
-    unequal env settings, are raised as warnings.
+    its p-value exact McNemar's. For a number they are a mean's and a sign-flip test's. Where
+    either side is a group, both also allow for the differences between runs. What sets the runs
+    apart, such as other env settings, is listed in `warnings`, and raised as warnings too.
 
     Args:
         dirs: Run folders, a sweep's folder, or groups as `"NAME=DIR,DIR"`. Or a dict from
@@ -62,7 +54,8 @@ def compare(dirs: Dirs, metric: str | None = None) -> JsonObject:
             later run.
 
     Raises:
-        DataError: A folder is no run's or is damaged, or runs share no seed.
+        DataError: A folder is no run's, is damaged or is unfinished; a group's runs differ in
+            their env; or runs share no seed.
         OptionError: There are fewer than two, or one lacks the metric.
     """
     result, _ = compare_with_pairings(dirs, metric)
@@ -76,6 +69,8 @@ def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[JsonObject, l
     contenders = read_contenders(dirs, [metric] if metric else ["success", "return"])
     if len(contenders) < 2:
         raise OptionError("compare needs two or more runs or groups, or the folder of a sweep.")
+    for contender in contenders:
+        require_like_runs(contender)
     runs = [run for contender in contenders for run in contender.runs]
     metric = metric or ("success" if all("success" in run.columns for run in runs) else "return")
     for run in runs:
@@ -90,14 +85,20 @@ def compare_with_pairings(dirs: Dirs, metric: str | None) -> tuple[JsonObject, l
         for later, pairing in zip(others, pairings, strict=True)
     ]
     corrected = statistics.holm([one["p_value"] for one in comparisons])
+    described = [
+        {**_describe(one, metric, is_flag), "warnings": list(caveats(one, first))}
+        for one in contenders
+    ]
+    for entry, later, pairing in zip(described[1:], others, pairings, strict=True):
+        entry["warnings"] += _seeds_left_out(first, later, pairing)
     return {
         "metric": metric,
         "is_rate": is_flag,
-        "runs": [_describe(contender, metric, is_flag) for contender in contenders],
+        "runs": described,
         "comparisons": [
             {**one, "p_holm": p_holm} for one, p_holm in zip(comparisons, corrected, strict=True)
         ],
-        "warnings": list(dict.fromkeys(_doubts(contenders, pairings))),
+        "warnings": list(dict.fromkeys(text for one in described for text in one["warnings"])),
     }, pairings
 
 
@@ -152,49 +153,11 @@ def _describe(contender: Contender, metric: str, is_flag: bool) -> JsonObject:
     return {"name": contender.name, "folders": folders, "episodes": len(seeds), **own}
 
 
-def _env_of(run: Run, swept: Any) -> JsonObject:
-    """Collect the settings that define a run's env, apart from the swept options."""
-    settings = run.settings
-    options = {**(settings.get("options") or {})}
-    for name, _, inner in (key.partition(".") for key in swept):
-        if isinstance(options.get(name), dict):
-            options[name] = {key: value for key, value in options[name].items() if key != inner}
-    digests = (settings.get("digests") or {}).items()
-    return {
-        **{name: settings.get(name) for name in _ENV_SETTINGS},
-        **{f"option {name}": value for name, value in options.items() if name not in swept},
-        **{
-            label: digest[:8]
-            for label, digest in digests
-            if label.startswith(_ENV_DIGESTS) and label.rpartition(" ")[2] not in swept
-        },
-    }
-
-
-def _doubts(contenders: Sequence[Contender], pairings: Sequence[Pairing]) -> Iterator[str]:
-    """Yield a warning for each thing that makes the comparison less than fair."""
-    first = contenders[0].runs[0]
-    for contender in contenders:
-        for run in contender.runs:
-            usual, own = _env_of(first, contender.swept), _env_of(run, contender.swept)
-            unequal = [name for name in {**usual, **own} if usual.get(name) != own.get(name)]
-            if unequal:
-                listed = "; ".join(
-                    f"{n} is {own.get(n, 'unset')}, not {usual.get(n, 'unset')}" for n in unequal
-                )
-                yield f"The env settings of {run.path} differ from those of {first.path}: {listed}."
-            if warning := run.settings.get("policy_warning"):
-                yield f"{run.path} may hold two policies' episodes. {warning}"
-            if not run.is_finished:
-                yield f"{run.path} is unfinished, so short episodes may be overrepresented."
-            yield from (
-                f"{run.path} is from an earlier release: {one.reason}."
-                for one in changes_since(run.settings)
-            )
-    for later, pairing in zip(contenders[1:], pairings, strict=True):
-        most = max(len(run.seeds) for run in (*contenders[0].runs, *later.runs))
-        if len(pairing.seeds) < most:
-            yield (
-                f"{later.name} is compared with {contenders[0].name} on the {len(pairing.seeds)} "
-                f"seeds that they share, of {most}."
-            )
+def _seeds_left_out(first: Contender, later: Contender, pairing: Pairing) -> list[str]:
+    most = max(len(run.seeds) for run in (*first.runs, *later.runs))
+    if len(pairing.seeds) == most:
+        return []
+    return [
+        f"{later.name} is compared with {first.name} on the {len(pairing.seeds)} seeds that they "
+        f"share, of {most}."
+    ]

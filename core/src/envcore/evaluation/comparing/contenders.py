@@ -12,7 +12,13 @@ import numpy as np
 
 from envcore._host.aliases import JsonObject, NumpyArray
 from envcore.errors import DataError, OptionError, summarize
-from envcore.evaluation.storing.stored_run import LOG, SUMMARY, read_rows, read_settings
+from envcore.evaluation.storing.stored_run import (
+    LOG,
+    SUMMARY,
+    read_rows,
+    read_settings,
+    read_summary,
+)
 from envcore.toolkit.archive import require_version
 from envcore.toolkit.atomic import PathLike, user_path
 
@@ -34,7 +40,6 @@ class Run:
     seeds: NumpyArray
     columns: dict[str, NumpyArray]
     names: set[str]
-    is_finished: bool
 
 
 @dataclass(frozen=True)
@@ -129,6 +134,11 @@ def _read_run(path: Path, wanted: Collection[str]) -> Run:
                 values[name].append(row.get(name, False if name in _ABSENT_IS_FALSE else None))
     if not seeds:
         raise DataError(f"{path} holds no episodes yet. Run its command again.")
+    if not (path / SUMMARY).exists() or read_summary(path).get("episodes", 0) > len(seeds):
+        raise DataError(
+            f"{path} is unfinished. The episodes that end first are the short ones, so their mean "
+            "is not the run's. Run its command again, to finish it."
+        )
     names.add("diverged")
     by_seed = np.array(seeds, np.int64 if max(seeds) < 2**63 else object)
     order, columns = np.argsort(by_seed), {}
@@ -137,4 +147,4 @@ def _read_run(path: Path, wanted: Collection[str]) -> Run:
             if not isinstance(value, int | float):
                 raise DataError(f"In {path}, seed {seed} has no number for {name!r}.")
         columns[name] = np.array(values[name])[order]
-    return Run(path, settings, by_seed[order], columns, names, (path / SUMMARY).exists())
+    return Run(path, settings, by_seed[order], columns, names)

@@ -57,9 +57,8 @@ def as_csv(result: JsonObject) -> str:
     """Write a comparison as CSV, with unrounded numbers."""
     writer = csv.writer(out := io.StringIO(), lineterminator="\n")
     own = ["run", "metric", "runs", "episodes", "mean", "mean_low", "mean_high"]
-    writer.writerow(
-        [*own, "shared_seeds", "difference", "ci95_low", "ci95_high", "p_value", "p_holm"]
-    )
+    head = [*own, "shared_seeds", "difference", "ci95_low", "ci95_high", "p_value", "p_holm"]
+    writer.writerow([*head, "warnings"] if result["warnings"] else head)
     for run, one in _entries(result):
         cells = [
             for_csv(run["name"]),
@@ -73,6 +72,8 @@ def as_csv(result: JsonObject) -> str:
         else:
             cells += [one["shared_seeds"], one["difference"], *(one["ci95"] or ["", ""])]
             cells += [one["p_value"], one["p_holm"]]
+        if result["warnings"]:
+            cells.append(for_csv(" ".join(run["warnings"])))
         writer.writerow(cells)
     return out.getvalue()
 
@@ -83,7 +84,13 @@ def as_latex(result: JsonObject) -> str:
         " & ".join(for_latex(cell) for cell in row) + r" \\" for row in table_rows(result)
     )
     lines = [r"\begin{tabular}{lrrrrrrr}", r"\hline", head, r"\hline", *body, r"\hline"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
+    return "\n".join([*lines, *latex_warnings(result, 8), r"\end{tabular}", ""])
+
+
+def latex_warnings(result: JsonObject, columns: int) -> list[str]:
+    """Write a comparison's warnings as the last rows of a `tabular`."""
+    cell = rf"\multicolumn{{{columns}}}{{p{{0.9\linewidth}}}}"
+    return [rf"{cell}{{\footnotesize {for_latex(text)}}} \\" for text in result["warnings"]]
 
 
 def as_html(result: JsonObject, pairings: Sequence[Pairing], grid: Sequence[str] = ()) -> str:

@@ -1,7 +1,6 @@
 """Films episodes, each in a batch of one, so that no other env has to draw."""
 
 import contextlib
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from envcore._host.aliases import PolicyFactory
 from envcore.errors import SimulatorError
 from envcore.evaluation.running.rollout import Ended, Rollout
-from envcore.evaluation.running.scores import Row
+from envcore.evaluation.running.scores import Row, is_repeat
 from envcore.evaluation.running.seed_queue import ATTEMPTS
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing.folder import RunFolder, video_name
@@ -17,18 +16,10 @@ from envcore.toolkit.atomic import reporting_write_errors
 from envcore.toolkit.video import video_writer
 
 
-def film(
-    settings: Settings,
-    factory: PolicyFactory,
-    films: Mapping[int, Sequence[Path]],
-    folder: RunFolder | None,
-) -> Iterator[Ended]:
+def film(rollout: Rollout, films: Mapping[int, Sequence[Path]]) -> Iterator[Ended]:
     """Play the episode of each seed in `films`, write it to that seed's files, and yield it."""
-    with Rollout(settings, factory, 1, draws=True, first_seed=next(iter(films))) as rollout:
-        if folder and not folder.rows:
-            folder.begin()
-        for seed, paths in films.items():
-            yield from _film_whole_episode(rollout, seed, paths)
+    for seed, paths in films.items():
+        yield from _film_whole_episode(rollout, seed, paths)
 
 
 def film_again(
@@ -41,18 +32,13 @@ def film_again(
         if not any((folder.path / video_name(row["seed"], same)).exists() for same in (True, False))
     }
     films = {seed: [folder.path / video_name(seed, False)] for seed in by_seed}
-    for ended in film(settings, factory, films, None) if films else ():
-        for row in ended.rows:
-            if _is_repeat(row, by_seed[row["seed"]]):
+    if not films:
+        return
+    with Rollout(settings, factory, 1, draws=True, first_seed=next(iter(films))) as rollout:
+        for row in (row for ended in film(rollout, films) for row in ended.rows):
+            if is_repeat(row, by_seed[row["seed"]]):
                 with reporting_write_errors(folder.path):
                     films[row["seed"]][0].replace(folder.path / video_name(row["seed"]))
-
-
-def _is_repeat(row: Row, stored: Row) -> bool:
-    return all(
-        math.isclose(row.get(name, 0), stored.get(name, 0), rel_tol=1e-4, abs_tol=1e-6)
-        for name in ("return", "max_reward", "length", "success")
-    )
 
 
 def _film_whole_episode(rollout: Rollout, seed: int, paths: Sequence[Path]) -> list[Ended]:

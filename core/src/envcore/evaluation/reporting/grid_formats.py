@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from envcore._host.aliases import JsonObject
 from envcore.evaluation.comparing.sweep_grid import Grid
+from envcore.evaluation.reporting.comparison_formats import latex_warnings
 from envcore.evaluation.reporting.escaping import for_csv, for_latex, printable
 from envcore.evaluation.reporting.page import element, side_by_side, table
 from envcore.evaluation.reporting.plots import line_plot
@@ -82,9 +83,12 @@ def caption(result: JsonObject) -> str:
 
 def as_csv(result: JsonObject, grid: Grid) -> str:
     """Write a grid as CSV."""
-    csv.writer(out := io.StringIO(), lineterminator="\n").writerows(
-        table_rows(result, grid, for_csv)
-    )
+    head, *body = table_rows(result, grid, for_csv)
+    if result["warnings"]:
+        head.append("warnings")
+        for cells, runs in zip(body, grid.runs, strict=True):
+            cells.append(for_csv(" ".join(text for run in runs for text in run["warnings"])))
+    csv.writer(out := io.StringIO(), lineterminator="\n").writerows([head, *body])
     return out.getvalue()
 
 
@@ -100,7 +104,9 @@ def as_latex(result: JsonObject, grid: Grid) -> str:
     for value, *cells in body:
         numbers = [cell.replace("±", r"\pm").replace(" [", r"\ [") for cell in cells]
         lines.append(" & ".join([value, *(f"${cell}$" for cell in numbers)]) + r" \\")
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join(
+        [*lines, r"\bottomrule", *latex_warnings(result, len(head)), r"\end{tabular}", ""]
+    )
 
 
 def html_parts(result: JsonObject, grid: Grid) -> list[str]:

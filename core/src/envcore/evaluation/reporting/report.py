@@ -21,12 +21,21 @@ _EXTREMES = 5
 _EMBEDDED_BYTES = 16 * 2**20  # of all videos, so that the page can still be mailed
 _LONGEST_NAME = 32
 # Settings that say nothing while they have these values.
-_UNUSED = {"obs_steps": 1, "action_steps": 1, "latency_steps": 0, "diverged": 0, "reward": "reward"}
+_UNUSED = {
+    "obs_steps": 1,
+    "action_steps": 1,
+    "latency_steps": 0,
+    "diverged": 0,
+    "reward": "reward",
+    "unseeded": False,
+}
 
 
 def _short_name(policy: object) -> str:
     """Shorten a policy's name for a title: `runs/a/mine.py:make` becomes `mine.py:make`."""
     name = policy.get("function", "") if isinstance(policy, Mapping) else policy
+    if "://" in str(name):
+        return str(name).partition("?")[0]
     short = re.split(r"[/\\]", str(name))[-1].replace(".<locals>", "")
     return short if len(short) <= _LONGEST_NAME else short.rpartition(":")[2][-_LONGEST_NAME:]
 

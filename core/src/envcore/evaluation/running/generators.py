@@ -4,17 +4,83 @@ import contextlib
 import importlib.util
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib.machinery import ModuleSpec
 from typing import Any
 
+import gymnasium
 import numpy as np
 
+from envcore._host.aliases import Action, Observation, ResetResult, SingleEnv, StepResult
 from envcore._host.running_imports import when_executed
 
 
 def _torch() -> Any:
     return sys.modules.get("torch")
+
+
+def generator_states(names: Collection[str] = ("random", "numpy", "torch")) -> dict[str, Any]:
+    """Read the states of some global generators. Torch's is left out until it is imported."""
+    states: dict[str, Any] = {}
+    if "random" in names:
+        states["random"] = random.getstate()
+    if "numpy" in names:
+        states["numpy"] = np.random.get_state()
+    if "torch" in names and _torch():
+        states["torch"] = _torch().get_rng_state()
+    return states
+
+
+def generators_moved_since(before: dict[str, Any]) -> tuple[str, ...]:
+    """Name the global generators that were seeded, or drawn from, since these were their states."""
+
+    def comparable(name: str, state: Any) -> object:
+        if name == "random" or state is None:
+            return state
+        if name == "numpy":
+            return [np.asarray(part).tolist() for part in state]
+        return state.tolist()
+
+    return tuple(
+        name
+        for name, state in generator_states().items()
+        if comparable(name, state) != comparable(name, before.get(name))
+    )
+
+
+def _set_states(states: dict[str, Any]) -> None:
+    if "random" in states:
+        random.setstate(states["random"])
+    if "numpy" in states:
+        np.random.set_state(states["numpy"])
+    if "torch" in states:
+        _torch().set_rng_state(states["torch"])
+
+
+class OwnGenerators(gymnasium.Wrapper[Observation, Action, Observation, Action]):
+    """Gives an env a copy of the named global generators, which no other env or policy moves."""
+
+    def __init__(self, env: SingleEnv, names: Collection[str]) -> None:
+        super().__init__(env)
+        self._names, self._states = names, generator_states(names)
+
+    @contextlib.contextmanager
+    def _swapped_in(self) -> Iterator[None]:
+        outside = generator_states(self._names)
+        _set_states(self._states)
+        try:
+            yield
+        finally:
+            self._states = generator_states(self._names)
+            _set_states(outside)
+
+    def reset(self, **arguments: Any) -> ResetResult:
+        with self._swapped_in():
+            return self.env.reset(**arguments)
+
+    def step(self, action: Action) -> StepResult:
+        with self._swapped_in():
+            return self.env.step(action)
 
 
 def seed_generators(seed: int) -> None:

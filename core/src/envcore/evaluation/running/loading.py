@@ -9,6 +9,7 @@ from envcore._host.aliases import PolicyFactory
 from envcore._host.discovery import Plugin
 from envcore._host.registry import REGISTRY, install_hint
 from envcore.errors import EnvcoreError, PolicyError
+from envcore.evaluation.running.faults import hiding_secrets
 from envcore.evaluation.running.random_policy import random_policy
 from envcore.toolkit.definitions import explain, load_definition
 
@@ -61,7 +62,7 @@ def open_policy(policy: Policy) -> Iterator[PolicyFactory]:
     Raises:
         PolicyError: It cannot be loaded, or no plugin or more than one knows it.
     """
-    with opened(policy) as (factory, _):
+    with hiding_secrets(policy), opened(policy) as (factory, _):
         yield factory
 
 

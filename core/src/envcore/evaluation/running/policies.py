@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from envcore._host.aliases import Action, Batch, NumpyArray, Observation, PolicyFactory
 from envcore.errors import PolicyError, summarize
-from envcore.evaluation.running.faults import explain, name_seeds
-from envcore.evaluation.running.loading import load_factory as load_factory
+from envcore.evaluation.running.faults import name_seeds
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.user_files import file_of, siblings_first
+from envcore.toolkit.definitions import explain
 from envcore.toolkit.trees import map_leaves, to_numpy
 
 
@@ -34,7 +34,7 @@ class CheckedPolicy:
 
     def __init__(self, factory: PolicyFactory, envs: Batch, settings: Settings) -> None:
         self.seeds: list[int | None] = [None] * envs.num_envs
-        self._latency = settings.latency_steps
+        self._latency, self._files = settings.latency_steps, settings.files
         self._action_steps = settings.action_steps + self._latency
         envs.action_space.seed(0)
         self._filler = envs.action_space.sample()
@@ -55,12 +55,13 @@ class CheckedPolicy:
         self.resets_all = hasattr(self._policy, "reset") and not _takes_two(self._policy.reset)
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        except (Exception, SystemExit) as error:
-            raise PolicyError(
-                f"The policy failed on {name_seeds(self.seeds)}: {explain(error)}"
-            ) from error
+        with self._files.watching(is_acting=True):
+            try:
+                return function(*arguments)
+            except (Exception, SystemExit) as error:
+                raise PolicyError(
+                    f"The policy failed on {name_seeds(self.seeds)}: {explain(error)}"
+                ) from error
 
     def reset(self, envs: NDArray[np.int64], seeds: list[int]) -> None:
         """Tell the policy that these envs begin the episodes of these seeds."""

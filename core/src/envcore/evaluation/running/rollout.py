@@ -10,22 +10,25 @@ from gymnasium.vector import VectorWrapper
 from gymnasium.vector.utils import iterate
 
 from envcore._host.aliases import Action, Batch, Info, PolicyFactory
+from envcore._host.infos import merged_infos
 from envcore.errors import (
     ActionError,
     EnvcoreError,
+    OptionError,
     RefusedActionError,
     SimulatorError,
 )
-from envcore.evaluation.running.answers import FirstAnswers
-from envcore.evaluation.running.faults import ENV_NOTE, explain, name_seeds
+from envcore.evaluation.running.answers import MOST_ENVS, FirstAnswers
+from envcore.evaluation.running.faults import ENV_NOTE, name_seeds
 from envcore.evaluation.running.generators import branch_generators, seed_generators
 from envcore.evaluation.running.history import History
 from envcore.evaluation.running.policies import CheckedPolicy
-from envcore.evaluation.running.scores import Mask, Scores, flagged
-from envcore.evaluation.running.scores import Row as Row
+from envcore.evaluation.running.scores import Mask, Row, Scores, flagged
 from envcore.evaluation.running.seed_queue import ATTEMPTS, SeedQueue
 from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.hookspecs import WarnsOfScoring
+from envcore.toolkit.definitions import explain
 from envcore.toolkit.trees import map_leaves, to_numpy
 
 FAILED = "simulator_failed"  # in an env's info: its episode was cut short, or cannot begin
@@ -37,15 +40,15 @@ class Ended(NamedTuple):
 
     Steps and time leave out a batch's first step, which may compile. `unscaled` says whether the
     rows hold the env's `original_reward` in place of a wrapper's reward. The first that a batch
-    yields has its policy's `first_answers`. `warnings` are its wrappers'.
+    yields has its policy's `first_answers`. `files` are those that the policy has read so far.
     """
 
     rows: list[Row]
     unscaled: bool
     steps: int
     seconds: float
-    first_answers: FirstAnswers | None = None
-    warnings: Sequence[str] = ()
+    first_answers: FirstAnswers | None
+    files: WatchedFiles
 
 
 class Rollout:
@@ -67,10 +70,11 @@ class Rollout:
         self._settings = settings
         self.envs: Any = settings.make_envs(num_envs, draws, first_seed)
         try:
-            self._warnings = list(_wrappers_warnings(self.envs))
+            _require_fit_for_scoring(self.envs)
             seed_generators(settings.seed)
-            self._policy = CheckedPolicy(factory, self.envs, settings)
-            settings.weights.require_unchanged()
+            with settings.files.watching():
+                self._policy = CheckedPolicy(factory, self.envs, settings)
+            settings.files.require_unchanged()
             if first_seed != settings.seed:
                 branch_generators(first_seed)
         except BaseException:
@@ -125,6 +129,7 @@ class Rollout:
         if answers is None or answers.is_full:
             return self._policy.act(obs)
         answers.episodes = answers.episodes or int(self._active.sum())
+        answers.earned.append(self._scores.total(min(answers.episodes, MOST_ENVS)))
         checksum = answers.checksum(obs)
         answers.add(checksum, actions := self._policy.act(obs))
         return actions
@@ -180,6 +185,7 @@ class Rollout:
                     options,
                     seeds if any(seed is not None for seed in seeds) else self._policy.seeds,
                 )
+                info = _as_one_info(info)
                 self._history.restart(obs, part)
                 self._down[part] = flagged(info, FAILED, len(part))[part]
         self._must_reset = np.zeros(len(mask), bool)
@@ -191,6 +197,7 @@ class Rollout:
         except (ValueError, AssertionError, LookupError) as error:
             self._raise_if_refused(actions, error)
             raise
+        info = _as_one_info(info)
         self._history.push(obs)
         self._scores.add(reward, terminated := to_numpy(terminated), info)
         self._down = flagged(info, FAILED, len(self._down))
@@ -246,7 +253,7 @@ class Rollout:
         steps, self._steps = self._steps, 0
         answers, self._answers = self._answers, None
         seconds = time.perf_counter() - self._since
-        return Ended(rows, self._scores.unscaled, steps, seconds, answers, self._warnings)
+        return Ended(rows, self._scores.unscaled, steps, seconds, answers, self._settings.files)
 
     def __enter__(self) -> Self:
         return self
@@ -255,11 +262,18 @@ class Rollout:
         self.envs.close()
 
 
-def _wrappers_warnings(envs: Batch) -> Iterator[str]:
+def _require_fit_for_scoring(envs: Batch) -> None:
     while isinstance(envs, VectorWrapper):
-        if isinstance(envs, WarnsOfScoring) and (warning := envs.scoring_warning()):
-            yield warning
+        if isinstance(envs, WarnsOfScoring) and (fault := envs.scoring_warning()):
+            raise OptionError(fault)
         envs = envs.env
+
+
+def _as_one_info(info: Info | list[Info]) -> Info:
+    """Undo Gymnasium's wrapper `DictInfoToList`, if it is there."""
+    if isinstance(info, list):
+        return merged_infos(info)
+    return info
 
 
 def _fits(action: Action, space: Any) -> bool:

@@ -1,5 +1,6 @@
 """Adds up what the envs of a batch report, into one row per episode."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -20,6 +21,14 @@ _SUCCESS_KEYS = ("is_success", "success")
 def recorded_columns(key: str) -> tuple[str, ...]:
     """Name the columns that `--record KEY` adds to a row."""
     return tuple(prefix + key for prefix in RECORDED_PREFIXES)
+
+
+def is_repeat(row: Row, stored: Row) -> bool:
+    """Tell whether an episode that was played again has scored as it did, to within rounding."""
+    numbers = [name for name in stored if isinstance(stored[name], int | float)]
+    return all(
+        math.isclose(row.get(name, 0), stored[name], rel_tol=1e-4, abs_tol=1e-6) for name in numbers
+    )
 
 
 def flagged(info: ReadOnlyInfo, key: str, count: int) -> Mask:
@@ -53,6 +62,10 @@ class Scores:
     def lengths(self) -> NDArray[np.int64]:
         """The steps that each env's episode has taken."""
         return self._steps - self._first_steps
+
+    def total(self, count: int) -> float:
+        """Add up the returns so far of the first `count` envs."""
+        return float(np.nan_to_num(self._returns[:count].sum()))
 
     def begin(self, envs: NDArray[np.int64], info: ReadOnlyInfo) -> None:
         """Start counting new episodes. `info` is from the reset that began them."""

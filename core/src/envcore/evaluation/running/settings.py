@@ -9,31 +9,35 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode
 
 from envcore._host.aliases import Batch, JsonObject, OptionDict, OptionMap, Unchecked
-from envcore.api import Wrapper, Wrappers, make_vec, paired_wrappers, wrap_all
+from envcore.api import Wrapper, Wrappers, paired_wrappers, wrap_all
 from envcore.errors import EnvcoreError, OptionError
-from envcore.evaluation.digests import WatchedFiles
-from envcore.evaluation.running.faults import explain
+from envcore.evaluation.running.batch_plan import BatchPlan
 from envcore.evaluation.running.loading import Policy, load_wrapper
-from envcore.evaluation.running.outside_batch import own_batch
+from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.evaluation.user_files import file_of
-from envcore.options import require_int
+from envcore.options import require_bool, require_int
+from envcore.toolkit.definitions import explain
+from envcore.toolkit.redaction import without_secrets
 
 MOST_STEPS = 1000  # of obs_steps, action_steps and latency_steps
 _RESERVED_OPTIONS = ("autoreset_mode", "num_envs", "wrappers")
-_NO_SETTINGS = ("weights", "may_use_own_batch")
-# What a run of format 1 could not set.
-LATER_DEFAULTS: OptionDict = {"latency_steps": 0, "max_steps": None, "record": []}
+_NO_SETTINGS = ("files", "plan")
+# What a run of an earlier format could not set.
+LATER_DEFAULTS: OptionDict = {
+    "latency_steps": 0,
+    "max_steps": None,
+    "record": [],
+    "unseeded": False,
+}
 
 
 @dataclass(frozen=True)
 class Settings:
     """The checked arguments of a run.
 
-    `weights` is no setting. It travels with them, so that each worker can check those files.
-    Nor is `may_use_own_batch`: it is false for a run that began on an outside id's single envs.
+    `files` and `plan` are no settings. They travel with them, since each worker needs them.
     """
 
     env_id: str
@@ -47,8 +51,9 @@ class Settings:
     latency_steps: int = 0
     max_steps: int | None = None
     record: Sequence[str] = ()
-    weights: WatchedFiles = dataclasses.field(default_factory=WatchedFiles)
-    may_use_own_batch: bool = True
+    unseeded: bool = False
+    files: WatchedFiles = dataclasses.field(default_factory=WatchedFiles)
+    plan: BatchPlan = dataclasses.field(default_factory=BatchPlan)
 
     def __post_init__(self) -> None:
         checked: OptionDict = {
@@ -56,6 +61,7 @@ class Settings:
             "obs_steps": require_int("obs_steps", self.obs_steps, 1, MOST_STEPS),
             "action_steps": require_int("action_steps", self.action_steps, 1, MOST_STEPS),
             "latency_steps": require_int("latency_steps", self.latency_steps, 0, MOST_STEPS),
+            "unseeded": require_bool("unseeded", self.unseeded),
             "record": [self.record] if isinstance(self.record, str) else list(self.record),
         }
         if self.max_steps is not None:
@@ -70,7 +76,12 @@ class Settings:
                 raise OptionError(f"The run sets {name} itself: leave it out of the env's options.")
 
     def to_json(self) -> JsonObject:
-        """Describe the settings as plain data, as a run folder stores them."""
+        """Describe the settings as a run folder stores them: as plain data, with no secret."""
+        hidden: JsonObject = without_secrets(self.with_secrets())
+        return hidden
+
+    def with_secrets(self) -> JsonObject:
+        """Describe the settings as plain data, which must not be stored or shown."""
         fields = {name: value for name, value in vars(self).items() if name not in _NO_SETTINGS}
         plain: JsonObject = json.loads(
             json.dumps(fields, default=_describe, skipkeys=True),
@@ -88,17 +99,7 @@ class Settings:
         seed = self.seed if first_seed is None else first_seed
         try:
             wrappers = self.loaded_wrappers()
-            if (
-                own := own_batch(self.env_id, num_envs, options, self.may_use_own_batch)
-            ) is not None:
-                return wrap_all(own, wrappers)
-            return make_vec(
-                self.env_id,
-                num_envs,
-                wrappers=wrappers,
-                autoreset_mode=AutoresetMode.DISABLED,
-                **options,
-            )
+            return wrap_all(self.plan.make(self.env_id, num_envs, options), wrappers)
         except EnvcoreError:
             raise
         except Exception as error:

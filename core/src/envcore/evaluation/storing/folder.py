@@ -3,16 +3,15 @@
 import json
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Self
 
 from envcore._host.aliases import JsonObject
 from envcore.errors import DataError, OutputError
 from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.scores import Row
+from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.evaluation.storing import stored_run
 from envcore.evaluation.storing.identity import Identity
-from envcore.evaluation.storing.resuming import is_unverified, require_same_run
 from envcore.evaluation.storing.stored_run import (
     FORMAT_VERSION,
     FRESH,
@@ -20,6 +19,7 @@ from envcore.evaluation.storing.stored_run import (
     REPORT,
     SETTINGS,
     SUMMARY,
+    set_aside,
 )
 from envcore.evaluation.storing.summary import ORIGINAL_REWARD, hook_wrappers
 from envcore.toolkit.atomic import (
@@ -30,6 +30,7 @@ from envcore.toolkit.atomic import (
     write_text,
 )
 from envcore.toolkit.locks import claim
+from envcore.toolkit.redaction import HIDDEN
 
 
 def video_name(seed: int, is_same_episode: bool = True) -> str:
@@ -38,26 +39,28 @@ def video_name(seed: int, is_same_episode: bool = True) -> str:
 
 
 class RunFolder:
-    """A locked run folder. Opening one that holds another run is refused.
+    """A locked run folder. Nothing is written before `begin`.
 
-    `rows` are the episodes that it held when it was opened. `reward` names what they add up: the
-    env's `reward`, or the `original_reward` in its info. Nothing is written before `begin`.
-
-    `first_answers` are those of the policy that began the folder; earlier releases kept none.
-    `policy_warning` says why its rows may be of more than one policy.
+    Attributes:
+        stored: Its settings, if it held a run when it was opened.
+        rows: The episodes that it held.
+        reward: What they add up: the env's `reward`, or the `original_reward` in its info.
+        identity: Of the experiment that adds to it. Set it before `begin`.
+        warning: Why its rows may be of more than one experiment.
     """
 
-    def __init__(
-        self, path: PathLike, settings: JsonObject, seeds: range, identity: Identity
-    ) -> None:
+    identity: Identity
+
+    def __init__(self, path: PathLike, settings: JsonObject, seeds: range) -> None:
         self.path = user_path(path)
-        self._settings, self._seeds, self._identity = settings, seeds, identity
-        self._log, self._begun = self.path / LOG, False
+        self._settings, self._seeds = settings, seeds
+        self._log, self._written = self.path / LOG, JsonObject()
+        self.stored: JsonObject = {}
         self.rows: list[Row] = []
-        self.reward, self._unverified, self._has_format_1_rows = "reward", False, False
-        self._whole_bytes, self._line_end = 0, ""
-        self.first_answers: FirstAnswers | None = None
-        self.policy_warning: str | None = None
+        self.reward, self._whole_bytes, self._line_end = "reward", 0, ""
+        self._first_answers: JsonObject | None = None
+        self._files_read: dict[str, str] = {}
+        self.warning: str | None = None
         self.may_use_own_batch = True
         with reporting_write_errors(path):
             self._require_room()
@@ -66,7 +69,7 @@ class RunFolder:
             self._lock = claim(self.path / ".lock", busy)
         try:
             if self._log.exists() or any(self.path.glob("*.mp4")):
-                self._resume()
+                self._read()
         except BaseException:
             self._lock.release()
             raise
@@ -78,65 +81,88 @@ class RunFolder:
                 f"{self.path} holds files that are not a run's. Choose another folder."
             )
 
-    def _resume(self) -> None:
-        stored = stored_run.read_settings(self.path)
-        require_same_run(self.path, stored, self._settings, self._identity)
-        self.reward, self._unverified = stored["reward"], is_unverified(stored)
+    def _read(self) -> None:
+        self.stored = stored = stored_run.read_settings(self.path)
+        self.reward = stored["reward"]
         for row, line in stored_run.read_rows(self.path):
             self._whole_bytes += len(line)
             self._line_end = "" if line.endswith(b"\n") else "\n"
             self.rows += [row] if row else []
-        self._has_format_1_rows = bool(self.rows) and stored["format_version"] == 1
         if self.rows:
-            self.first_answers = stored_run.first_answers_in(self.path, stored)
-            self.policy_warning = stored.get("policy_warning")
+            self._first_answers = stored.get("first_answers")
+            self._files_read = dict(stored.get("files_read", {}))
+            self.warning = stored.get("policy_warning")
             self.may_use_own_batch = bool(stored.get("may_use_own_batch"))
+
+    def require_no_further_seeds(self) -> None:
+        """Refuse a folder that holds more episodes than are asked for."""
         if any(row["seed"] not in self._seeds for row in self.rows):
             raise DataError(
                 f"{self.path} holds a run with other settings: it has more than "
                 f"{len(self._seeds)} episodes. Ask for at least as many. {FRESH}"
             )
 
-    def keep_first_answers(self, answers: FirstAnswers) -> None:
-        """Store these with the next rows, if they are the folder's first."""
-        if not self._whole_bytes and self.first_answers is None:
-            self.first_answers, self._begun = answers, False
+    def mark_mixed(self, warning: str, answers: FirstAnswers | None) -> None:
+        """Go on with another experiment, whose first answers these are, and say so for good."""
+        self.warning, self._files_read = warning, {}
+        self._first_answers = vars(answers) if answers else None
+
+    def note(self, answers: FirstAnswers | None, files: WatchedFiles) -> None:
+        """Store with the next rows the files that the policy has read, and its first answers."""
+        if answers and self._first_answers is None and not self._whole_bytes:
+            self._first_answers = vars(answers)
+        read = {**files.read, **self._files_read}
+        self._files_read = {path: read[path] for path in read if path not in files.changing}
+
+    def versions(self) -> JsonObject:
+        """Return the versions under which the latest episodes were played, and any earlier ones."""
+        then = self.stored["versions"] if self.rows else {}
+        earlier = dict(self.stored.get("earlier_versions", {}))
+        if not self._written:
+            return {"versions": then, "earlier_versions": earlier}
+        now = self.identity.versions
+        changed = {name: then[name] for name in now if then.get(name, now[name]) != now[name]}
+        return {"versions": now, "earlier_versions": changed | earlier}
 
     def begin(self, unscaled: bool = False) -> None:
-        """Write the settings, before the first video or row.
+        """Write the settings, before the first video or row, and again when they have grown.
 
         `unscaled` says that the rows will hold `original_reward`.
         """
         if unscaled and self.reward != ORIGINAL_REWARD:
-            if self._has_format_1_rows:
+            if self.rows and self.stored["format_version"] == 1:
                 raise DataError(
                     f"{self.path} cannot go on: its rewards were scored after a wrapper had "
                     f"scaled them, so new episodes would not match its own. {FRESH}"
                 )
-            self.reward, self._begun = ORIGINAL_REWARD, False
-        if self._begun:
+            self.reward = ORIGINAL_REWARD
+        growing = {
+            "reward": self.reward,
+            "first_answers": self._first_answers,
+            "files_read": self._files_read,
+        }
+        if growing == self._written:
             return
         with reporting_write_errors(self.path):
             for name in (SUMMARY, REPORT):  # they speak of fewer episodes
                 if (self.path / name).exists():
-                    (self.path / name).replace(self._set_aside(name))
-        stored = {
-            "format_version": FORMAT_VERSION,
-            **self._settings,
-            "reward": self.reward,
-            "hook_wrappers": hook_wrappers(),
-            **self._identity.to_json(),
-            "unverified": self._unverified,
-            "first_answers": self.first_answers and vars(self.first_answers),
-            "policy_warning": self.policy_warning,
-            "may_use_own_batch": self.may_use_own_batch,
-        }
-        write_text(self.path / SETTINGS, json.dumps(stored, indent=2) + "\n")
-        self._begun = True
+                    (self.path / name).replace(set_aside(self.path, name))
+        self._written = growing
+        self._write_settings(
+            {
+                "format_version": FORMAT_VERSION,
+                **self._settings,
+                "hook_wrappers": hook_wrappers(),
+                **self.identity.to_json(),
+                **self.versions(),
+                "policy_warning": self.warning,
+                "may_use_own_batch": self.may_use_own_batch,
+                **growing,
+            }
+        )
 
-    def _set_aside(self, name: str) -> Path:
-        """Name the hidden place of an outdated file, whose permissions its successor takes."""
-        return self.path / f".{name}.old"
+    def _write_settings(self, stored: JsonObject) -> None:
+        write_text(self.path / SETTINGS, json.dumps(stored, indent=2) + "\n")
 
     def append(self, rows: Sequence[Row], unscaled: bool) -> None:
         """Add rows to the log. If that fails, the log stays as it was."""
@@ -157,11 +183,13 @@ class RunFolder:
         """Put the log in seed order, and add the summary."""
         with atomic_file(self._log) as draft, draft.open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(row) + "\n" for row in rows)
+        if not self._written and HIDDEN in json.dumps(self.stored):
+            self._write_settings(self.stored)  # an earlier release kept secrets in them
         self.publish(SUMMARY, json.dumps(summary, indent=2) + "\n")
 
     def publish(self, name: str, text: str) -> None:
         """Write the summary or the report, with the permissions of the one before it."""
-        former = self._set_aside(name)
+        former = set_aside(self.path, name)
         write_text(former if former.exists() else self.path / name, text)
         if former.exists():
             with reporting_write_errors(self.path / name):

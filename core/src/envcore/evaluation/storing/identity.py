@@ -23,23 +23,27 @@ from typing import Any
 import numpy as np
 
 from envcore._host.aliases import JsonObject, PolicyFactory, Unchecked
-from envcore._host.registry import EXTRAS, REGISTRY
+from envcore._host.registry import REGISTRY
 from envcore.api import find_spec
 from envcore.errors import summarize
 from envcore.evaluation import digests
 from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.random_policy import random_policy
 from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.storing import versions
+from envcore.evaluation.storing.versions import OUR_PACKAGES
 from envcore.evaluation.user_files import file_of
+from envcore.toolkit.redaction import is_secret_name, secrets_in, without_secrets
 
 # These are compared only where both runs have them: bytecode differs between Pythons, and the
 # modules that a package shows depend on what else has been imported.
 CODE, MODULE = "the code of ", "the module "
 UNSEEN_WEIGHTS = "the policy's weights"
+ENV_CODE = "the env's code"
+ADDRESS_PARTS = "a hidden part of an address"
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _PLAIN = (type(None), numbers.Number, bytes, range, enum.Enum, np.bool_, np.dtype)
 _PLAIN_NAMES = ("torch.device", "torch.dtype")
-_OUR_PACKAGES = ("envcore", *(f"envcore_{extra}" for extra in EXTRAS))
 _DEEPEST = 32
 
 
@@ -52,14 +56,19 @@ class Identity:
     `unknown` lists what could not be read, such as a closure. `shipped` has the labels of source
     files that are envcore's own. Those get no digest, so that an upgrade does not stop a run from
     resuming: the `describe_change` hook says when a release scores otherwise.
+
+    `hints` are digests of what may change without changing a result, such as a key. `versions`
+    are those of the packages that the run uses, of which `simulators` hold the env or its engine.
     """
 
-    def __init__(self, settings: Settings, policy: OpenedPolicy) -> None:
+    def __init__(self, settings: Settings, policy: OpenedPolicy, on_ray: bool = False) -> None:
+        self.versions = versions.versions_used(settings, policy, on_ray)
+        self.simulators = versions.simulators_used(settings)
         self.digests: dict[str, str] = {}
         self.paths: dict[str, str] = {}
         self.unknown: list[str] = []
         self.shipped: set[str] = set()
-        self._weights = settings.weights
+        self._weights = settings.files
         self._visited: set[int] = set()
         if policy.plugin:
             self._add_checkpoint(settings, policy.factory)
@@ -72,10 +81,23 @@ class Identity:
         self._add_each("the option", settings.options)
         self._add_each("the env's", _sources_of(settings))
         self._add_each("the policy option", settings.policy_options)
+        secrets = list(secrets_in(settings.with_secrets()))
+        if unsure := [secret.text for secret in secrets if not secret.is_sure]:
+            self.digests[ADDRESS_PARTS] = _hint_at(unsure)
+        self.hints = {ENV_CODE: _digest_of_own_code(versions.env_modules(settings))}
+        if secrets:
+            self.hints["the secrets"] = _hint_at([secret.text for secret in secrets])
 
     def to_json(self) -> JsonObject:
         """Return the entries that `settings.json` keeps."""
-        return {"digests": self.digests, "files": self.paths, "unidentified": self.unknown}
+        return {
+            "digests": self.digests,
+            "files": self.paths,
+            "unidentified": self.unknown,
+            "hints": self.hints,
+            "versions": self.versions,
+            "simulators": self.simulators,
+        }
 
     def _add_checkpoint(self, settings: Settings, factory: PolicyFactory) -> None:
         """Digest the files that a plugin loaded a policy from. With none, it needs a version."""
@@ -92,7 +114,8 @@ class Identity:
 
     def _add_each(self, label: str, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
-            self._add(f"{label} {name}", value)
+            if not (is_secret_name(name) and isinstance(value, str | int)):
+                self._add(f"{label} {name}", value)
 
     def _add(self, label: str, value: Unchecked) -> None:
         try:
@@ -114,7 +137,7 @@ class Identity:
             raise TypeError("it is nested too deeply")
         if isinstance(value, str | os.PathLike):
             self._add_path(label, os.fsdecode(value))
-            return repr(os.fsdecode(value))
+            return repr(without_secrets(os.fsdecode(value)))
         if isinstance(value, _PLAIN) or kind in _PLAIN_NAMES:
             return repr(value.item() if isinstance(value, np.generic) else value)
         if inspect.isroutine(value) or inspect.isclass(value):
@@ -122,6 +145,11 @@ class Identity:
         if hasattr(value, "dtype") and hasattr(value, "shape") and hasattr(value, "__array__"):
             return digests.array_digest(value)
         if isinstance(value, Mapping):
+            value = {
+                key: one
+                for key, one in value.items()
+                if not (is_secret_name(key) and isinstance(one, str))
+            }
             return str(
                 sorted(each((self._spell(label, k, depth + 1), v) for k, v in value.items()))
             )
@@ -165,7 +193,7 @@ class Identity:
             found = vars(module).get(name)
         if module is None or found is not value:
             raise TypeError("a lambda or a closure")
-        if module.__name__.partition(".")[0] in _OUR_PACKAGES and not file_of(module.__name__):
+        if module.__name__.partition(".")[0] in OUR_PACKAGES and not file_of(module.__name__):
             self.shipped.add(f"the source of {label}")
             return str(name)
         if source := _source_of(module):
@@ -241,6 +269,23 @@ class Identity:
             self._add(label, value)
         elif callable(getattr(type(value), "state_dict", None)):
             self._add(label, value.state_dict())
+
+
+def _hint_at(secrets: list[str]) -> str:
+    """Digest secrets in four digits: enough to notice a change, and too few to guess them by."""
+    return digests.text_digest(repr(secrets))[:4]
+
+
+def _digest_of_own_code(modules: list[str]) -> str:
+    """Digest the packages of these modules that are not installed, and so have no true version."""
+    found = []
+    for name in sorted({one.partition(".")[0] for one in modules} - set(OUR_PACKAGES)):
+        module = sys.modules.get(name)
+        source = module and _source_of(module)
+        if source and not str(source).startswith(_LIBRARIES):
+            files = sorted(source.parent.rglob("*.py")) if source.stem == "__init__" else [source]
+            found += [digests.file_digest(file) for file in files if file.is_file()]
+    return digests.text_digest(repr(found))
 
 
 def _sources_of(settings: Settings) -> Mapping[str, Any]:

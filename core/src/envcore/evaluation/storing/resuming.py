@@ -1,114 +1,271 @@
-"""Decides whether a folder's episodes are of the run that is asked for."""
+"""Decides whether a folder's episodes are of the experiment that is asked for."""
 
-import warnings
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from envcore._host.aliases import JsonObject
 from envcore._host.registry import REGISTRY
-from envcore.catalog import Change
-from envcore.errors import DataError
-from envcore.evaluation.storing.identity import CODE, MODULE, UNSEEN_WEIGHTS, Identity
-from envcore.evaluation.storing.stored_run import FRESH
+from envcore.api import find_spec
+from envcore.errors import DataError, EnvcoreError, summarize
+from envcore.evaluation.digests import MOST_FILES, file_digest
+from envcore.evaluation.running.answers import FirstAnswers
+from envcore.evaluation.running.loading import OpenedPolicy
+from envcore.evaluation.running.random_policy import random_policy
+from envcore.evaluation.running.replay import Finding, Replay
+from envcore.evaluation.running.seed_trial import plan_batch
+from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.storing import identity as labels
+from envcore.evaluation.storing.changes import changes_since
+from envcore.evaluation.storing.folder import RunFolder
+from envcore.evaluation.storing.identity import Identity
+from envcore.evaluation.storing.stored_run import FORMAT_VERSION, FRESH, first_answers_in
+from envcore.evaluation.storing.summary import hook_wrappers
+from envcore.evaluation.storing.versions import spelling
+from envcore.toolkit.redaction import is_secret_name, without_secrets
 
-_RELEASE_OF_FORMAT_1 = "1.0"
-_PARTIAL = (CODE, MODULE)
+UNCHECKED = "Resumed with --resume-unchecked, so its episodes may be of two experiments, since"
+_ANYWAY = "To go on anyway, add --resume-unchecked (resume_unchecked=True)."
+_PARTIAL = (labels.CODE, labels.MODULE)
+_FINDINGS = {
+    Finding.OTHER_ANSWERS: "the policy answers its first observations otherwise than it did",
+    Finding.OTHER_SCORES: (
+        "its first episodes score otherwise when they are played again: the env or the policy has "
+        "changed, or rounds otherwise on this machine or at this --num-envs"
+    ),
+}
 
 
-def changes_since(stored: JsonObject) -> Iterator[Change]:
-    """Ask the plugins what has changed for a run with these settings, since it was stored."""
-    if stored["format_version"] > 1:
-        return
-    env_id, env_options = stored.get("env_id", ""), stored.get("options") or {}
-    wrappers = stored.get("wrappers", [])
-    for one in [[env_id, env_options], *(wrappers if isinstance(wrappers, list) else [wrappers])]:
-        name, options = one if isinstance(one, list) else (one, {})
-        for plugin in REGISTRY.working():
-            if str(name).startswith(f"{plugin.name}/"):
-                asked = {
-                    "env_id": env_id,
-                    "env_options": env_options,
-                    "since": _RELEASE_OF_FORMAT_1,
-                }
-                change = REGISTRY.call(
-                    plugin.hooks, "describe_change", name=name, options=options, **asked
-                )
-                if change:
-                    yield change
+class Start(NamedTuple):
+    """How a run begins.
+
+    `repeats_itself` says that an unseeded env draws the same episodes whenever it is made anew.
+    The stored ones must then be played again, or the new ones would be their copies.
+    """
+
+    settings: Settings
+    repeats_itself: bool = False
 
 
-def require_same_run(
-    folder: Path, stored: JsonObject, settings: JsonObject, identity: Identity
-) -> None:
-    """Raise `DataError` unless the stored settings and digests are those of this run."""
-    stored = dict(stored)
-    for change in list(changes_since(stored)):
-        former, given = change.former_options, settings["options"]
-        if not former or any(str(given.get(key)) != str(value) for key, value in former.items()):
-            way = " ".join(f"--option {key}={value}" for key, value in former.items())
-            raise DataError(
-                f"{folder} cannot go on: {change.reason}, so new episodes would not match its "
-                f"own. {f'To go on as before, add {way}.' if way else FRESH}"
-            )
-        stored["options"] = {**stored["options"], **{key: given[key] for key in former}}
+def start_in(
+    folder: RunFolder,
+    settings: Settings,
+    policy: OpenedPolicy,
+    num_envs: int,
+    on_ray: bool = False,
+    unchecked: bool = False,
+) -> Start:
+    """Plan a run's batch, and tell its folder which experiment it holds.
+
+    Raises:
+        DataError: It has other settings. Or its episodes may be of another experiment, and
+            `unchecked` is not set.
+    """
+    stored = folder.stored
+    if stored:
+        _require_same_settings(folder.path, stored, settings.to_json())
+        folder.require_no_further_seeds()
+    plan = plan_batch(settings, num_envs, folder.may_use_own_batch)
+    settings = dataclasses.replace(settings, plan=plan)
+    folder.identity = identity = Identity(settings, policy, on_ray)
+    if not stored:
+        return Start(settings)
+    check = _Check(folder, stored, settings, policy, identity, num_envs)
+    if doubt := next(check.doubts(), None):
+        if not unchecked:
+            raise DataError(f"{folder.path} cannot go on, since {doubt}. {FRESH} {_ANYWAY}")
+        folder.mark_mixed(f"{UNCHECKED} {doubt.partition('. ')[0]}.", check.answers_now())
+    elif stored["format_version"] < FORMAT_VERSION:
+        folder.warning = None  # an earlier release's doubt, which the check has settled
+    return Start(settings, check.repeats_itself())
+
+
+def _require_same_settings(folder: Path, stored: JsonObject, settings: JsonObject) -> None:
+    options, given = dict(stored.get("options") or {}), settings["options"]
+    for change in changes_since(stored):
+        options |= {key: given[key] for key in change.former_options if key in given}
     for name, value in settings.items():
-        if stored.get(name) != value:
+        if {**stored, "options": options}.get(name) != value:
             raise DataError(
                 f"{folder} holds a run with other settings: its {name} is "
                 f"{stored.get(name)!r}, not {value!r}. {FRESH}"
             )
-    if stored["format_version"] == 1:
-        unknown = [name for name, value in settings.items() if _names_a_closure(str(value))]
-        _require_known(folder, [f"its {name} (a lambda or a closure)" for name in unknown])
-    else:
-        _require_known(folder, [*identity.unknown, *stored.get("unidentified", ())])
-        _require_same_digests(folder, stored, identity)
-    if is_unverified(stored):
-        warnings.warn(
-            f"The policy of {folder} was not verified: its first episodes were stored with no "
-            "digests. They are reused because its name and options are the same.",
-            stacklevel=4,
+
+
+class _Check:
+    """Compares a folder's experiment with today's: by its records, and then by playing it."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        stored: JsonObject,
+        settings: Settings,
+        policy: OpenedPolicy,
+        identity: Identity,
+        num_envs: int,
+    ) -> None:
+        self._stored, self._settings, self._identity = stored, settings, identity
+        self._is_random = policy.factory is random_policy
+        rows = {row["seed"]: row for row in folder.rows}
+        self._replay = None
+        spec = find_spec(settings.env_id)
+        self._is_seeded = not (settings.unseeded or spec.nondeterministic)
+        # A plugin's outside simulator serves one run, and is not started for a check.
+        if rows and not (spec.nondeterministic and spec.id in REGISTRY.names("env")):
+            size = 1 if settings.plan.runs_alone else min(num_envs, len(rows))
+            first = first_answers_in(folder.path, stored)
+            if first is None or (settings.plan.runs_alone and first.num_envs > 1):
+                first = FirstAnswers(min(rows), size, size, False)
+            self._replay = Replay(settings, policy.factory, first, rows)
+
+    def doubts(self) -> Iterator[str]:
+        """Yield each reason why the stored episodes may be of another experiment."""
+        yield from self._declared_changes()
+        yield from self._other_simulators()
+        yield from self._unidentified()
+        yield from self._other_digests()
+        try:
+            finding = self._replayed()
+        except Exception as error:  # an env may raise anything
+            cause = str(error) if isinstance(error, EnvcoreError) else summarize(error)
+            yield f"it could not be checked against its stored episodes. {cause.rstrip('.')}"
+            return
+        yield from self._other_files()
+        if finding in _FINDINGS:
+            yield _FINDINGS[finding]
+        elif finding is not Finding.SAME:
+            yield from self._what_only_a_replay_could_settle()
+        elif self._stored["format_version"] == 2 and self._stored.get("policy_warning"):
+            yield "some of its episodes were added while its policy answered otherwise"
+
+    def answers_now(self) -> FirstAnswers | None:
+        """Return the policy's first answers, if it has been asked."""
+        return self._replay.answers if self._replay else None
+
+    def repeats_itself(self) -> bool:
+        """Tell whether an unseeded env may have begun as it did in the stored run."""
+        if self._is_seeded or self._replay is None:
+            return False
+        then, now = self._replay.first.calls, self._replay.answers
+        return not then or now is None or then[0][0] == now.calls[0][0]
+
+    def _declared_changes(self) -> Iterator[str]:
+        given = self._settings.options
+        for change in changes_since(self._stored):
+            former = change.former_options
+            if not former:
+                yield change.reason
+            elif any(str(given.get(key)) != str(value) for key, value in former.items()):
+                way = " ".join(f"--option {key}={value}" for key, value in former.items())
+                yield f"{change.reason}. To go on as before, add {way}"
+
+    def _other_simulators(self) -> Iterator[str]:
+        then = {spelling(name): one for name, one in self._stored["versions"].items()}
+        for name in self._identity.simulators:
+            before, now = then.get(spelling(name)), self._identity.versions.get(name)
+            if before and now and before != now:
+                yield (
+                    f"its episodes were played on {name} {before}, and {now} is installed. Install "
+                    f"{name}=={before} again"
+                )
+
+    def _unidentified(self) -> Iterator[str]:
+        unknown = [*self._identity.unknown, *self._stored.get("unidentified", ())]
+        if labels.UNSEEN_WEIGHTS in unknown:
+            yield (
+                "a server's weights cannot be seen. A run goes on only if it was begun with "
+                "--policy-option version=..., and has the same"
+            )
+        elif unknown:
+            yield (
+                f"{unknown[0]} cannot be identified. Use a function at the top of a file, with "
+                "options that are plain data, arrays or paths"
+            )
+        if len(self._stored.get("files_read", ())) > MOST_FILES:
+            yield f"its policy read over {MOST_FILES:,} files, which is more than are digested"
+
+    def _other_digests(self) -> Iterator[str]:
+        if self._stored["format_version"] == 1:
+            return
+        then, now = self._stored.get("digests") or {}, self._identity.digests
+        paths = {**(self._stored.get("files") or {}), **self._identity.paths}
+        changed = [
+            label
+            for label in {**then, **now}
+            if then.get(label) != now.get(label)
+            and label not in self._identity.shipped
+            and not (label.startswith(_PARTIAL) and not (label in then and label in now))
+            and not self._was_digested_with_secrets(label)
+        ]
+        for label in sorted(changed, key=lambda label: label not in paths):
+            what = f"{paths[label]} ({label})" if label in paths else label
+            yield f"{what} has changed since its episodes were stored"
+
+    def _was_digested_with_secrets(self, label: str) -> bool:
+        """Tell whether a digest differs only since format 2 took secrets for settings."""
+        if self._stored["format_version"] > 2:
+            return False
+        given, name = self._settings.with_secrets(), label.rpartition(" ")[2]
+        value = {**given["options"], **given["policy_options"]}.get(name)
+        is_hidden = is_secret_name(name) or without_secrets(value) != value
+        return is_hidden or label == labels.ADDRESS_PARTS
+
+    def _replayed(self) -> Finding | None:
+        """Play as much as it takes to tell. It is `None` where playing can tell nothing."""
+        replay = self._replay
+        if replay is None:
+            return None
+        finding = replay.check_answers() if replay.first.calls else Finding.SAME
+        if not self._is_seeded:
+            return finding if finding is Finding.OTHER_ANSWERS else None
+        if finding is Finding.SAME and self._anything_has_moved(replay):
+            return replay.check_episodes()
+        return finding
+
+    def _anything_has_moved(self, replay: Replay) -> bool:
+        """Tell whether something has changed that could matter after the first answers."""
+        stored, identity = self._stored, self._identity
+        return (
+            replay.answers is None
+            or not replay.first.saw_the_same(replay.answers)
+            or stored["versions"] != identity.versions
+            or stored.get("hints") != identity.hints
+            or stored.get("hook_wrappers") != hook_wrappers()
+            or bool(self._newly_read())
+            or any(map(self._is_gone_or_changed, stored.get("files_read", ())))
         )
 
+    def _newly_read(self) -> list[str]:
+        known = set(self._stored.get("files_read", {}).values())
+        return [path for path, one in self._settings.files.read.items() if one not in known]
 
-def is_unverified(stored: JsonObject) -> bool:
-    """Return whether a folder holds episodes that were stored without digests of their policy."""
-    lacks_digests = stored["format_version"] == 1 and stored.get("policy") != "random"
-    return bool(lacks_digests or stored.get("unverified"))
+    def _is_gone_or_changed(self, path: str) -> bool:
+        """Tell whether a file that the policy read is neither there, nor read from elsewhere."""
+        digest, now = self._stored["files_read"][path], self._settings.files
+        if path in now.read:
+            return bool(now.read[path] != digest)
+        if path in now.changing or digest in now.read.values():
+            return False
+        return not Path(path).is_file() or file_digest(Path(path)) != digest
 
-
-def _names_a_closure(description: str) -> bool:
-    return "<lambda>" in description or "<locals>" in description
-
-
-def _require_known(folder: Path, unknown: list[str]) -> None:
-    if UNSEEN_WEIGHTS in unknown:
-        raise DataError(
-            f"{folder} cannot be resumed, since a server's weights cannot be seen. A run goes on "
-            f"only if it was begun with --policy-option version=..., and has the same. {FRESH}"
+    def _other_files(self) -> Iterator[str]:
+        then, now = self._stored.get("files_read", {}), self._settings.files.read
+        for path in filter(self._is_gone_or_changed, then):
+            yield f"{path}, which its policy read, has changed since its episodes were stored"
+        # Python imports a module only once, so those come and go.
+        dropped = [path for path, one in then.items() if one not in now.values()]
+        dropped, added = (
+            [path for path in paths if not path.endswith(".py")]
+            for paths in (dropped, self._newly_read())
         )
-    if unknown:
-        raise DataError(
-            f"{folder} cannot be resumed, since {unknown[0]} cannot be identified: its episodes "
-            "may be another policy's. Use a function at the top of a file, with options that are "
-            f"plain data, arrays or paths. {FRESH}"
-        )
+        if dropped and added:
+            yield f"its policy reads {added[0]}, where it read {dropped[0]}"
 
-
-def _require_same_digests(folder: Path, stored: JsonObject, identity: Identity) -> None:
-    then, now = dict(stored.get("digests") or {}), identity.digests
-    paths = {**(stored.get("files") or {}), **identity.paths}
-    changed = [
-        label
-        for label in {**then, **now}
-        if then.get(label) != now.get(label)
-        and label not in identity.shipped
-        and not (label.startswith(_PARTIAL) and not (label in then and label in now))
-    ]
-    if changed:
-        label = min(changed, key=lambda label: label not in paths)
-        what = f"{paths[label]} ({label})" if label in paths else label
-        raise DataError(
-            f"{folder} holds a run with other settings: {what} has changed since its episodes "
-            f"were stored. {FRESH}"
-        )
+    def _what_only_a_replay_could_settle(self) -> Iterator[str]:
+        stored, cause = self._stored, "its episodes cannot be repeated"
+        if (stored["format_version"] == 1 or stored.get("unverified")) and not self._is_random:
+            yield f"it was begun with no digests of its policy, and {cause}"
+        code = stored.get("hints", {}).get(labels.ENV_CODE)
+        if code not in (None, self._identity.hints[labels.ENV_CODE]):
+            yield f"{labels.ENV_CODE} has changed, and {cause}"

@@ -1,5 +1,6 @@
 """Reads a run's folder, of any format, and refuses rows that are not scores."""
 
+import contextlib
 import json
 import math
 from collections.abc import Iterator
@@ -13,10 +14,12 @@ from envcore.evaluation.running.scores import RECORDED_PREFIXES, Row
 from envcore.evaluation.running.settings import LATER_DEFAULTS
 from envcore.options import require_int
 from envcore.toolkit.archive import require_version
+from envcore.toolkit.redaction import without_secrets
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SETTINGS, LOG, SUMMARY, REPORT = "settings.json", "episodes.jsonl", "summary.json", "report.html"
 FRESH = "Choose another folder, or remove this one."
+_MAY_HOLD_SECRETS = ("policy", "options", "policy_options", "wrappers")
 _NUMBERS, _COUNTS, _FLAGS = (
     ("return", "max_reward"),
     {"seed": 0, "length": 1},
@@ -26,7 +29,8 @@ _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("env_id", "reward"), str),
     **dict.fromkeys(("seed", "obs_steps", "action_steps", "latency_steps"), int),
     **dict.fromkeys(("options", "policy_options", "digests", "files"), dict),
-    **dict.fromkeys(("record", "unidentified"), list),
+    **dict.fromkeys(("hints", "versions", "earlier_versions", "files_read"), dict),
+    **dict.fromkeys(("record", "unidentified", "simulators"), list),
     "wrappers": list | str | dict,
     "max_steps": int | None,
     "policy_warning": str | None,
@@ -43,7 +47,32 @@ def read_settings(folder: Path) -> JsonObject:
     require_version(stored.get("format_version"), FORMAT_VERSION, file)
     if wrong := next(_wrongly_typed(stored), None):
         raise DataError(f"{file} is damaged (its {wrong} is {stored[wrong]!r:.40}). {FRESH}")
-    return {**LATER_DEFAULTS, "reward": "reward", **stored}
+    settings = {name: without_secrets(stored[name]) for name in _MAY_HOLD_SECRETS if name in stored}
+    versions = read_summary(folder).get("versions")  # formats 1 and 2 have them only there
+    earlier = {"reward": "reward", "versions": versions if isinstance(versions, dict) else {}}
+    return {**LATER_DEFAULTS, **earlier, **stored, **settings}
+
+
+def set_aside(folder: Path, name: str) -> Path:
+    """Name the hidden place of an outdated file, whose permissions its successor takes."""
+    return folder / f".{name}.old"
+
+
+def read_summary(folder: Path) -> JsonObject:
+    """Read a folder's latest summary, even an outdated one. If none can be read, it is empty."""
+    for file in (folder / SUMMARY, set_aside(folder, SUMMARY)):
+        with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
+            return dict(json.loads(file.read_bytes()))
+    return {}
+
+
+def release_of(stored: JsonObject) -> str:
+    """Name the release that last added to a folder, such as "1.2", from its settings."""
+    if stored["format_version"] == 1:
+        return "1.0"
+    if stored["format_version"] == 2:
+        return "1.2" if "may_use_own_batch" in stored else "1.1"
+    return ".".join(stored["versions"].get("envcore", "1.3").split(".")[:2])
 
 
 def _wrongly_typed(stored: JsonObject) -> Iterator[str]:
@@ -51,7 +80,7 @@ def _wrongly_typed(stored: JsonObject) -> Iterator[str]:
     for name, kind in _TYPES.items():
         if name in stored and not isinstance(stored[name], kind):
             yield name
-    for name in ("digests", "files"):
+    for name in ("digests", "files", "hints", "versions", "files_read"):
         if not all(isinstance(one, str) for one in stored.get(name, {}).values()):
             yield name
     for wrapper in stored.get("wrappers", ()) if isinstance(stored.get("wrappers"), list) else ():
@@ -69,6 +98,7 @@ def first_answers_in(folder: Path, stored: JsonObject) -> FirstAnswers | None:
     try:
         answers = FirstAnswers(**stored["first_answers"])
         answers.calls = [(int(seen), float(a), float(b)) for seen, a, b in answers.calls]
+        answers.earned = [float(total) for total in answers.earned]
         require_int("first_seed", answers.first_seed, 0)
         require_int("episodes", answers.episodes, 1, require_int("num_envs", answers.num_envs, 1))
     except (TypeError, ValueError, OverflowError) as error:

@@ -1,6 +1,6 @@
 """Builds a run's summary: its means with 95% intervals, its settings, and package versions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from envcore._host.aliases import JsonObject
 from envcore._host.registry import REGISTRY
 from envcore.evaluation.intervals import Values, mean_interval, share_interval
 from envcore.evaluation.running.scores import Row, recorded_columns
-from envcore.evaluation.storing.stored_run import FORMAT_VERSION as FORMAT_VERSION
+from envcore.evaluation.storing.stored_run import FORMAT_VERSION
 
 ORIGINAL_REWARD = "original_reward"
 METRICS = ("return", "max_reward", "length", "success", "terminated")
@@ -24,11 +24,11 @@ def estimate(values: Values, is_share: bool) -> JsonObject:
 def summarize_run(
     settings: JsonObject,
     rows: Sequence[Row],
-    reward: str = "reward",
-    policy_warning: str | None = None,
-    versions: Mapping[str, str] | None = None,
+    reward: str,
+    policy_warning: str | None,
+    versions: JsonObject,
 ) -> JsonObject:
-    """Build the content of `summary.json`."""
+    """Build the content of `summary.json`. `versions` holds its last entries."""
     recorded = [column for key in settings.get("record", ()) for column in recorded_columns(key)]
     present = [name for name in (*METRICS, *recorded) if any(name in row for row in rows)]
     # An earlier release stored fewer columns. But an episode that reports no success had none.
@@ -48,7 +48,7 @@ def summarize_run(
         "metrics": metrics,
         "partial_columns": partial,
         "hook_wrappers": hook_wrappers(),
-        "versions": dict(versions or {}),
+        **versions,
     }
 
 
@@ -64,6 +64,8 @@ def remarks(summary: JsonObject) -> list[str]:
         found.append("Rewards are the env's own (original_reward), not the wrapper's scaled ones.")
     if summary.get("policy_warning"):
         found.append(summary["policy_warning"])
+    if summary["unseeded"]:
+        found.append("Unseeded: the episodes are one env's draws, which the seeds only number.")
     if summary["diverged"]:
         found.append(
             f"{summary['diverged']} of {summary['episodes']} episodes diverged, and count."

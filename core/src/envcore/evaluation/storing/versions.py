@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import functools
+import importlib
 import inspect
 import platform
 import re
@@ -10,15 +11,24 @@ import sys
 from collections.abc import Collection, Iterator
 
 import gymnasium
-from importlib_metadata import PackageNotFoundError, packages_distributions, version
+from importlib_metadata import PackageNotFoundError, packages_distributions, requires, version
 
 from envcore._host.discovery import Plugin
-from envcore._host.registry import REGISTRY
+from envcore._host.registry import EXTRAS, REGISTRY
 from envcore.api import find_spec, paired_wrappers
 from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.settings import Settings
 
+OUR_PACKAGES = ("envcore", "envcore_lerobot", *(f"envcore_{extra}" for extra in EXTRAS))
 _ALWAYS = ("envcore", "gymnasium", "numpy")
+# No simulator lives in these, but for Gymnasium's, which get a new id when their dynamics change.
+_GENERAL = {
+    *("gymnasium", "numpy", "scipy", "numba", "jax", "jaxlib", "flax", "torch", "pillow"),
+    *("imageio", "matplotlib", "opencv_python", "opencv_python_headless", "pyzmq", "jsonpickle"),
+    *("packaging", "pytest", "hypothesis", "tqdm", "typing_extensions", *OUR_PACKAGES),
+}
+# An env may reach these only through another package, as dm_control's do.
+_ENGINES = {"mujoco", "mujoco_mjx", "dm_control", "pybullet", "pymunk", "sapien", "ale_py", "brax"}
 
 
 def versions_used(settings: Settings, policy: OpenedPolicy, on_ray: bool) -> dict[str, str]:
@@ -29,6 +39,31 @@ def versions_used(settings: Settings, policy: OpenedPolicy, on_ray: bool) -> dic
             names += _of_plugin(REGISTRY.owner("wrapper", wrapper))
     found = {name: _version(name) for name in names}
     return {"python": platform.python_version()} | {k: v for k, v in found.items() if v}
+
+
+def simulators_used(settings: Settings) -> list[str]:
+    """Name the distributions that hold the env or its engine, apart from our own."""
+    return [name for name in dict.fromkeys(_of_env(settings)) if spelling(name) not in _GENERAL]
+
+
+def spelling(distribution: str) -> str:
+    """Write a distribution's name in one of the ways that pip takes to be the same."""
+    return re.sub(r"[-_.]+", "_", distribution).lower()
+
+
+def env_modules(settings: Settings) -> list[str]:
+    """Name the modules that are known to define the env."""
+    try:
+        spec = find_spec(settings.env_id)
+    except (ImportError, gymnasium.error.Error):
+        return []
+    if spec.id in REGISTRY.names("env"):
+        home = REGISTRY.owner("env", spec.id).entry_point.module
+    elif isinstance(creator := spec.entry_point or spec.vector_entry_point, str):
+        home = creator.partition(":")[0]
+    else:
+        home = getattr(creator, "__module__", "")
+    return [home, *settings.plan.modules]
 
 
 def _version(distribution: str) -> str | None:
@@ -42,12 +77,15 @@ def _of_plugin(plugin: Plugin, mentioned: Collection[str] = ()) -> list[str]:
     """Name a plugin and what it requires. An optional requirement counts if it is `mentioned`."""
     if (dist := plugin.entry_point.dist) is None:
         return []
-    names = [dist.name]
-    for requirement in dist.requires or ():
-        name = re.split(r"[^\w.-]", requirement, maxsplit=1)[0]
-        if "extra ==" not in requirement or name in mentioned:
-            names.append(name)
-    return names
+    return [dist.name, *_required_by(dist.name, mentioned)]
+
+
+def _required_by(distribution: str, mentioned: Collection[str] = ()) -> Iterator[str]:
+    with contextlib.suppress(PackageNotFoundError):
+        for requirement in requires(distribution) or ():
+            name = re.split(r"[^\w.-]", requirement, maxsplit=1)[0]
+            if "extra ==" not in requirement or name in mentioned:
+                yield name
 
 
 def _of_env(settings: Settings) -> list[str]:
@@ -56,16 +94,28 @@ def _of_env(settings: Settings) -> list[str]:
     except (ImportError, gymnasium.error.Error):
         return []
     if spec.id not in REGISTRY.names("env"):
-        creator = spec.entry_point or spec.vector_entry_point
-        module = creator if isinstance(creator, str) else getattr(creator, "__module__", "")
-        top, *inner = module.partition(":")[0].split(".")
-        return [*_distributions_of(top), *(["mujoco"] if "mujoco" in inner else [])]
+        return _behind(env_modules(settings))
     values = [value for value in settings.options.values() if isinstance(value, str)]
     names = _of_plugin(REGISTRY.owner("env", spec.id), values)
     for base in (plugin for plugin in REGISTRY.working() if plugin.entry_point.dist):
         if base.entry_point.dist.name in names[1:]:  # type: ignore[union-attr]
             names += _of_plugin(base)  # as a task that is published for Playground
-    return names
+    return [*names, *_behind(settings.plan.modules)]
+
+
+def _behind(modules: Collection[str]) -> list[str]:
+    """Name the distributions that hold some modules or that those import, and engines beneath."""
+    packages = {name.partition(".")[0] for name in modules}
+    for name in modules:
+        with contextlib.suppress(ImportError, ValueError):
+            if spelling(name.partition(".")[0]) not in _GENERAL or ".envs." in name:
+                module = importlib.import_module(name)
+                used = map(inspect.getmodule, vars(module).values())
+                packages |= {one.__name__.partition(".")[0] for one in used if one} - _GENERAL
+                packages |= {"mujoco"} & set(name.split("."))
+    names = [name for package in sorted(packages) for name in _distributions_of(package)]
+    required = [other for name in names for other in _required_by(name)]
+    return [*names, *(name for name in required if spelling(name) in _ENGINES)]
 
 
 def _of_policy(policy: OpenedPolicy) -> list[str]:

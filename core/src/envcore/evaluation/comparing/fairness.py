@@ -1,0 +1,94 @@
+"""Finds how the envs of stored runs differ, and refuses a group of unlike runs."""
+
+from collections.abc import Collection, Iterator
+
+from envcore._host.aliases import JsonObject
+from envcore.errors import DataError
+from envcore.evaluation.comparing.contenders import Contender, Run
+from envcore.evaluation.storing.changes import changes_since, wrappers_in
+from envcore.evaluation.storing.identity import ENV_CODE
+
+_ENV_SETTINGS = ("env_id", "max_steps", "latency_steps", "reward", "unseeded")
+_ENV_DIGESTS = (
+    "the file of the option",
+    "the source of wrapper",
+    "the file of wrapper",
+    "the source of the env's",
+    "the env's model",
+    "the env's system",
+)
+_NO_EFFECT = ("num_threads", "vectorization_mode")  # options that no score depends on
+_STATISTICS = ("stats", "normalizer")  # a wrapper's options that belong to the policy's training
+
+
+def require_like_runs(group: Contender) -> None:
+    """Refuse a group whose runs differ in their env, since its mean would be of no one task."""
+    first, *others = group.runs
+    for run in others:
+        if unequal := _listed(_env_of(first), _env_of(run)):
+            raise DataError(
+                f"The group {group.name!r} pools runs with other env settings: in {run.path}, "
+                f"{unequal}, as in {first.path}. A group is for one task's training seeds or "
+                "checkpoints. Give these runs one by one."
+            )
+
+
+def caveats(contender: Contender, first: Contender) -> Iterator[str]:
+    """Yield what a reader must know to compare a contender's score with the first one's."""
+    usual, are_single = first.runs[0], len(first.runs) == len(contender.runs) == 1
+    for run in contender.runs:
+        theirs, own = (_env_of(one, contender.swept, are_single) for one in (usual, run))
+        their_code, own_code = _code_of(usual), _code_of(run)
+        if theirs["env_id"] == own["env_id"]:
+            for name in their_code.keys() & own_code.keys():
+                theirs[name], own[name] = their_code[name], own_code[name]
+        if unequal := _listed(theirs, own):
+            yield f"The env settings of {run.path} differ from those of {usual.path}: {unequal}."
+        if warning := run.settings.get("policy_warning"):
+            yield f"{run.path}: {warning}"
+
+
+def _listed(usual: JsonObject, own: JsonObject) -> str:
+    return "; ".join(
+        f"{name} is {own.get(name, 'unset')}, not {usual.get(name, 'unset')}"
+        for name in {**usual, **own}
+        if usual.get(name) != own.get(name)
+    )
+
+
+def _env_of(run: Run, swept: Collection[str] = (), with_statistics: bool = False) -> JsonObject:
+    """Collect the settings that define a run's env, apart from the swept options."""
+    settings = run.settings
+    env, options = {name: settings.get(name) for name in _ENV_SETTINGS}, JsonObject()
+    for change in changes_since(settings):
+        options |= change.former_options
+        if not change.former_options:
+            env["what an earlier release did"] = f"that {change.reason}"
+    options |= settings.get("options") or {}
+    for name, _, inner in (key.partition(".") for key in swept):
+        if isinstance(options.get(name), dict):
+            options[name] = {key: value for key, value in options[name].items() if key != inner}
+    skipped = {*swept, *_NO_EFFECT, *(() if with_statistics else _STATISTICS)}
+    env |= {f"option {name}": value for name, value in options.items() if name not in skipped}
+    env["wrappers"] = [
+        [name, {key: value for key, value in given.items() if key not in skipped}]
+        for name, given in wrappers_in(settings)
+    ]
+    for label, digest in (settings.get("digests") or {}).items():
+        is_swept = (swept and "the env's" in label) or label.rpartition(" ")[2] in skipped
+        if label.startswith(_ENV_DIGESTS) and not is_swept:
+            env[label] = digest[:8]
+    return env
+
+
+def _code_of(run: Run) -> JsonObject:
+    """Collect what is known of the simulator's code. Another version may well behave alike."""
+    settings = run.settings
+    code = {
+        f"the version of {name}": settings["versions"][name]
+        for name in settings.get("simulators", ())
+        if name in settings["versions"]
+    }
+    if digest := settings.get("hints", {}).get(ENV_CODE):
+        code[ENV_CODE] = digest[:8]
+    return code

@@ -1,0 +1,70 @@
+"""How a run batches its envs, so that each episode follows from its own seed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
+
+from envcore._host.aliases import Action, Batch, OptionMap, StepResult
+from envcore.api import make_vec
+from envcore.batching import autoreset_mode_of
+from envcore.evaluation.running.generators import OwnGenerators
+from envcore.toolkit.trees import to_numpy
+
+OWN_BATCH = "vector_entry_point"
+
+
+@dataclass(frozen=True)
+class BatchPlan:
+    """What a trial of an id has found. A plugin's own batch needs none, and has the defaults.
+
+    Attributes:
+        uses_own_batch: Whether an outside id runs on the batch that it brings.
+        generators: The global generators that its single envs use. Each env gets a copy.
+        runs_alone: Whether only one env may run at a time.
+        modules: Those that define the env, and the objects that it holds.
+    """
+
+    uses_own_batch: bool = False
+    generators: tuple[str, ...] = ()
+    runs_alone: bool = False
+    modules: tuple[str, ...] = ()
+
+    def make(self, env_id: str, num_envs: int, options: OptionMap) -> Batch:
+        """Make a batch with no wrappers, whose envs the caller resets as their episodes end."""
+        if self.uses_own_batch:
+            return _own_batch(env_id, num_envs, {**options, "vectorization_mode": OWN_BATCH})
+        envs = make_vec(env_id, num_envs, autoreset_mode=AutoresetMode.DISABLED, **options)
+        if self.generators and isinstance(envs, SyncVectorEnv):
+            envs.envs = [OwnGenerators(env, self.generators) for env in envs.envs]
+        return envs
+
+
+def _own_batch(env_id: str, num_envs: int, options: OptionMap) -> Batch:
+    """Make an id's own batch without autoreset, or else with its own: a run resets it anyway."""
+    try:
+        envs = make_vec(env_id, num_envs, autoreset_mode=AutoresetMode.DISABLED, **options)
+    except (TypeError, ValueError, AssertionError, NotImplementedError):
+        envs = make_vec(env_id, num_envs, **options)
+    if autoreset_mode_of(envs) is AutoresetMode.SAME_STEP:
+        return _LastInfo(envs)
+    return envs
+
+
+class _LastInfo(VectorWrapper):
+    """Shows an episode's last info where a batch that restarts in the same step shows the next."""
+
+    restarts_in_step = True
+
+    def step(self, actions: Action) -> StepResult:
+        obs, reward, terminated, truncated, info = self.env.step(actions)
+        info, final = dict(info), info.get("final_info")
+        final = final if isinstance(final, Mapping) else {}
+        for key, last in final.items():
+            if not key.startswith("_") and getattr(last, "shape", None) == (self.num_envs,):
+                ended = to_numpy(final.get(f"_{key}", terminated | truncated))
+                present = to_numpy(info.get(f"_{key}", key in info))
+                info[key] = np.where(ended, to_numpy(last), to_numpy(info.get(key, last)))
+                info[f"_{key}"] = ended | present
+        return obs, reward, terminated, truncated, info

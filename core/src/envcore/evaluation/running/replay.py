@@ -1,0 +1,98 @@
+"""Plays the start of a stored run again, to learn whether it is still the same experiment.
+
+No digest sees everything: a policy may ask a server, and an env may read a variable.
+"""
+
+import dataclasses
+import enum
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from envcore._host.aliases import PolicyFactory
+from envcore.evaluation.running.answers import FirstAnswers
+from envcore.evaluation.running.generators import seed_generators, seeded_generators
+from envcore.evaluation.running.rollout import Rollout
+from envcore.evaluation.running.scores import Row, is_repeat
+from envcore.evaluation.running.settings import Settings
+
+_FURTHER_TRIES = 2  # a sampler of few actions may repeat itself once by chance
+
+
+class Finding(enum.Enum):
+    """What a replay has shown."""
+
+    SAME = enum.auto()
+    SAMPLES = enum.auto()  # it differs from itself, so nothing can be told
+    OTHER_ANSWERS = enum.auto()
+    OTHER_SCORES = enum.auto()
+
+
+class _Played(NamedTuple):
+    answers: FirstAnswers
+    rows: dict[int, Row]
+
+
+@dataclasses.dataclass
+class Replay:
+    """Plays a run's first batch again. It has its former size, so `num_envs` plays no part.
+
+    Attributes:
+        settings: The run's.
+        factory: Of its policy.
+        first: The stored answers, with their batch. An earlier release's folder has no calls.
+        rows: The stored episodes, by seed.
+        answers: The policy's, in the latest replay.
+    """
+
+    settings: Settings
+    factory: PolicyFactory
+    first: FirstAnswers
+    rows: Mapping[int, Row]
+    answers: FirstAnswers | None = None
+
+    def check_answers(self) -> Finding:
+        """Ask the policy about its first observations."""
+        now = self._play(whole=False).answers
+        if not self.first.contradicts(now):
+            return Finding.SAME
+        for _ in range(_FURTHER_TRIES):
+            if now.contradicts(self._play(whole=False).answers):
+                return Finding.SAMPLES
+        return Finding.OTHER_ANSWERS
+
+    def check_episodes(self) -> Finding:
+        """Play the first batch's episodes to their ends, and compare their scores."""
+        now = self._play(whole=True).rows
+        if _agree(now, self.rows):
+            return Finding.SAME
+        # What the global generators give an episode depends on a batch that may be unknown.
+        again = self._play(whole=True, reseeds=not self.first.calls).rows
+        if _agree(again, now):
+            return Finding.OTHER_SCORES
+        return Finding.SAMPLES
+
+    def _play(self, whole: bool, reseeds: bool = False) -> _Played:
+        settings, first = self.settings, self.first
+        begun = range(first.first_seed, first.first_seed + first.episodes)
+        later = sorted(seed for seed in self.rows if seed > begun[-1])
+        awaited = self.rows.keys() & begun
+        answers, rows = None, dict[int, Row]()
+        with (
+            seeded_generators(settings.seed),
+            Rollout(settings, self.factory, first.num_envs, first.draws, begun[0]) as rollout,
+        ):
+            if reseeds:
+                seed_generators(settings.seed + 1)
+            seeds = [*begun, *later] if first.episodes == first.num_envs else begun
+            for ended in rollout.run(seeds, only_first_answers=not whole):
+                answers = answers or ended.first_answers
+                rows.update((row["seed"], row) for row in ended.rows)
+                if not whole or awaited <= rows.keys():
+                    break
+        assert answers
+        self.answers = answers
+        return _Played(answers, rows)
+
+
+def _agree(played: Mapping[int, Row], stored: Mapping[int, Row]) -> bool:
+    return all(is_repeat(played[seed], stored[seed]) for seed in played.keys() & stored.keys())
