@@ -69,7 +69,11 @@ def test_resampled_figures_agree_with_scipys(kind, size):
 
 
 def test_normalised_rewards_are_not_what_is_scored(tmp_path):
-    keywords = {"episodes": 4, "wrappers": ["baselines_norm/normalize"], "out": tmp_path}
+    keywords = {
+        "episodes": 4,
+        "wrappers": [("baselines_norm/normalize", {"training": True})],
+        "out": tmp_path,
+    }
     result = envcore.evaluate("Pendulum-v1", **keywords)
     assert result.episodes == envcore.evaluate("Pendulum-v1", episodes=4).episodes
     assert round(result.summary["metrics"]["return"]["mean"]) == -1086
@@ -105,7 +109,7 @@ def test_a_policy_is_scored_under_its_saved_statistics(tmp_path, recwarn):
     assert scored(stats=file, training=True) != pytest.approx(total, rel=1e-6)
     assert scored(stats=file, clip_obs=0.1) != pytest.approx(total, rel=1e-6)
     assert not recwarn
-    with pytest.warns(UserWarning, match="stats=FILE"):
+    with pytest.raises(envcore.OptionError, match="stats=FILE"):
         scored()
     with pytest.raises(envcore.DataError, match="absent"):
         scored(stats=tmp_path / "absent.npz")

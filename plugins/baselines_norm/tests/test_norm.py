@@ -214,7 +214,7 @@ def test_masked_reset_counts_and_zeroes_only_its_envs(mode):
     envs = Normalize(counters([2, 9], mode), gamma=1)
     envs.reset(), advance(envs, 2)
     envs.reset(options={"reset_mask": np.array([True, False])})
-    assert envs.obs_stats.count == pytest.approx(7.0001)
+    assert envs.obs_stats.count == pytest.approx(6.0001)  # all but the last observation
     advance(envs, 1)
     assert envs.return_stats.mean == pytest.approx(np.mean([1, 1, 2, 2, 1, 3]), abs=1e-3)
 
@@ -351,35 +351,32 @@ def test_make_train_test(mode):
     train.close(), test.close()
 
 
-@pytest.mark.parametrize("layers", ["single", "batch", "each and batch"])
-def test_wrapping_twice_warns_and_keeps_the_envs_own_values(layers):
-    options = {"max_episode_steps": 3}
-    if layers == "single":
-        plain, inner = (envcore.make("Pendulum-v1", **options) for _ in range(2))
-        inner, action = Normalize(inner), np.zeros(1, np.float32)
-    else:
-        each = [Normalize] if layers == "each and batch" else []
-        plain, inner = (
-            gymnasium.make_vec(
-                "Pendulum-v1",
-                2,
-                wrappers=wrappers,
-                vector_kwargs={"autoreset_mode": AutoresetMode.SAME_STEP},
-                **options,
-            )
-            for wrappers in ([], each)
-        )
-        inner, action = inner if each else Normalize(inner), np.zeros((2, 1), np.float32)
-    with pytest.warns(UserWarning, match="scaled twice"):
-        twice = Normalize(inner)
-        twice.reset(seed=0)
-    plain.reset(seed=0)
-    for _ in range(3):
-        (obs, reward, *_, theirs), info = plain.step(action), twice.step(action)[4]
-        assert_array_equal(info["original_reward"], reward)
-        assert_array_equal(info["original_obs"], obs)
-    if layers != "single":
-        assert_array_equal(info["original_final_obs"][1], theirs["final_obs"][1])
+def test_wrapping_twice_is_refused():
+    for inner in (
+        gymnasium.Wrapper(Normalize(envcore.make("Pendulum-v1"))),
+        gymnasium.vector.VectorWrapper(Normalize(envcore.make_vec("Pendulum-v1", 2))),
+        gymnasium.make_vec("Pendulum-v1", 2, wrappers=[Normalize]),
+    ):
+        with pytest.raises(envcore.OptionError, match="scaled twice"):
+            Normalize(inner)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "Disabled", "single"])
+def test_every_mode_counts_what_baselines_does(mode):
+    def made(mode):
+        if mode == "single":
+            return Normalize(envcore.make("Pendulum-v1", max_episode_steps=3))
+        return Normalize(envcore.make_vec("Pendulum-v1", autoreset_mode=mode, max_episode_steps=3))
+
+    ours, theirs = made(mode), made("SameStep")
+    action = np.ones(ours.action_space.shape, np.float32)
+    ours.reset(seed=0), theirs.reset(seed=0)
+    for step in range(1, 10):
+        obs, expected = ours.step(action)[0], theirs.step(action.reshape(1, 1))[0]
+        if step % 3 == 0:
+            obs = ours.step(action)[0] if mode == "NextStep" else ours.reset()[0]
+        assert_array_equal(obs.ravel(), expected.ravel())
+    assert_array_equal(ours.obs_stats.var, theirs.obs_stats.var)
 
 
 def test_a_twin_that_has_lost_its_partner_says_so(tmp_path):

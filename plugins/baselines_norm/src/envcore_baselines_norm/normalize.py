@@ -2,17 +2,16 @@
 
 import multiprocessing
 import os
-import warnings
 from typing import Any, Self
 
 import gymnasium
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from envcore import EnvcoreError, OptionError
-from envcore.batching import BatchWrapper, autoreset_mode_of, take, with_masks
+from envcore.batching import BatchWrapper, autoreset_mode_of, with_masks
 from envcore.hookspecs import AnyEnv
 from envcore.options import parse_options, require_bool
 from envcore.toolkit.aliases import (
@@ -33,14 +32,23 @@ from envcore_baselines_norm.single_or_batch import EitherWrapper
 from envcore_baselines_norm.stats import RunningStats
 from envcore_baselines_norm.tracker import Tracker
 
-_TWICE = (
-    "This env is already normalised, so its observations and rewards are now scaled twice. "
-    "original_obs and original_reward stay the env's own. Remove one of the two wrappers."
-)
-
 
 class DetachedTwinError(EnvcoreError, RuntimeError):
     """A twin can no longer see its partner's statistics."""
+
+
+def _refuse_scaling_twice(env: AnyEnv) -> None:
+    inner: Any = env
+    while not isinstance(inner, Normalize) and "env" in vars(inner):
+        inner = inner.env
+    is_normalized = isinstance(inner, Normalize)
+    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv):  # its envs may be in other processes
+        is_normalized = any(inner.call("has_wrapper_attr", Normalize.unnormalize_reward.__name__))
+    if is_normalized:
+        raise OptionError(
+            "This env is already normalised, so its observations and rewards would be scaled "
+            "twice. Remove one of the two wrappers."
+        )
 
 
 class Normalize(EitherWrapper):
@@ -60,6 +68,8 @@ class Normalize(EitherWrapper):
         **options: Unchecked,
     ) -> None:
         checked = parse_options(Options, options, "baselines_norm/normalize", ["training", "stats"])
+        _refuse_scaling_twice(env)
+        self._learns_on_purpose = bool(training)
         self._raw_space = (
             env.single_observation_space if isinstance(env, VectorEnv) else env.observation_space
         )
@@ -72,20 +82,14 @@ class Normalize(EitherWrapper):
         else:
             raise OptionError(f"stats must be the path of a file that save wrote, not {stats!r}.")
         if isinstance(env, VectorEnv):
-            is_next_step = autoreset_mode_of(env) is AutoresetMode.NEXT_STEP
-            self._tracker = Tracker(scaler, env.num_envs, is_next_step)
+            self._tracker = Tracker(scaler, env.num_envs, autoreset_mode_of(env))
         else:
-            self._tracker = Tracker(scaler, 1, False)
+            self._tracker = Tracker(scaler, 1, AutoresetMode.DISABLED)
         # `is_twin` is in the spec, so that a twin that is rebuilt from it knows what it has lost.
         super().__init__(env, training=training, **options, **{"is_twin": True} if is_twin else {})
-        self._is_twin, self._has_warned = is_twin, False
+        self._is_twin = is_twin
         if is_twin:
             self._scaler.home = None
-        inner: Any = env
-        while inner is not None and not isinstance(inner, Normalize):
-            inner = vars(inner).get("env")
-        if inner is not None:
-            self._warn_of_scaling_twice()
         self._spaces: tuple[Options, Any, Any] | None = None
         self.training = training
 
@@ -111,12 +115,14 @@ class Normalize(EitherWrapper):
         return wrapper
 
     def scoring_warning(self) -> str | None:
-        """Warn a run that observations are scaled by statistics which have counted nothing."""
-        if not any(stats.count < 1 for stats in self._scaler.obs_stats.values()):
+        """Stop a run whose observations would be scaled by statistics that counted nothing."""
+        is_blank = any(stats.count < 1 for stats in self._scaler.obs_stats.values())
+        if self._learns_on_purpose or not is_blank:
             return None
         return (
             "baselines_norm/normalize has no saved statistics, so a policy that was trained under "
-            "it sees other observations than it learned from. Give them: stats=FILE."
+            "it would see other observations than it learned from. Give them as stats=FILE, or "
+            "add training=true to learn them while scoring."
         )
 
     def twin(self, env: AnyEnv) -> "Normalize":
@@ -141,11 +147,6 @@ class Normalize(EitherWrapper):
                 "copied or rebuilt without it. Wrap the whole batch with partner.twin(envs) in the "
                 "partner's process, or save the statistics and load(path) them here."
             )
-
-    def _warn_of_scaling_twice(self) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            warnings.warn(_TWICE, stacklevel=3)
 
     @property
     def _scaler(self) -> Scaler:
@@ -258,8 +259,6 @@ class SingleNormalize(
         return self.normalize_obs(obs), scaled, terminated, truncated, info
 
     def _with_originals(self, info: Info, obs: Observation, **others: Any) -> Info:
-        if "original_obs" in info:
-            self._warn_of_scaling_twice()
         return {"original_obs": map_leaves(arrays.copy, obs), **others, **info}
 
     def _as_batch(self, obs: Observation) -> Observation:
@@ -295,27 +294,15 @@ class BatchNormalize(Normalize, BatchWrapper):
         info = self._with_originals(info, original_obs=obs, original_reward=reward)
         if last:
             info = with_masks({"original_final_obs": info["final_obs"]}, info["_final_obs"]) | info
-            self._take_inner_endings(info, rows)
             info["final_obs"] = np.full(self.num_envs, None, object)
             for row, raw in last.items():
                 info["final_obs"][row] = self.normalize_obs(raw)
         return self.normalize_obs(obs), self.normalize_reward(reward), terminated, truncated, info
 
-    def _take_inner_endings(self, info: Info, rows: list[int]) -> None:
-        """Take the last raw values from `final_info`, if the single envs are normalised too."""
-        final = info.get("final_info", {})
-        if "original_reward" in final:
-            info["original_reward"][rows] = final["original_reward"][rows]
-            info["original_final_obs"] = np.full(self.num_envs, None, object)
-            for row in rows:
-                info["original_final_obs"][row] = take(final["original_obs"], row)
-
     def _with_originals(self, info: Info, **originals: Any) -> Info:
-        if "original_obs" in info:
-            self._warn_of_scaling_twice()
         info = dict(info)
         for key, value in originals.items():
-            if key in info:  # an inner normaliser's. Where it gave no reward, there was none.
+            if key in info:  # the env's own. Where it gave no reward, there was none.
                 info[f"_{key}"] = info[f"_{key}"] | (key == "original_reward")
                 continue
             info[key] = (

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
 from envcore.toolkit.aliases import AnyArray, Observation
 from envcore.toolkit.trees import to_numpy
@@ -17,12 +18,13 @@ class Tracker:
     `returns` are the discounted sums so far, and `ended` marks the envs that the last step ended.
     """
 
-    def __init__(self, scaler: Scaler, num_envs: int, has_filler_steps: bool) -> None:
+    def __init__(self, scaler: Scaler, num_envs: int, mode: AutoresetMode) -> None:
         self.scaler = scaler
         self.returns: AnyArray = np.zeros(num_envs)
         self.ended: AnyArray = np.zeros(num_envs, bool)
         self.started = False
-        self._has_filler_steps = has_filler_steps
+        self._has_filler_steps = mode is AutoresetMode.NEXT_STEP
+        self._shows_last_obs = mode is not AutoresetMode.SAME_STEP
 
     def reset(self, obs: Observation, mask: AnyArray, learn: bool) -> None:
         """Clear the returns of the masked envs, and count their observations if `learn` is set."""
@@ -51,7 +53,9 @@ class Tracker:
         returns = arrays.like(self.returns, wide)
         try:
             _require_finite(wide, "reward")
-            updates = self._observe(obs, None, learn)
+            # Baselines never sees an episode's last observation, but only the next one's first.
+            goes_on = ~ended if learn and self._shows_last_obs and bool(ended.any()) else None
+            updates = self._observe(obs, goes_on, learn)
             for env, last in last_obs.items():
                 for part in scaler.parts(last).values():
                     _require_finite(arrays.as_array(part)[None], "last observation", env)
