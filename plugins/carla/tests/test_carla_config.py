@@ -108,8 +108,11 @@ def test_a_trainer_that_sends_its_own_config_is_left_alone_until_a_restart(comm)
         first.close()
         with pytest.raises(TimeoutError):
             env.step([0, 0])
-        with pytest.warns(UserWarning, match="only the fields in `config`"):
-            start_simulator(env, comm)[0].close()
+        with resetting(env) as reset:
+            desk = Peer(f"ipc://{comm}/1.conf_lock", greet=False)
+            with pytest.raises(envcore.OptionError, match="send_config=True"):
+                reset.result(30)
+            desk.close()
 
 
 @pytest.mark.parametrize("option", ["send_config", "endpoint"])

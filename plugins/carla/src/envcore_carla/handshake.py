@@ -2,11 +2,11 @@
 
 import math
 import time
-import warnings
 from typing import Any
 
 import zmq
 
+from envcore import OptionError
 from envcore_carla.addresses import Address
 from envcore_carla.errors import AddressError
 from envcore_carla.link import Link
@@ -46,18 +46,19 @@ class Handshake:
         """Send the config to a simulator that waits for it. Return whether there was one."""
         if not self._insists and time.monotonic() > self._next_claim:
             self.open(self._context)
-        if not (self._link and self._link.waiting and self._link.waiting.send(self._message)):
+        if not (self._link and self._link.waiting):
+            return False
+        may_differ = self._last_was_a_stranger and not self._insists
+        if may_differ and self._link.waiting.socket.poll(0, zmq.POLLOUT):
+            raise OptionError(
+                f"A simulator asks for its config on {self.address}, but the one before it had "
+                "its config from elsewhere, and ours may differ. Pass the whole config with "
+                "send_config=True, or send_config=False and send your own again."
+            )
+        if not self._link.waiting.send(self._message):
             return False
         self._link.promote()
         self._greeting_due = math.inf
-        if self._last_was_a_stranger and not self._insists:
-            self._last_was_a_stranger = False
-            warnings.warn(
-                f"A simulator asks for its config on {self.address}, but the one before it had "
-                "its config from elsewhere. This one gets only the fields in `config`: pass the "
-                "whole config, or the two may differ.",
-                stacklevel=2,
-            )
         return True
 
     @property
