@@ -146,8 +146,11 @@ def test_absent_contact_chunks_may_be_zeros(store, tmp_path, recwarn):
     still = rewrite(store, tmp_path / "b", n_contacts=np.zeros_like, state=np.ones_like)
     assert not (still / "data/n_contacts/0.0").exists()
     assert not load_demos(still)[0].n_contacts.any() and not recwarn
+    moving = rewrite(store, tmp_path / "c", n_contacts=np.zeros_like)
+    with pytest.raises(envcore.DataError, match=r"n_contacts/0\.0 is missing, though the block"):
+        load_demos(moving)
     (store / "data/n_contacts/0.0").unlink()
-    with pytest.warns(UserWarning, match="data/n_contacts/0.0 is missing"):
+    with pytest.raises(envcore.DataError, match=r"n_contacts/0\.0 is missing\."):
         load_demos(store)
 
 

@@ -86,7 +86,9 @@ def test_rerender_needs_the_right_goal_and_keeps_all_else(tmp_path, said, zarr_f
     assert (
         "--goal-pose" in said(1, "rerender", path, tmp_path / "b") and not (tmp_path / "b").exists()
     )
-    assert "another goal" in said(0, "replay", path)
+    refusal = said(1, "replay", path)
+    assert "another goal" in refusal and "mean score" not in refusal
+    assert "mean score" in said(0, "replay", path, "--force")
     said(0, "rerender", path, tmp_path / "forced", "--force", "--size=32")
     said(0, "rerender", path, tmp_path / "b", "--size=96", *GOAL)
     new = zarr.open_group(tmp_path / "b")

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import json
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -73,19 +72,19 @@ def _replay(args: argparse.Namespace) -> None:
     _say_astray(result)
     if check := check_pictures(demos, given):
         _say("pictures", check)
-        if check.doubt:
-            print(
-                "warning: the pictures differ, so the scores may be another goal's.",
-                file=sys.stderr,
+        if check.doubt and result.followed.mean() >= 0.5 and not args.force:
+            raise DataError(
+                "The pictures differ, so the scores could be another goal's. Give the store's "
+                "settings, such as --goal-pose, or add --force."
             )
-    _say("mean score", f"{result.scores.mean():.4f} (each episode's best reward)")
-    _say("mean coverage", f"{result.coverages.mean():.4f} (each episode's best)")
-    _say("speed", f"{result.steps_per_second:,.0f} steps/s over {demos.steps:,} steps")
     if result.followed.mean() < 0.5:
         raise DataError(
             "Most episodes are not followed, so the store was made with other physics. Try "
             "--option with block_cog, damping, k_p, k_v, block_shape or relative_actions."
         )
+    _say("mean score", f"{result.scores.mean():.4f} (each episode's best reward)")
+    _say("mean coverage", f"{result.coverages.mean():.4f} (each episode's best)")
+    _say("speed", f"{result.steps_per_second:,.0f} steps/s over {demos.steps:,} steps")
 
 
 def _say_astray(result: "Replay") -> None:
@@ -298,7 +297,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     seen = export.add_mutually_exclusive_group()
     seen.add_argument("--size", type=int, help="draw the frames anew, at this size")
     seen.add_argument("--corners", action="store_true", help="the block's, in place of pictures")
-    for command in (rerender, export):
+    for command in (replay, rerender, export):
         command.add_argument("--force", action="store_true", help="even if our pictures differ")
 
     add_command(commands, "play", _play).add_argument("--seed", type=int, default=0)

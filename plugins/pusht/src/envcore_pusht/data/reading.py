@@ -1,7 +1,6 @@
 """Opens a store read-only, checks it, and hands out its episodes."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -54,8 +53,8 @@ def load_demos(path: PathLike, images: bool = False) -> "Demos":
 class Demos:
     """A sequence of episodes. `shapes` has the shape of one row of each array that is there.
 
-    `settings` are the env's options that its attributes state. `surplus_rows` lie past the last
-    episode, where a recorder was killed.
+    `settings` are the env's options that its attributes state, and `unusable_settings` says why
+    any other cannot be used. `surplus_rows` lie past the last episode, where a recorder was killed.
     """
 
     def __init__(
@@ -67,6 +66,7 @@ class Demos:
         self.mark = read_mark(self.attributes, self.path)
         self._mark = self.mark or Mark()
         self.first_seed, self.source = self._mark.first_seed, self._mark.source
+        self.unusable_settings: dict[str, str] = {}
         self.settings = self._stated_settings()
         self.is_unfinished = self._mark.whole_episodes is not None
         self.episode_ends = self._read_episode_ends()
@@ -122,14 +122,18 @@ class Demos:
 
     def _stated_settings(self) -> OptionDict:
         """Read the env's options from our mark, or from attributes that have their names."""
-        plain = {name: self.attributes[name] for name in SETTINGS if name in self.attributes}
-        try:
-            return checked_settings(self.mark.options if self.mark else plain)
-        except OptionError as error:
-            if self.mark:
+        if self.mark:
+            try:
+                return checked_settings(self.mark.options)
+            except OptionError as error:
                 raise DataError(f"{self.path} states a setting that cannot be: {error}") from error
-            warnings.warn(f"{self.path}: its attributes are not used. {error}", stacklevel=2)
-            return {}
+        settings: OptionDict = {}
+        for name in (name for name in SETTINGS if name in self.attributes):
+            try:
+                settings = checked_settings({**settings, name: self.attributes[name]})
+            except OptionError as error:
+                self.unusable_settings[name] = str(error)
+        return settings
 
     def _rows(self, name: str, start: int, stop: int) -> Array:
         if name == "img":
@@ -229,7 +233,7 @@ class Demos:
 
     def may_be_zeros(self, name: str, key: str, rows: slice) -> bool:
         """Return whether the states allow a chunk to be all zeros, which zarr would leave out."""
-        if name not in ("n_contacts", "action"):
+        if name not in ("n_contacts", "action") or self._was_written_by_us(name, rows):
             return False
         state = self.read("state", rows.start, rows.stop)
         within_episode = ~np.isin(np.arange(1, len(state)) + rows.start, self.episode_ends)
@@ -238,12 +242,18 @@ class Demos:
             drawn_in = np.hypot(*after[:, :2].T) <= 0.9 * np.hypot(*before[:, :2].T) + 1e-3
             return bool(drawn_in.size and drawn_in.mean() > 0.5)
         if (np.abs(after - before)[:, 2:4] > 1).any():
-            warnings.warn(
-                f"{self.path}: the chunk {key} is missing and reads as zeros, though the block "
-                "moves in those steps. Do not rely on n_contacts.",
-                stacklevel=2,
+            raise DataError(
+                f"{self.path}: the chunk {key} is missing, though the block moves in those steps. "
+                f"If the store never counted contacts, delete data/n_contacts. Else: {REMEDY}"
             )
         return True
+
+    def _was_written_by_us(self, name: str, rows: slice) -> bool:
+        """Tell whether we wrote a chunk. We write every one, also of zeros."""
+        if self._store.description(layout.key_of(name)).get("filters") == layout.FILTERS:
+            return True
+        theirs = self.lengths[: self._mark.unseeded_episodes].sum()
+        return self.mark is not None and bool(rows.start >= theirs)
 
     def _missing(self, key: str) -> DataError:
         return DataError(f"{self.path}: the chunk {key} is missing. {REMEDY}")

@@ -32,6 +32,11 @@ class Replayer:
         self, demos: Demos, given: OptionMap | None = None, engine: str = "compiled"
     ) -> None:
         self.demos = demos
+        for name in demos.unusable_settings.keys() - set(given or ()):
+            raise DataError(
+                f"{demos.path} states a setting that cannot be: {demos.unusable_settings[name]} "
+                f"Give the true one, as --option {name}=VALUE."
+            )
         self.settings = checked_settings({**demos.settings, **(given or {})})
         self.simulation = Simulation(Options(engine=engine, **self.settings), 1)
 
