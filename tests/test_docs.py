@@ -75,7 +75,8 @@ def test_the_commands_of_your_own_task_give_a_table(tmp_path):
     (tmp_path / "my_go1.py").write_text(blocks(page)[0])
     for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
         printed = python(tmp_path, "-m", *shlex.split(line))
-    assert printed.count(r"\pm") == 3 and (tmp_path / "go1.gif").exists()
+    assert len(re.findall(r"^\d+ & \$", printed, re.M)) == 3
+    assert (tmp_path / "go1.gif").exists()
 
 
 def test_links():

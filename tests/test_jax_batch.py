@@ -9,6 +9,7 @@ import numpy as np
 import processes
 import pytest
 import torch
+from gymnasium.wrappers import TimeLimit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -63,7 +64,7 @@ def batch(mode="SameStep", limit=5, **options):
     env=st.integers(0, COUNT - 1),
 )
 def test_each_env_equals_a_single_one_whenever_its_spares_are_made(seed, mode, env):
-    envs, single, rng = batch(mode), JaxEnv(TASK, own_limit=5), np.random.default_rng(seed)
+    envs, single, rng = batch(mode), TimeLimit(JaxEnv(TASK), 5), np.random.default_rng(seed)
     assert_array_equal(envs.reset(seed=seed)[0][env], single.reset(seed=seed + env)[0])
     for _ in range(15):
         actions = rng.uniform(0, 2, (COUNT, 1))

@@ -44,7 +44,8 @@ def draw(*shape, low=-1.0, high=1.0):
     ],
 )
 def test_equals_make_for_the_same_seed(env_id, options):
-    env, pure = envcore.make(env_id, **options), envcore.make_jax(env_id, **options)
+    env = envcore.make(env_id, **options, clip_actions=False)
+    pure = envcore.make_jax(env_id, **options)
     actions = draw(3, pure.action_size, low=-1.5, high=1.5)
     first = jax.jit(pure.reset)(jax.random.key(7))
     states = scanned(pure.step, first, actions)

@@ -45,10 +45,9 @@ def test_a_native_batch_answers_as_gymnasiums_own(env_id, wrappers):
     assert envs.np_random.random() == np.random.default_rng(42).random()
     assert envs.call("_max_episode_steps") == (9, 9)
     assert_array_equal(envs.call("render"), envs.render())
-    with pytest.warns(UserWarning, match="'label'.*does not read") as warned:
-        envs.set_attr("label", ["a", "b"]), envs.set_attr("_max_episode_steps", 2)
-    assert len(warned) == 1
-    assert envs.get_attr("label") == ("a", "b")
+    with pytest.raises(envcore.OptionError, match="Did you mean 'max_episode_steps'"):
+        envs.set_attr("max_episode_step", 2)
+    envs.set_attr("_max_episode_steps", 2)
     assert [envs.step(np.zeros(envs.action_space.shape))[3].all() for _ in "12"] == [False, True]
     with pytest.raises(AttributeError):
         envs.call("task_description")
@@ -278,7 +277,7 @@ def test_what_an_adapter_cannot_serve_is_refused_with_the_remedy():
     with pytest.raises(envcore.OptionError, match="continuous"):
         RslRlVecEnv(batch("CartPole-v1"))
     envs = RslRlVecEnv(gymnasium.wrappers.vector.ClipReward(batch(PUSHT), 0, 1))
-    with pytest.warns(UserWarning, match="episode_length_buf is ignored"):
+    with pytest.raises(envcore.OptionError, match="init_at_random_ep_len=False"):
         envs.episode_length_buf = torch.ones(3)
     with pytest.raises(envcore.ActionError):
         envs.step(torch.full((3, 2), torch.inf))

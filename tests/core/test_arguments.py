@@ -1,5 +1,7 @@
 """Time limits and actions."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +10,7 @@ from sample_plugin import plugin
 
 import envcore
 from envcore.actions import checked_action
+from envcore.cli.main import main
 
 NUMBER_TYPES = st.sampled_from(["i1", "u1", "i2", "u2", "i4", "i8", "u8", "f2", "f4", "f8"])
 
@@ -66,3 +69,13 @@ def test_an_integer_action_is_never_wrapped_or_cut(value, dtype):
 def test_narrowing_to_a_float_stays_finite():
     assert checked_action(np.array([65535], "u2"), (1,), "f2").tolist() == [65504]
     assert checked_action([1e300], (1,), "f4").tolist() == [np.finfo("f4").max]
+
+
+def test_a_flag_is_read_in_any_case_and_other_text_is_refused(capsys):
+    def mean_return(word):
+        code = main(["run", "CartPole-v1", f"--option=sutton_barto_reward={word}", "--json"])
+        printed = capsys.readouterr()
+        return printed.err if code else json.loads(printed.out)["metrics"]["return"]["mean"]
+
+    assert mean_return("TRUE") == -1 and mean_return("FALSE") > 10
+    assert "must be true or false, not the text 'no'" in mean_return("no")

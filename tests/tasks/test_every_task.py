@@ -5,7 +5,8 @@ import pytest
 
 import envcore
 from envcore.toolkit.trees import leaves
-from envcore_playground.settings import randomizer_of
+from envcore_playground.definitions import randomizer_of
+from envcore_playground.physics.obeying import require_obeyed
 from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
 
 NAMES = [name for name, task in TASKS.items() if task.robot in (None, *ROBOTS_WITHOUT_DOWNLOAD)]
@@ -29,6 +30,7 @@ def test_steps_and_restarts(name, tmp_path, monkeypatch):
     )
     obs, _ = envs.reset(seed=[0, 1, 0])
     params = envs.unwrapped.batch.carry.params
+    require_obeyed(envs.unwrapped.task.source.model, "jax", params)
     assert any((values[0] != values[1]).any() for values in params.values()) == randomizes
     envs.action_space.seed(0)
     endings = 0

@@ -8,13 +8,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
-from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.envs.registration import (
+    EnvSpec,
+    find_highest_version,
+    get_env_id,
+    load_env_creator,
+    parse_env_id,
+)
+from gymnasium.vector import VectorEnv, VectorWrapper
 
 from envcore._host.aliases import Batch, OptionDict, OptionMap, Rendering, SingleEnv, Unchecked
 from envcore._host.arguments import (
     checked_limit,
+    defaults_in_signature,
     parse_autoreset_mode,
+    refuse_text_for_flags,
     reject_unknown,
     require_int,
     with_batch_limit,
@@ -23,7 +31,7 @@ from envcore._host.infos import keep_info_values
 from envcore._host.memory import require_memory
 from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError, PluginError, SetupError, UnknownOptionError
-from envcore.hookspecs import AnyEnv, ChoosesTimeLimit, HasPureForm, hookimpl
+from envcore.hookspecs import AnyEnv, HasPureForm, hookimpl
 
 Wrapper: TypeAlias = str | Callable[..., Any]
 Wrappers: TypeAlias = Sequence[Wrapper | tuple[Wrapper, Mapping[str, Any]]]
@@ -60,10 +68,11 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Unchecked) -> Singl
     """
     env_id = resolve_id(env_id)
     named = _check_wrappers(wrappers)
+    _refuse_text_for_flags(env_id, options)
     limit = checked_limit(options.pop("max_episode_steps", None))
     with _own_errors():
         env = gymnasium.make(env_id, max_episode_steps=limit, **options)
-    return wrap_all(_settle_limit(env, limit), named)
+    return wrap_all(env, named)
 
 
 def make_vec(
@@ -88,6 +97,7 @@ def make_vec(
     num_envs = require_int("num_envs", num_envs, minimum=1)
     require_memory(num_envs, _LEAST_BYTES_PER_ENV)
     named = _check_wrappers(wrappers)
+    _refuse_text_for_flags(env_id, options)
     if "autoreset_mode" in options and not _takes_autoreset_mode(env_id, options):
         mode = parse_autoreset_mode(options.pop("autoreset_mode"))
         options["vector_kwargs"] = {**options.get("vector_kwargs", {}), "autoreset_mode": mode}
@@ -96,12 +106,12 @@ def make_vec(
         options["max_episode_steps"] = limit
     if limit == -1 and not _asks_for_single_envs(options):
         spec = find_spec(env_id)
-        if spec.vector_entry_point is not None:
+        if spec.vector_entry_point is not None and spec.id not in REGISTRY.names("env"):
             options = with_batch_limit(options, spec.max_episode_steps)
     with _own_errors():
         envs = gymnasium.make_vec(env_id, num_envs, **options)
     keep_info_values(envs)
-    return wrap_all(_settle_limit(envs, limit), named)
+    return wrap_all(envs, named)
 
 
 def make_jax(env_id: str, **options: Unchecked) -> Any:
@@ -137,20 +147,14 @@ def make_jax(env_id: str, **options: Unchecked) -> Any:
         return inner.pure_form(env.spec.max_episode_steps if env.spec else None)
 
 
-def _settle_limit(made: EnvT, explicit: int | None) -> EnvT:
-    """Let each env that is a `ChoosesTimeLimit` replace the id's time limit."""
-    inner = made.unwrapped
-    if isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
-        method = ChoosesTimeLimit.choose_limit.__name__  # the envs may be in other processes
-        if all(inner.call("has_wrapper_attr", method)):
-            inner.set_attr("_max_episode_steps", inner.call(method, explicit))
-    elif isinstance(inner, ChoosesTimeLimit):
-        limit = inner.choose_limit(explicit)
-        if isinstance(made, gymnasium.Env) and explicit is None:
-            if limit and not made.has_wrapper_attr("_max_episode_steps"):
-                return gymnasium.wrappers.TimeLimit(made, limit)
-            made.set_wrapper_attr("_max_episode_steps", limit)
-    return made
+def _refuse_text_for_flags(env_id: str, options: OptionMap) -> None:
+    """Check an outside id's options against its defaults. A plugin's are checked as it is made."""
+    if any(isinstance(value, str) for value in options.values()):
+        spec = find_spec(env_id)
+        creator = spec.entry_point or spec.vector_entry_point
+        if spec.id not in REGISTRY.names("env"):
+            loaded = load_env_creator(creator) if isinstance(creator, str) else creator
+            refuse_text_for_flags(options, defaults_in_signature(loaded) | spec.kwargs)
 
 
 @contextlib.contextmanager
@@ -225,6 +229,7 @@ def _apply(wrapper: Callable[..., Any], env: AnyEnv, options: OptionDict) -> Any
     called = wrapper.func if isinstance(wrapper, functools.partial) else wrapper
     if isinstance(called, type) and issubclass(called, misfit.base):
         raise OptionError(f"{_label(wrapper)} {misfit.remedy}")
+    refuse_text_for_flags(options, defaults_in_signature(wrapper))
     try:
         return wrapper(env, **options)
     except (TypeError, AssertionError) as error:  # a function shows its kind only when it runs

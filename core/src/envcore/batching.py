@@ -1,7 +1,6 @@
 """What every native batch needs in order to behave like Gymnasium's own."""
 
 import functools
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +21,8 @@ from envcore._host.aliases import (
 )
 from envcore._host.arguments import ENDLESS, checked_limit, parse_autoreset_mode
 from envcore._host.memory import require_memory
-from envcore.errors import OptionError, ResetNeededError
+from envcore._host.time_limits import wind_time_limits
+from envcore.errors import OptionError, ResetNeededError, suggest
 from envcore.options import require_int, require_seed
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "parse_autoreset_mode",
     "require_memory",
     "take",
+    "wind_time_limits",
     "with_masks",
 ]
 
@@ -105,7 +106,6 @@ class NativeBatch(VectorEnv):
 
     envs: Any = _NoSingleEnvs()
     per_env_names: Collection[str] = ()
-    _assigned: Mapping[str, tuple[Any, ...]] = {}  # a user's own attributes, from `set_attr`
 
     def __init__(
         self,
@@ -182,8 +182,6 @@ class NativeBatch(VectorEnv):
         """
         if name in ("reset", "step", "close"):
             raise OptionError(f"{name} is for the whole batch: use envs.{name}(...), not call.")
-        if name in self._assigned:
-            return tuple(v(*args, **kwargs) if callable(v) else v for v in self._assigned[name])
         found = getattr(self, _OWN_NAMES.get(name, name))
         value = found(*args, **kwargs) if callable(found) else found
         if value is not None and (name == "render" or name in self.per_env_names):
@@ -202,7 +200,7 @@ class NativeBatch(VectorEnv):
         """Assign an attribute for each env.
 
         Args:
-            name: Of the attribute. A new name is kept for `call` and `get_attr`, with a warning.
+            name: Of an attribute that the batch has.
             values: A list or tuple with one for each env; anything else is for all.
 
         Raises:
@@ -217,13 +215,8 @@ class NativeBatch(VectorEnv):
         elif name in _FIXED or hasattr(getattr(self, "options", None), name):
             raise OptionError(f"{name} cannot be assigned. Give it when you make the batch.")
         elif not hasattr(self, own):
-            if name not in self._assigned:
-                warnings.warn(
-                    f"This batch has no attribute {name!r}. The values are kept for get_attr and "
-                    "call, but the simulator does not read them.",
-                    stacklevel=2,
-                )
-            self._assigned = {**self._assigned, name: tuple(each)}
+            hint = suggest(name, [*self.per_env_names, "max_episode_steps"])
+            raise OptionError(f"This batch has no attribute {name!r} to assign. {hint}")
         elif not all(one is each[0] or np.array_equal(one, each[0]) for one in each):
             raise OptionError(
                 f"All envs of a native batch share one {name}. For one each, make it with "

@@ -8,8 +8,14 @@ import gymnasium
 from gymnasium.vector import VectorEnv
 
 from envcore._host.aliases import OptionDict, Unchecked
-from envcore._host.arguments import require_int, with_batch_limit
+from envcore._host.arguments import (
+    defaults_in_signature,
+    refuse_text_for_flags,
+    require_int,
+    with_batch_limit,
+)
 from envcore._host.registry import REGISTRY
+from envcore._host.time_limits import settle_batch_limit, settle_single_limit
 from envcore.errors import PluginError
 from envcore.hookspecs import AnyEnv
 
@@ -23,7 +29,10 @@ class SingleCreator:
         self.metadata = {"render_modes": list(REGISTRY.env_info(env_id).render_modes)}
 
     def __call__(self, **options: Unchecked) -> AnyEnv:
-        return _ask_owner(self.env_id, None, options)
+        env = _ask_owner(self.env_id, None, options)
+        refuse_text_for_flags(options, defaults_in_signature(type(env.unwrapped)))
+        settle_single_limit(env, REGISTRY.env_info(self.env_id).max_episode_steps)
+        return env
 
 
 class BatchCreator:
@@ -35,15 +44,20 @@ class BatchCreator:
     def __call__(self, num_envs: int = 1, **options: Unchecked) -> AnyEnv:
         num_envs = require_int("num_envs", num_envs, minimum=1)
         info, mode = REGISTRY.env_info(self.env_id), options.get("render_mode")
+        given = options.get("max_episode_steps")
         options = with_batch_limit(options, info.max_episode_steps)
-        if mode not in ("human", "rgb_array_list") or mode in info.render_modes:
-            return _ask_owner(self.env_id, num_envs, options)
+        is_drawn_by_us = mode in ("human", "rgb_array_list") and mode not in info.render_modes
+        if is_drawn_by_us:
+            options["render_mode"] = "rgb_array"
+        envs = _ask_owner(self.env_id, num_envs, options)
+        settle_batch_limit(envs, given, info.max_episode_steps)
+        if not is_drawn_by_us:
+            return envs
 
         from envcore.toolkit.batch_rendering import BatchRendering
 
-        envs = _ask_owner(self.env_id, num_envs, {**options, "render_mode": "rgb_array"})
         assert isinstance(envs, VectorEnv)
-        return BatchRendering(envs, mode)
+        return BatchRendering(envs, str(mode))
 
 
 def _ask_owner(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:

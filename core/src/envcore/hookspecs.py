@@ -148,8 +148,8 @@ def describe_change(
 class ChoosesTimeLimit(Protocol):
     """An env or batch whose options can imply another time limit than its id's.
 
-    Gymnasium does not tell an env whether its limit is the user's or the id's. `envcore.make` and
-    `envcore.make_vec` do: they call this method once, as soon as the env is made.
+    Its method is called once, as soon as the env is made, by Gymnasium's functions or by ours. A
+    single env then gets Gymnasium's `TimeLimit` with the limit that it returns.
     """
 
     def choose_limit(self, explicit: int | None) -> int | None:

@@ -12,14 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envcore._host.aliases import OptionDict, OptionMap, Unchecked
-from envcore._host.arguments import IS_TRACED, in_range, reject_unknown, require_int
+from envcore._host.arguments import (
+    IS_TRACED,
+    defaults_in_signature,
+    in_range,
+    refuse_text_for_flags,
+    reject_unknown,
+    require_int,
+)
 from envcore.errors import OptionError, suggest
 
 __all__ = [
     "Frozen",
+    "defaults_in_signature",
     "defaults_of",
     "freeze",
     "parse_options",
+    "refuse_text_for_flags",
     "reject_unknown",
     "require_array",
     "require_bool",

@@ -222,3 +222,8 @@ def test_pixels_are_renders_pictures():
     np.testing.assert_array_equal(obs["pixels"], full.render())
     np.testing.assert_array_equal(obs["state"], envcore.make(PENDULUM).reset(seed=0)[0])
     assert 0 < np.abs(quick - obs["pixels"].astype(int)).mean() < 20
+
+
+def test_text_is_not_taken_for_a_flag():
+    with pytest.raises(envcore.OptionError, match="must be true or false"):
+        envcore.make("brax/Hopper-v0", terminate_when_unhealthy="no")

@@ -209,7 +209,7 @@ def test_a_robots_subclass_gets_stand_ins_only_while_they_change_no_physics(tmp_
     class Mine(go1.Joystick):
         pass
 
-    with pytest.warns(UserWarning, match="skeleton"):
+    with pytest.raises(envcore.SetupError, match="skeleton"):
         envcore.make(CUSTOM, task=Mine, impl="mujoco", obs_type="pixels")
     scene = go1.consts.task_to_xml("flat_terrain").read_text()
     rock = '<body pos="2 0 1"><geom name="rock" type="mesh" mesh="trunk"/></body></worldbody>'

@@ -73,7 +73,7 @@ def test_bad_options_and_idle_switches():
         with pytest.raises(envcore.EnvcoreError, match=message):
             envcore.make(env_id, **options)
     for switch in ("use_tuned_reward", "use_domain_randomization", "use_push_randomization"):
-        with pytest.warns(UserWarning, match=f"{switch} does nothing"):
+        with pytest.raises(envcore.OptionError, match=f"{switch} does nothing"):
             envcore.make(CARTPOLE, **{switch: True})
 
 
@@ -88,8 +88,8 @@ def test_periods_that_stop_or_reverse_the_physics_are_refused(overrides):
         envcore.make(CARTPOLE, config_overrides=overrides)
 
 
-def test_a_period_that_is_rounded_warns_with_the_true_one():
-    with pytest.warns(UserWarning, match=r"really lasts 0\.02 s"):
+def test_a_period_that_is_rounded_is_refused_with_the_true_one():
+    with pytest.raises(envcore.OptionError, match=r"really last 0\.02 s"):
         envcore.make(CARTPOLE, config_overrides={"ctrl_dt": 0.024})
 
 

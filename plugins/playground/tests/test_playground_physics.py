@@ -90,7 +90,7 @@ SLIPPERY = [0.05, 0.005, 0.0001]
         (Puck, "model", {"body_mass.puck": float("nan")}, "finite"),
         (Puck, "model", {"body_mass.puck": "8"}, "must be numbers"),
         (Puck, "model", {"body_mass.puck": [1, 2]}, "shape"),
-        (Puck, "model", {"geom_friction.floor": 0.3}, r"shape \(3,\)"),
+        (Puck, "model", {"geom_friction.floor": [0.3] * 4}, r"shape \(3,\)"),
         (Puck, "model", {"body_inertia.puck": [1, 1, 5]}, "sum of the other two"),
         (Puck, "model", {"jnt_limited.x": True}, "from low to high"),
         (Puck, "model", [1], "must be a dict"),
@@ -120,14 +120,13 @@ def test_changes_that_act_only_together_and_a_baseline_are_allowed():
     assert model.geom("puck").friction[0] == 0.05 and model.actuator_forcelimited[0]
 
 
-def test_a_randomizer_starts_from_the_changed_model_and_warns_of_what_it_overwrites():
+def test_a_randomizer_starts_from_the_changed_model_and_must_not_overwrite_it():
     keys = jax.random.PRNGKey(0)[None]
     plain = load(Puck, randomizer=own_tasks.heavier).task.randomize(keys)
-    changes = {"body_mass.puck": 2, "opt.gravity": [0, 0, -3]}
-    with pytest.warns(UserWarning, match="overwrites .* opt.gravity") as warned:
-        changed = load(Puck, randomizer=own_tasks.heavier, model=changes).task.randomize(keys)
-    assert changed["body_mass"][0, 2] == 2 * plain["body_mass"][0, 2]
-    assert not any("body_mass" in str(one.message) for one in warned)
+    with pytest.raises(envcore.OptionError, match=r"overwrites .* opt\.gravity"):
+        load(Puck, randomizer=own_tasks.heavier, model={"opt.gravity": [0, 0, -3]})
+    changed = load(Puck, randomizer=own_tasks.heavier, model={"body_mass.puck": 2})
+    assert changed.task.randomize(keys)["body_mass"][0, 2] == 2 * plain["body_mass"][0, 2]
 
 
 def test_a_dotted_option_is_swept_with_no_warning_of_other_settings(tmp_path, capsys):

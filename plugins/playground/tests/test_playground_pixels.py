@@ -65,10 +65,9 @@ def test_a_masked_reset_draws_only_those_envs_anew():
     assert_array_equal(mixed, [moved[0], first[1], moved[2]])
 
 
-def test_a_robot_keeps_its_own_keys_and_warns_of_its_skeleton():
-    with pytest.warns(UserWarning, match="would see a skeleton"):
-        env = envcore.make("playground/Go1Getup-v0", impl="mujoco", obs_type="pixels_state")
-    assert set(env.observation_space) == {"pixels", "state", "privileged_state"}
+def test_a_policy_is_never_shown_a_skeleton():
+    with pytest.raises(envcore.SetupError, match="would see a skeleton"):
+        envcore.make("playground/Go1Getup-v0", impl="mujoco", obs_type="pixels_state")
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@
 
 import copy
 import dataclasses
+import functools
 import json
 import pickle
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
@@ -263,3 +265,24 @@ def test_a_run_of_format_1_from_pixels_goes_on_only_with_its_own_pictures(tmp_pa
     with pytest.raises(envcore.DataError, match=r"add --option pygame_version=2\.6"):
         scored()
     assert scored(pygame_version=2.6).reused == 2
+
+
+@pytest.mark.parametrize("name", ["damping", "legacy"])
+def test_an_option_cannot_be_assigned_in_vain(name):
+    env = envcore.make("pusht/PushT-v0")
+    for assign in (env.set_wrapper_attr, functools.partial(setattr, env.unwrapped)):
+        with pytest.raises(envcore.OptionError, match=f"{name} cannot be assigned"):
+            assign(name, 1)
+    with pytest.raises(envcore.OptionError, match="Did you mean 'success_threshold'"):
+        envcore.make_vec("pusht/PushT-v0", 2).set_attr("succes_threshold", 0.5)
+
+
+@pytest.mark.parametrize(("taken", "restored"), [(250, 0), (0, 290)])
+def test_a_restored_state_has_the_steps_that_it_had_left(taken, restored):
+    source, env = (gymnasium.make("pusht/PushT-v0") for _ in range(2))
+    for one, steps in ((source, restored), (env, taken)):
+        one.reset(seed=0)
+        for _ in range(steps):
+            one.step([200, 200])
+    env.unwrapped.set_state(source.unwrapped.get_state())
+    assert [env.step([200, 200])[3] for _ in range(300 - restored)].index(True) == 299 - restored

@@ -1,5 +1,7 @@
 """Checks of arguments that the core proper needs. `options` and `batching` pass them on."""
 
+import contextlib
+import inspect
 import math
 import numbers
 from collections.abc import Collection, Iterable
@@ -58,6 +60,43 @@ def require_int(name: str, value: Unchecked, minimum: int, maximum: float = math
     if not (is_int and minimum <= value <= maximum):
         raise OptionError(f"{name} must be an integer{in_range(minimum, maximum)}, not {value!r}.")
     return int(value)
+
+
+def defaults_in_signature(creator: object) -> OptionDict:
+    """List the arguments of a class or function that have defaults, with those that it inherits.
+
+    A flag whose annotation allows text too is listed with `None`.
+
+    Args:
+        creator: The class or function.
+    """
+    defaults: OptionDict = {}
+    for owner in getattr(creator, "__mro__", [creator]):
+        parameters: Iterable[inspect.Parameter] = ()
+        with contextlib.suppress(TypeError, ValueError):  # it has no signature
+            parameters = inspect.signature(owner).parameters.values()
+        for one in (one for one in parameters if one.default is not one.empty):
+            takes_text = any(word in str(one.annotation) for word in ("str", "Literal"))
+            is_either = isinstance(one.default, bool) and takes_text
+            defaults.setdefault(one.name, None if is_either else one.default)
+        if not any(one.kind is one.VAR_KEYWORD for one in parameters):
+            break
+    return defaults
+
+
+def refuse_text_for_flags(given: OptionMap, defaults: OptionMap) -> None:
+    """Refuse text where the default is a boolean, since Python would take any, even "no", as true.
+
+    Args:
+        given: The user's options.
+        defaults: Those of the code that will take them.
+
+    Raises:
+        OptionError: One is text.
+    """
+    for name, value in given.items():
+        if isinstance(value, str) and isinstance(defaults.get(name), bool):
+            raise OptionError(f"{name} must be true or false, not the text {value!r}.")
 
 
 def in_range(minimum: float, maximum: float) -> str:

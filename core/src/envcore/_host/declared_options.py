@@ -13,12 +13,6 @@ from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError
 
 
-def defaults_in_signature(creator: object) -> OptionDict:
-    """List the arguments of a class or function that have defaults."""
-    parameters = inspect.signature(creator).parameters.values() if callable(creator) else ()
-    return {one.name: one.default for one in parameters if one.default is not one.empty}
-
-
 def nest_dotted(env_id: str, options: OptionMap) -> OptionDict:
     """Turn `{"model.a.b": 1}` into `{"model": {"a.b": 1}}`, if the env declares `model`.
 

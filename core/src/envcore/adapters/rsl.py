@@ -1,6 +1,5 @@
 """Adapts a Gymnasium batch to rsl_rl's `VecEnv`."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -84,14 +83,12 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
 
     @episode_length_buf.setter
     def episode_length_buf(self, counts: torch.Tensor) -> None:
-        if self._limit is not None and resets_single_envs(self.batch):
-            self._lengths = counts.to(self.device, torch.long).reshape(self.num_envs).clone()
-        else:
-            warnings.warn(
-                "episode_length_buf is ignored: this batch has no time limit, or may be unable to "
-                "reset some envs alone. Pass init_at_random_ep_len=False.",
-                stacklevel=2,
+        if self._limit is None or not resets_single_envs(self.batch):
+            raise OptionError(
+                "episode_length_buf cannot be assigned: this batch has no time limit, or may be "
+                "unable to reset some envs alone. Pass init_at_random_ep_len=False."
             )
+        self._lengths = counts.to(self.device, torch.long).reshape(self.num_envs).clone()
 
     def step(self, actions: torch.Tensor) -> tuple[TensorDict, torch.Tensor, torch.Tensor, Info]:
         """Step every env, and return the observations, rewards, dones and extras."""

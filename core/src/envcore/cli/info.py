@@ -3,7 +3,8 @@
 import argparse
 
 from envcore import api
-from envcore._host.declared_options import defaults_in_signature, nest_dotted
+from envcore._host.arguments import defaults_in_signature
+from envcore._host.declared_options import nest_dotted
 from envcore._host.registry import REGISTRY
 from envcore.cli.output import foreign_output
 from envcore.cli.values import parse_pairs

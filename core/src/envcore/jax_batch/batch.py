@@ -71,12 +71,14 @@ class JaxBatch:
             np.bool_(autoreset_mode is AutoresetMode.SAME_STEP),
             np.bool_(fresh_starts),
             _as_limit(max_episode_steps),
+            np.bool_(task.clip_actions),
             nobody,
             nobody,
             np.zeros((num_envs, 2), np.uint32),
             np.zeros(num_envs, np.int32),
         )
         self._step_command: Command = Command(*jax.device_put(fields, device))
+        self.clips_actions = task.clip_actions
         self._carry: Carry | None = None
         size = task.joystick.size if task.joystick else 0
         self._commands = np.full((num_envs, size), np.nan, np.float32)
@@ -88,6 +90,12 @@ class JaxBatch:
         self.limit = max_episode_steps
         limit = jax.device_put(_as_limit(max_episode_steps), self.device)
         self._step_command = self._step_command._replace(limit=limit)
+
+    def set_clipping(self, clips: bool) -> None:
+        """Choose whether actions are clipped to [-1, 1]."""
+        self.clips_actions = clips
+        flag = jax.device_put(np.bool_(clips), self.device)
+        self._step_command = self._step_command._replace(clips=flag)
 
     def hold_commands(self, commands: NumpyArray, mask: NDArray[np.bool_] | None = None) -> None:
         """Hold the joysticks of all envs, or of the masked ones. A row of NaN lets go."""

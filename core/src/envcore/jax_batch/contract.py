@@ -1,5 +1,6 @@
 """Checks that a user's `reset` and `step` are what a batch needs, before anything compiles."""
 
+import functools
 import sysconfig
 import traceback
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ import jax.numpy as jnp
 from envcore._host.registry import EXTRAS
 from envcore._host.user_files import file_of
 from envcore.errors import EnvcoreError, OptionError
-from envcore.jax_batch.dynamics import KEY
+from envcore.jax_batch.dynamics import KEY, counted_step
 from envcore.jax_batch.task import JaxTask, State
 
 _FIELDS = ("obs", "reward", "done", "metrics")
@@ -51,7 +52,8 @@ def check_contract(task: JaxTask, actuators: int | None = None) -> None:
 
 def _traced(task: JaxTask, method: str, hint: str, *arguments: Any) -> State:
     try:
-        state = jax.eval_shape(lambda *given: getattr(task, method)(*given), *arguments)
+        function = task.reset if method == "reset" else functools.partial(counted_step, task, 0)
+        state = jax.eval_shape(lambda *given: function(*given), *arguments)
     except EnvcoreError:
         raise
     except Exception as error:

@@ -5,11 +5,12 @@ compiler skip work, and makes a spare start per env cheap to keep and to swap in
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from envcore.errors import PluginError
 from envcore.jax_batch.task import JaxTask, Observation, Params, Pose, State
@@ -53,10 +54,30 @@ def zeros(shapes: Any) -> Any:
     return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
 
 
+def counted_step(task: JaxTask, steps: ArrayLike, state: State, action: jax.Array) -> State:
+    """Take one step, with the episode's steps in `info`, if the task expects them there."""
+    has_info = isinstance(getattr(state, "info", None), Mapping) and hasattr(state, "replace")
+    if not (task.is_told_steps and has_info):
+        return task.step(state, action)
+    own = {key: value for key, value in state.info.items() if key == "steps"}
+    new = task.step(state.replace(info={**state.info, "steps": jnp.asarray(steps, float)}), action)
+    if not hasattr(new, "info"):  # which `check_contract` reports
+        return new
+    # The batch keeps the count, so the state gets back what it had.
+    return new.replace(info={key: one for key, one in new.info.items() if key != "steps"} | own)
+
+
+def _lasting_info(task: JaxTask, state: State) -> dict[str, Any]:
+    info = getattr(state, "info", None)
+    if not isinstance(info, Mapping):
+        return {}
+    return {key: info[key] for key in task.lasting_info if key in info}
+
+
 class Dynamics:
     """Traces a task for one batch size, and finds which of its state's arrays must be kept."""
 
-    def __init__(self, task: JaxTask, num_envs: int) -> None:
+    def __init__(self, task: JaxTask, num_envs: int, shows_info: bool) -> None:
         self._task = task
         # Jitted, so that Python traces each of them once.
         self._reset, self._step = jax.jit(self._reset_one), jax.jit(self._step_all)
@@ -81,9 +102,14 @@ class Dynamics:
             jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in by_path
         ]
         self.action_shape = jax.ShapeDtypeStruct((num_envs, task.action_size), jnp.float32)
+        self._steps_shape = jax.ShapeDtypeStruct((num_envs,), jnp.int32)
+        self._lasting = _lasting_info(
+            task, jax.tree.unflatten(self._structure, range(len(by_path)))
+        )
+        self.lasting_leaves = set(jax.tree.leaves(self._lasting))
         self._groups: tuple[list[int], list[int], list[int]] = ([], [], [])
         alone = jax.tree.leaves(single)
-        for index in self._live_leaves():
+        for index in self._live_leaves(self.lasting_leaves if shows_info else ()):
             path, leaf = by_path[index]
             if not leaf.size:  # XLA would still schedule a copy of it, at each step
                 continue
@@ -107,10 +133,10 @@ class Dynamics:
             return self._task.reset(key)
 
     def _step_one(
-        self, state: State, action: jax.Array, conditions: Conditions
+        self, state: State, action: jax.Array, conditions: Conditions, steps: jax.Array
     ) -> tuple[State, jax.Array]:
         def repeat(state: State, _: None) -> tuple[State, jax.Array]:
-            state = self._task.step(state, action)
+            state = counted_step(self._task, steps * self._task.action_repeat, state, action)
             return state, state.reward
 
         def repeat_alike(state: State, _: None) -> tuple[State, jax.Array]:
@@ -124,12 +150,11 @@ class Dynamics:
         return state, rewards.sum()
 
     def _step_all(
-        self, leaves: list[jax.Array], actions: jax.Array, conditions: Conditions
+        self, leaves: list[jax.Array], actions: jax.Array, conditions: Conditions, steps: jax.Array
     ) -> tuple[list[jax.Array], Outputs, jax.Array, jax.Array]:
-        actions = actions.clip(-1, 1) if self._task.clip_actions else actions
         actions = actions.astype(float)  # under `jax_enable_x64`, simulators keep them in float64
         state = jax.tree.unflatten(self._structure, leaves)
-        state, reward = jax.vmap(self._step_one)(state, actions, conditions)
+        state, reward = jax.vmap(self._step_one)(state, actions, conditions, steps)
         leaves, outputs = self._flatten(state)
         if [leaf.shape for leaf in leaves] != [leaf.shape for leaf in self._shapes]:
             raise PluginError(f"{self._task.name}: step must return a state shaped like reset's.")
@@ -149,15 +174,17 @@ class Dynamics:
             metrics = jnp.column_stack([metrics, *reported]).astype(jnp.float32)
         return jax.tree.leaves(state), Outputs(state.obs, dict(self._task.pose(state)), metrics)
 
-    def _live_leaves(self) -> list[int]:
+    def _live_leaves(self, shown: Collection[int]) -> list[int]:
         """Find the indexes of the state's arrays that can affect a later output."""
-        traced = self._step.trace(self._shapes, self.action_shape, self._conditions)
+        traced = self._step.trace(
+            self._shapes, self.action_shape, self._conditions, self._steps_shape
+        )
         try:
             from jax.interpreters.partial_eval import dce_jaxpr
         except ImportError:  # JAX promises nothing of it, and carrying all arrays is only slower
             return list(range(len(self._shapes)))
         jaxpr = getattr(traced.jaxpr, "jaxpr", traced.jaxpr)
-        live = [False] * len(self._shapes)
+        live = [index in shown for index in range(len(self._shapes))]
         while True:
             wanted = live + [True] * (len(jaxpr.outvars) - len(live))
             read = dce_jaxpr(jaxpr, wanted)[1]
@@ -172,15 +199,32 @@ class Dynamics:
         )
         return BatchState(physics, info, shared, outputs)
 
+    def read_lasting(self, worlds: BatchState) -> dict[str, Any]:
+        """Return the entries of `info` that outlast a restart."""
+        shown: dict[str, Any] = jax.tree.map(
+            lambda index: worlds.info.get(index, zeros(self._shapes[index])), self._lasting
+        )
+        return shown
+
+    def with_lasting(self, worlds: BatchState, info: Mapping[str, Any]) -> BatchState:
+        """Take the entries that outlast a restart from an info that a trainer may have changed."""
+        given = jax.tree.leaves({key: info[key] for key in self._lasting})
+        changed = {
+            index: jnp.broadcast_to(leaf, worlds.info[index].shape).astype(worlds.info[index].dtype)
+            for index, leaf in zip(jax.tree.leaves(self._lasting), given, strict=True)
+            if index in worlds.info
+        }
+        return worlds._replace(info=worlds.info | changed)
+
     def start(self, keys: jax.Array, conditions: Conditions) -> BatchState:
         """Reset one env for each key."""
         return self._pack(*self._flatten(jax.vmap(self._reset)(keys, conditions)))
 
     def advance(
-        self, worlds: BatchState, actions: jax.Array, conditions: Conditions
+        self, worlds: BatchState, actions: jax.Array, conditions: Conditions, steps: jax.Array
     ) -> tuple[BatchState, jax.Array, jax.Array]:
         """Step every env. Return the new state, the rewards, and which envs are done."""
         kept = worlds.physics | worlds.info | worlds.shared
         leaves = [kept[i] if i in kept else zeros(shape) for i, shape in enumerate(self._shapes)]
-        leaves, outputs, reward, done = self._step(leaves, actions, conditions)
+        leaves, outputs, reward, done = self._step(leaves, actions, conditions, steps)
         return self._pack(leaves, outputs), reward, done

@@ -23,6 +23,7 @@ from envcore.batching import (
     batch_options,
     checked_episodes,
     take,
+    wind_time_limits,
     with_masks,
 )
 from envcore.errors import OptionError
@@ -60,17 +61,16 @@ class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
     Args:
         task: The simulator.
         options: A `JaxOptions`, or the dict that `make_env` was given.
-        own_limit: A time limit that the task insists on.
 
     Raises:
         OptionError: An option is unknown or unusable.
     """
 
-    def __init__(
-        self, task: JaxTask, options: JaxOptions | Given | None = None, own_limit: int | None = None
-    ) -> None:
+    _restored_steps: int | None = None  # from `set_state`, until the time limit has been told
+
+    def __init__(self, task: JaxTask, options: JaxOptions | Given | None = None) -> None:
         self.metadata = _metadata(task)
-        self._open(task, 1, _checked(options, task), AutoresetMode.DISABLED, own_limit)
+        self._open(task, 1, _checked(options, task), AutoresetMode.DISABLED, None)
         self.observation_space = self._one_space
         self.action_space = self.batch.action_space
         self._has_start = False
@@ -87,12 +87,15 @@ class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
         # A lone env is restarted by `reset`, so that is where stock behaviour repeats the start.
         repeats = not (self.options.fresh_starts and self._has_start)
         result = self.batch.reset([self._first_seed if repeats else seed])
-        self._has_start = True
+        self._has_start, self._restored_steps = True, None
         return self._report(result)
 
     def step(self, action: Action) -> StepResult:
         """Take one step, and return Gymnasium's five values."""
         action = import_actions(action, (self.task.action_size,), self.batch.device)
+        if self._restored_steps is not None:
+            wind_time_limits(self, self._restored_steps)
+            self._restored_steps = None
         result = self.batch.step(action[None])
         obs, info = self._report(result)
         reward, terminated, truncated = (
@@ -105,6 +108,7 @@ class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
         super().set_state(state)
         high, low = state.arrays["keys"][0].tolist()
         self._first_seed, self._has_start = high << 32 | low, True
+        self._restored_steps = int(state.arrays["steps"][0])
 
     def pure_form(self, max_episode_steps: int | None) -> PureEnv:
         """Give the task as pure functions, for `envcore.make_jax`."""
@@ -114,7 +118,7 @@ class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
                 "pictures. Use envcore.make."
             )
         held = self.command if self.task.joystick else None
-        return PureEnv(self.task, max_episode_steps or self.batch.limit, held)
+        return PureEnv(self.task, max_episode_steps, held, self.options.clip_actions)
 
     def _report(self, result: Result) -> tuple[Any, Info]:
         named = self.batch.named_rows(np.array(result.metrics))
@@ -183,6 +187,8 @@ class JaxVectorEnv(Shell, NativeBatch):
         """Assign an attribute for each env. `command` also takes one command for all."""
         if name == "command" and self.task.joystick:
             self.command = values
+        elif name == "clip_actions":
+            self.clip_actions = values
         else:
             super().set_attr(name, values)
 

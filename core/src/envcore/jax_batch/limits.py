@@ -3,9 +3,7 @@
 They implement `envcore.hookspecs.ChoosesTimeLimit`.
 """
 
-import warnings
-
-from envcore._host.aliases import OptionDict, OptionMap, ResetResult
+from envcore._host.aliases import OptionMap
 from envcore.batching import batch_options
 from envcore.hookspecs import AnyEnv
 from envcore.jax_batch.envs import JaxEnv, JaxVectorEnv
@@ -32,11 +30,7 @@ def env_with_length(
         registered: The id's own limit, if it has one.
     """
     if num_envs is None:
-        return (
-            JaxEnv(task, options)
-            if steps == registered
-            else _Single(task, options, steps, registered)
-        )
+        return _Single(task, options, steps)
     episodes = batch_options(given)
     if episodes.get("max_episode_steps", registered) == registered:
         episodes["max_episode_steps"] = steps
@@ -44,29 +38,14 @@ def env_with_length(
 
 
 class _Single(JaxEnv):
-    """A single env whose length is not its id's. It warns if Gymnasium may cut it short."""
+    """A single env that chooses the limit which Gymnasium's wrapper enforces."""
 
-    def __init__(
-        self, task: JaxTask, options: JaxOptions, steps: int, registered: int | None
-    ) -> None:
-        super().__init__(task, options, steps)
-        self._steps, self._registered = steps, registered
-        self._may_be_cut = registered is not None and steps > registered
+    def __init__(self, task: JaxTask, options: JaxOptions, steps: int) -> None:
+        super().__init__(task, options)
+        self._steps = steps
 
     def choose_limit(self, explicit: int | None) -> int:
-        self._may_be_cut = False
-        self.batch.set_limit(None if explicit else self._steps)
         return explicit or self._steps
-
-    def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
-        if self._may_be_cut:
-            self._may_be_cut = False
-            warnings.warn(
-                f"Gymnasium ends a single {self.task.name} after {self._registered} steps, unless "
-                f"you also pass max_episode_steps={self._steps}, or use envcore.make.",
-                stacklevel=2,
-            )
-        return super().reset(seed=seed, options=options)
 
 
 class _Batch(JaxVectorEnv):

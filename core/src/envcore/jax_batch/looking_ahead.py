@@ -50,6 +50,8 @@ def look_ahead(batch: JaxBatch, actions: AnyArray) -> Trace:
                 f"{count} with set_state, and call its rollout."
             )
         carry = jax.tree.map(lambda leaf: np.repeat(np.asarray(leaf), count, axis=0), carry)
+    if batch.clips_actions:
+        actions = actions.clip(-1, 1)
     program = program_for(batch.task, count, batch.device, False)
     trace: Trace = _compiled(program, steps)(carry, actions)[1]
     return trace

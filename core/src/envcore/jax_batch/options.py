@@ -27,6 +27,7 @@ class JaxOptions:
         obs_type: `"state"`, `"pixels"`, or `"pixels_state"` for a dict of both.
         obs_size: Of observed pictures: a side, or a height and a width.
         obs_quality: `"fast"`, or `"full"` for the look of `render()`.
+        clip_actions: Whether actions are clipped to [-1, 1]. By default the id decides.
 
     Raises:
         OptionError: A value is unusable.
@@ -43,11 +44,14 @@ class JaxOptions:
     obs_type: str = "state"
     obs_size: int | Sequence[int] = 64
     obs_quality: str = "fast"
+    clip_actions: bool | None = None
 
     def __post_init__(self) -> None:
         require_choice("array_type", self.array_type, ARRAY_TYPES)
         require_choice("render_mode", self.render_mode, (None, "rgb_array"))
         require_bool("fresh_starts", self.fresh_starts)
+        if self.clip_actions is not None:
+            require_bool("clip_actions", self.clip_actions)
         require_int("width", self.width, 1, LARGEST_PICTURE)
         require_int("height", self.height, 1, LARGEST_PICTURE)
         require_choice("obs_type", self.obs_type, ("state", "pixels", "pixels_state"))

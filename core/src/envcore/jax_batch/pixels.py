@@ -1,6 +1,5 @@
 """Turns a batch's observations into pictures, or adds pictures to them."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from envcore._host.aliases import AnyArray, Observation
 from envcore.batching import require_memory
-from envcore.errors import OptionError
+from envcore.errors import OptionError, SetupError
 from envcore.jax_batch.options import JaxOptions
 from envcore.jax_batch.task import JaxTask, Pose
 
@@ -22,6 +21,8 @@ class Pixels:
         make_painter = task.make_painter
         if make_painter is None:
             raise OptionError(f'{task.name} cannot be drawn: use obs_type="state".')
+        if task.picture_warning:
+            raise SetupError(task.picture_warning)
         if options.obs_quality == "fast":
             make_painter = task.make_fast_painter or make_painter
         height, width = options.obs_shape
@@ -30,8 +31,6 @@ class Pixels:
         self._painter = make_painter(width, height, options.camera)
         self._frames = np.zeros((num_envs, height, width, 3), np.uint8)
         self._is_drawn = False
-        if task.picture_warning:
-            warnings.warn(task.picture_warning, stacklevel=2)
 
     def space(self, state: Space[Any]) -> Space[Any]:
         """Build one env's observation space, from that of its state."""

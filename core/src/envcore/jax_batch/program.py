@@ -58,6 +58,7 @@ class Command(NamedTuple):
     same_step: jax.Array
     fresh_starts: jax.Array
     limit: jax.Array
+    clips: jax.Array
     reset: jax.Array
     reseed: jax.Array
     keys: jax.Array
@@ -106,14 +107,24 @@ def _are_finite(tree: object) -> jax.Array:
 
 
 class Program:
-    """The reset and step of one task, for one batch size on one device."""
+    """The reset and step of one task, for one batch size on one device.
 
-    def __init__(self, task: JaxTask, num_envs: int, device: Device, keeps_last_pose: bool) -> None:
+    `shows_info` keeps the task's `lasting_info` even where no step reads it.
+    """
+
+    def __init__(
+        self,
+        task: JaxTask,
+        num_envs: int,
+        device: Device,
+        keeps_last_pose: bool,
+        shows_info: bool = False,
+    ) -> None:
         self._task, self._count, self._device = task, num_envs, device
         groups = _GROUPS if task.ends_early else 1
         self._group = min(num_envs, max(num_envs // groups, _LEAST_GROUP))
         with jax.default_device(device), collector_paused():
-            self.dynamics = Dynamics(task, num_envs)
+            self.dynamics = Dynamics(task, num_envs, shows_info)
         flags, counts = (_shape((num_envs,), dtype) for dtype in (bool, jnp.int32))
         keys = _shape((num_envs, *KEY.shape), KEY.dtype)
         flag, count = _shape((), bool), _shape((), jnp.int32)
@@ -132,7 +143,9 @@ class Program:
             last_pose,
             self.dynamics.command_shape,
         )
-        self._command_shapes = Command(flag, flag, flag, flag, count, flags, flags, keys, counts)
+        self._command_shapes = Command(
+            flag, flag, flag, flag, count, flag, flags, flags, keys, counts
+        )
 
     @functools.cached_property
     def run(self) -> Callable[[Carry, ArrayLike, Command], tuple[Carry, Result]]:
@@ -194,8 +207,10 @@ class Program:
 
     def step(self, carry: Carry, actions: jax.Array, command: Command | None = None) -> Stepped:
         """Step every env. One that diverges keeps the outputs of the step before."""
+        if command is not None:
+            actions = jnp.where(command.clips, actions.clip(-1, 1), actions)
         conditions = Conditions(carry.params, carry.held_commands)
-        worlds, reward, done = self.dynamics.advance(carry.worlds, actions, conditions)
+        worlds, reward, done = self.dynamics.advance(carry.worlds, actions, conditions, carry.steps)
         diverged = ~_are_finite((worlds.outputs.obs, worlds.outputs.pose, reward))
         worlds = worlds._replace(outputs=_choose(diverged, carry.worlds.outputs, worlds.outputs))
         return carry._replace(worlds=worlds, steps=carry.steps + 1), reward, done, diverged
@@ -223,9 +238,12 @@ class Program:
         worlds = carry.worlds
         # Stock autoreset puts back the physics and the observation, and keeps the info.
         forget = restart & (command.fresh_starts | command.reset)
+        info = _choose(forget, spares.info, worlds.info)
+        for index in self.dynamics.lasting_leaves & info.keys():
+            info[index] = _choose(command.reseed, spares.info[index], worlds.info[index])
         worlds = BatchState(
             _choose(restart, spares.physics, worlds.physics),
-            _choose(forget, spares.info, worlds.info),
+            info,
             jax.tree.map(
                 functools.partial(jnp.where, command.reset.all()), spares.shared, worlds.shared
             ),

@@ -69,6 +69,7 @@ class PureEnv:
         task: The simulator.
         max_episode_steps: How many actions an episode has, if there is a limit.
         command: What the task's joystick is held at.
+        clip_actions: Whether actions are clipped to [-1, 1]; by default as the task says.
 
     Attributes:
         action_size: How many numbers an action has.
@@ -78,7 +79,11 @@ class PureEnv:
     """
 
     def __init__(
-        self, task: JaxTask, max_episode_steps: int | None, command: ArrayLike | None = None
+        self,
+        task: JaxTask,
+        max_episode_steps: int | None,
+        command: ArrayLike | None = None,
+        clip_actions: bool | None = None,
     ) -> None:
         prepare_jax()
         restore_device_put_replicated()
@@ -86,6 +91,7 @@ class PureEnv:
         functions: Any = source.whole() if source and source.whole else (task.reset, task.step)
         self._reset: Callable[..., State] = functions[0]
         self._step: Callable[..., State] = functions[1]
+        self._clips = task.clip_actions if clip_actions is None else clip_actions
         self.action_size, self.action_repeat = task.action_size, task.action_repeat
         self.dt = task.seconds_per_step / task.action_repeat
         self.episode_length = max_episode_steps and max_episode_steps * task.action_repeat
@@ -129,7 +135,8 @@ class PureEnv:
         """Take one step, and return a new state of the same shapes and types."""
         action = jnp.atleast_1d(jnp.asarray(action, float))  # rejax squeezes a single number
         check_shape(action.shape, (self.action_size,))
-        action = action.clip(-1, 1) if self.task.clip_actions else action
+        if self._clips:
+            action = action.clip(-1, 1)
         given = jax.tree.map(lambda leaf: leaf, state)  # tasks write into a state's dicts
         is_wrapped = isinstance(given, PureState) and hasattr(given.data, "obs")
         with self._conditions(state.info.get(_OWN_MODEL, {})):

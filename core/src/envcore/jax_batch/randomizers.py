@@ -27,8 +27,8 @@ def random_fields(
         OptionError: It raises, or returns something else.
     """
     try:
-        models, axes = randomizer(
-            model, jax.vmap(jax.random.fold_in, (0, None))(keys, _MODEL_STREAM)
+        models, axes = _called(
+            randomizer, model, jax.vmap(jax.random.fold_in, (0, None))(keys, _MODEL_STREAM)
         )
     except EnvcoreError:
         raise
@@ -48,6 +48,21 @@ def random_fields(
         if new is not old:
             fields[name] = jnp.broadcast_to(new, rows)
     return fields
+
+
+def _called(randomizer: Callable[..., Any], model: Any, keys: jax.Array) -> Any:
+    """Call a randomiser. Upstream does so eagerly, so it may index NumPy's arrays with JAX's."""
+    try:
+        return randomizer(model, keys)
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+        with jax.ensure_compile_time_eval():  # slower, since each operation compiles alone
+            return randomizer(model, keys)
+
+
+def varied_fields(models: Any, axes: Any) -> dict[str, jax.Array]:
+    """Pick from a randomiser's result the fields that have a row per env, by dotted name."""
+    batched = named_leaves(axes)
+    return {name: leaf for name, leaf in named_leaves(models).items() if name in batched}
 
 
 def named_leaves(tree: object) -> dict[str, Any]:

@@ -33,6 +33,7 @@ from envcore.jax_batch.snapshot import Snapshot, restore_snapshot, take_snapshot
 from envcore.jax_batch.task import JaxTask
 from envcore.options import (
     reject_unknown,
+    require_bool,
 )
 from envcore.toolkit.trees import map_leaves
 
@@ -62,12 +63,28 @@ class Shell:
         self.batch = JaxBatch(
             task, num_envs, device, mode, limit, options.fresh_starts, keeps_last_pose
         )
+        if options.clip_actions is not None:
+            self.clip_actions = options.clip_actions
         self._own_commands = checked_commands(task, None, num_envs)
         self._pixels = Pixels(task, num_envs, options) if has_pixels else None
         space = self.batch.observation_space
         self._one_space = self._pixels.space(space) if self._pixels else space
         if options.render_mode:
             self.batch.open_painter(options.width, options.height, options.camera)
+
+    @property
+    def clip_actions(self) -> bool:
+        """Whether actions are clipped to [-1, 1]. It may be assigned."""
+        return self.batch.clips_actions
+
+    @clip_actions.setter
+    def clip_actions(self, clips: bool) -> None:
+        self.batch.set_clipping(require_bool("clip_actions", clips))
+
+    @property
+    def task_config(self) -> OptionMap:
+        """The config of upstream's task, by dotted key. It is empty if there is none."""
+        return self.task.source.config if self.task.source else {}
 
     @property
     def command(self) -> Any:
@@ -184,12 +201,14 @@ class Shell:
                 self.task, getattr(self, "spec", None), isinstance(self, NativeBatch)
             ),
             "size_and_limit": (batch.num_envs, batch.limit),
+            "clips": batch.clips_actions,
             "snapshot": self.get_state() if batch.has_state else None,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         own, (num_envs, limit) = state["own"], state["size_and_limit"]
         self._open(state["task"].task, num_envs, own["options"], own["_autoreset_mode"], limit)
+        self.clip_actions = state["clips"]
         if state["snapshot"] is not None:
             restore_snapshot(self.batch, state["snapshot"])
         vars(self).update(own)

@@ -18,6 +18,8 @@ State: TypeAlias = Any  # the simulator's own pytree
 Device: TypeAlias = Any  # `jax.Device`, which JAX does not declare as a type
 Camera: TypeAlias = str | int | None
 
+CURRICULUM = "AutoResetWrapper_preserve_info"  # where Playground's tasks keep one, in `info`
+
 
 class Painter(Protocol):
     """Draws the envs of one task."""
@@ -54,6 +56,7 @@ class Source:
         whole: Gives a `reset` and a `step` whose states have all of upstream's fields, where the
             task's own keep only some.
         attributes: What a pure env has in place of the env's own.
+        config: The env's settings, by dotted key.
     """
 
     env: Any
@@ -63,6 +66,7 @@ class Source:
     using_model: Callable[[Any], contextlib.AbstractContextManager[object]]
     whole: Callable[[], tuple[Callable[..., State], Callable[..., State]]] | None = None
     attributes: Mapping[str, Any] = field(default_factory=dict)
+    config: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,7 @@ class JaxTask:
         action_size: How many numbers in [-1, 1] an action has.
         seconds_per_step: Sets the frame rate.
         action_repeat: How often `step` runs for each action. Rewards add up.
-        clip_actions: Whether actions are clipped to [-1, 1].
+        clip_actions: Whether actions are clipped to [-1, 1], unless the option says otherwise.
         ends_early: Whether `done` is ever set. If not, starts are made for all envs at once.
         pose: Picks from a state what a painter needs.
         make_painter: `make_painter(width, height, camera)` builds a `Painter`.
@@ -87,12 +91,16 @@ class JaxTask:
         use_params: A context in which `reset` and `step` read one env's parameters.
         compile_note: What the user is told while it compiles.
         make_fast_painter: As `make_painter`, for observations whose `obs_quality` is `"fast"`.
-        picture_warning: What a user who observes pixels must know of them.
+        picture_warning: Why its pictures are unfit for a policy to see. They are then refused.
         joystick: Gives its envs the attribute and the reset option `command`.
         source: The env of Brax or Playground that it stands for, if any.
         unroll_random: Whether random draws compile without loops, which is quicker on a CPU.
         release: Called when a batch is closed or collected, to end threads and free memory.
             Other batches of the task may still be stepped afterwards.
+        check_params: Refuses drawn parameters that its engine would not obey.
+        is_told_steps: Whether `step` finds its episode's steps in `info["steps"]`, as under
+            Brax's wrappers.
+        lasting_info: Keys of `info` whose values outlast a restart, until the next seed.
     """
 
     name: str
@@ -116,3 +124,6 @@ class JaxTask:
     source: Source | None = None
     unroll_random: bool = False
     release: Callable[[], None] = lambda: None
+    check_params: Callable[[Params], None] = lambda params: None
+    is_told_steps: bool = False
+    lasting_info: tuple[str, ...] = (CURRICULUM,)

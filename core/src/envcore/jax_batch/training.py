@@ -16,9 +16,9 @@ from envcore.errors import OptionError
 from envcore.jax_batch.dynamics import zeros
 from envcore.jax_batch.program import NO_LIMIT, Carry, Command, Program, Result
 from envcore.jax_batch.pure import PureEnv, raw_keys
-from envcore.jax_batch.randomizers import random_fields
+from envcore.jax_batch.randomizers import random_fields, varied_fields
 from envcore.jax_batch.replication import restore_device_put_replicated
-from envcore.jax_batch.task import JaxTask, Observation
+from envcore.jax_batch.task import CURRICULUM, JaxTask, Observation
 from envcore.options import require_int
 from envcore.toolkit.patching import patched
 
@@ -74,6 +74,7 @@ def wrap_for_training(
     )
     inner = getattr(env, "unwrapped", env)
     task = JaxTask(type(inner).__name__, env.reset, env.step, env.action_size, 1, repeat)
+    task = dataclasses.replace(task, is_told_steps=True, lasting_info=(CURRICULUM, "time_out"))
     if isinstance(inner, PureEnv):
         never_ends = env is inner and not inner.task.ends_early
         task = dataclasses.replace(task, name=inner.task.name, ends_early=not never_ends)
@@ -87,7 +88,10 @@ def _randomized(task: JaxTask, inner: Any, randomization_fn: Callable[[Any], Any
     if name is None:
         raise OptionError(f"{task.name} has no model for randomization_fn to change.")
     model = getattr(inner, name)
-    models = randomization_fn(model)
+    with jax.ensure_compile_time_eval():  # a trainer may call this while it is being traced
+        models = randomization_fn(model)
+    if isinstance(inner, PureEnv):
+        inner.task.check_params(varied_fields(*models))
     return dataclasses.replace(
         task,
         randomize=functools.partial(random_fields, lambda *_: models, model),
@@ -101,7 +105,7 @@ class TrainingBatch:
     def __init__(self, env: Any, task: JaxTask, episode_length: int | None) -> None:
         self.env, self.episode_length, self.action_repeat = env, episode_length, task.action_repeat
         self._limit = min(math.ceil((episode_length or NO_LIMIT) / task.action_repeat), NO_LIMIT)
-        self._program = functools.cache(lambda num_envs: Program(task, num_envs, None, False))
+        self._program = functools.cache(lambda num_envs: Program(task, num_envs, None, False, True))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "env":
@@ -117,7 +121,8 @@ class TrainingBatch:
         nothing = jnp.zeros(len(keys), jnp.float32)
         metrics = self._metrics(result.metrics)
         info = {
-            **dict.fromkeys(["steps", "truncation", "episode_done"], nothing),
+            **dict.fromkeys(["steps", "truncation", "episode_done", "time_out"], nothing),
+            **program.dynamics.read_lasting(carry.worlds),
             "episode_metrics": dict.fromkeys(["sum_reward", "length", *metrics], nothing),
             "final_obs": result.obs,
             "diverged": result.diverged,
@@ -129,19 +134,31 @@ class TrainingBatch:
         keys, action = state.carry.keys, jnp.asarray(action, jnp.float32)
         program = self._program(len(keys))
         check_shape(action.shape, program.dynamics.action_shape.shape)
-        carry, result = program.call(state.carry, action, self._command(True, keys))
+        steps = jnp.where(state.info["episode_done"], 0, state.info["steps"])  # APG writes them
+        worlds = program.dynamics.with_lasting(state.carry.worlds, state.info)
+        carry = state.carry._replace(worlds=worlds, steps=self._actions_taken(steps))
+        carry, result = program.call(carry, action, self._command(True, keys))
+        truncation = (result.truncated & ~result.terminated).astype(jnp.float32)
         done = (result.terminated | result.truncated).astype(jnp.float32)
         metrics = self._metrics(jnp.where(result.diverged, 0, result.last_metrics))
         info = {
             **state.info,
-            "steps": (state.carry.steps + 1).astype(jnp.float32) * self.action_repeat,
-            "truncation": (result.truncated & ~result.terminated).astype(jnp.float32),
+            "steps": steps + self.action_repeat,
+            "truncation": truncation,
+            "time_out": truncation,  # unless the task has its own, which comes next
+            **program.dynamics.read_lasting(carry.worlds),
             "episode_done": done,
             "episode_metrics": self._totals(state, result, metrics),
             "final_obs": result.last_obs,
             "diverged": result.diverged,
         }
         return TrainingState(carry, result.obs, result.reward, done, state.metrics | metrics, info)
+
+    def _actions_taken(self, steps: jax.Array) -> jax.Array:
+        """Convert steps to actions, rounded so that the limit falls where Brax's wrapper has it."""
+        repeat = self.action_repeat
+        unused = -(self.episode_length or 0) % repeat  # of the last action's repeats
+        return (steps.astype(jnp.int32) + unused) // repeat
 
     def _command(self, is_step: bool, keys: jax.Array) -> Command:
         restart = np.full(len(keys), not is_step)
@@ -151,6 +168,7 @@ class TrainingBatch:
             "same_step": True,
             "fresh_starts": True,
             "limit": np.int32(self._limit),
+            "clips": False,
             "reset": restart,
             "reseed": restart,
             "first_steps": np.zeros(len(keys), np.int32),

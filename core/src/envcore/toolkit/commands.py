@@ -105,8 +105,10 @@ def parse_value(text: str) -> Any:
     """Read the value of `KEY=VALUE` on a command line.
 
     Args:
-        text: JSON or a Python literal; anything else stays a string.
+        text: JSON or a Python literal, or true and false in any case. Anything else stays a string.
     """
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
     for parse in (json.loads, ast.literal_eval):
         try:
             return parse(text)

@@ -11,7 +11,7 @@ import brax.envs
 from envcore import EnvcoreError, OptionError
 from envcore.errors import suggest
 from envcore.jax_batch import JaxTask, blame, check_contract, random_fields
-from envcore.options import reject_unknown
+from envcore.options import defaults_in_signature, refuse_text_for_flags, reject_unknown
 from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.definitions import load_definition
 from envcore.toolkit.patching import patched
@@ -61,6 +61,7 @@ def construct(factory: Callable[..., Any], options: OptionDict, also_known: list
     name, (known, takes_others) = _name_of(factory), options_of(factory)
     if not takes_others:
         reject_unknown(options, [*known, *(set(also_known) - {"backend"})], name)
+    refuse_text_for_flags(options, defaults_in_signature(factory))
     try:
         with upstream.loading_quietly():
             env = factory(**options)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -61,9 +60,11 @@ class BraxProblem:
         sample_policy: Choose | None = None,
         sample_episodes: int = 0,
     ) -> None:
-        self.max_step = min(require_int("max_step", max_step, 1), EPISODE_STEPS)
+        self.max_step = require_int("max_step", max_step, 1)
         if max_step > EPISODE_STEPS:
-            warnings.warn(f"Brax ends each episode after {EPISODE_STEPS} steps.", stacklevel=2)
+            raise OptionError(
+                f"Brax ends each episode after {EPISODE_STEPS} steps. Give a max_step up to that."
+            )
         self.repeat_times = require_int("repeat_times", repeat_times, 1)
         self.obs_normalization = require_bool("obs_normalization", obs_normalization)
         self.sample_episodes = require_int("sample_episodes", sample_episodes, obs_normalization)

@@ -13,7 +13,7 @@ import brax.envs
 from envcore import OptionError
 from envcore.errors import summarize
 from envcore.jax_batch import JaxTask, PureEnv, Source, accept_old_clip_names, prepare_jax
-from envcore.options import freeze, reject_unknown
+from envcore.options import freeze, refuse_text_for_flags, reject_unknown
 from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.mujoco_log import no_log_file
 from envcore.toolkit.patching import patched
@@ -41,6 +41,7 @@ def load(config: BraxConfig, also_known: Iterable[str] = ()) -> tuple[Any, JaxTa
     """
     prepare_jax()
     reject_unknown(config.options, [*task_options(config.env_name), *also_known], config.env_name)
+    refuse_text_for_flags(config.options, task_options(config.env_name))
     return _load(config.env_name, config.backend, freeze(config.options), config.action_repeat)
 
 
@@ -80,6 +81,7 @@ def as_task(name: str, env: Any, repeat: int) -> JaxTask:
         action_size=env.action_size,
         seconds_per_step=float(getattr(env, "dt", _USUAL_SECONDS)) * repeat,
         action_repeat=repeat,
+        is_told_steps=True,
     )
     system = getattr(env, "sys", None)
     using = functools.partial(patched, env.unwrapped, "sys")

@@ -1,7 +1,7 @@
 """The `playground/...` ids.
 
 ## Actions
-One number per actuator, clipped to [-1, 1].
+One number per actuator. The 54 stock ids clip it to [-1, 1], unless `clip_actions=False`.
 
 ## Observations, reward
 Upstream's, in float32: a Box, or a Dict of `state` and `privileged_state`. Metrics are in `info`.
@@ -27,7 +27,7 @@ from envcore.options import parse_options, require_int
 from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore_playground import upstream
 from envcore_playground.definitions import define
-from envcore_playground.settings import TaskOptions, warn_of_idle_switches
+from envcore_playground.settings import TaskOptions, refuse_idle_switches
 
 _KNOWN = [field.name for cls in (TaskOptions, JaxOptions) for field in dataclasses.fields(cls)]
 
@@ -35,19 +35,21 @@ _KNOWN = [field.name for cls in (TaskOptions, JaxOptions) for field in dataclass
 def make_env(
     task: Unchecked, num_envs: int | None, given: OptionDict, registered_steps: int | None = None
 ) -> AnyEnv:
-    """Make a task as a Gymnasium env, or as a batch. `registered_steps` is its id's time limit."""
+    """Make a task as a Gymnasium env, or as a batch. Only a stock id has `registered_steps`."""
     definition = define(task)
     known = [*_KNOWN, *(() if num_envs is None else BATCH_OPTIONS)]
     task_options, options = (
         parse_options(TaskOptions, given, definition.name, known),
         parse_options(JaxOptions, given, definition.name, known),
     )
-    warn_of_idle_switches(definition, task_options)
+    refuse_idle_switches(definition, task_options)
     on_cpu = task_options.impl == "mujoco" and options.device is None
     options = dataclasses.replace(options, device="cpu") if on_cpu else options
     size = 1 if num_envs is None else require_int("num_envs", num_envs, minimum=1)
     _, loaded, steps = upstream.load(definition, task_options, find_device(options.device), size)
     env: Any = env_with_length(loaded, num_envs, options, given, steps, registered_steps)
+    if options.clip_actions is None and registered_steps is not None:
+        env.clip_actions = True
     try:
         if task_options.command is not None:
             env.command = task_options.command

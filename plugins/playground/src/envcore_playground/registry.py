@@ -59,7 +59,7 @@ def load(
     )
     if config is not None:
         config.update_from_flattened_dict(overrides | ({"impl": impl} if "impl" in config else {}))
-    return PureEnv(dataclasses.replace(task, clip_actions=False), steps)
+    return PureEnv(task, steps)
 
 
 def get_domain_randomizer(env_name: str) -> Randomizer | None:

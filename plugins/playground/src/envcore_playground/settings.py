@@ -2,7 +2,6 @@
 
 import importlib
 import math
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -11,10 +10,15 @@ from mujoco_playground import registry
 
 from envcore import OptionError
 from envcore.errors import suggest
-from envcore.options import require_bool, require_choice, require_int, require_positive
+from envcore.options import (
+    refuse_text_for_flags,
+    require_bool,
+    require_choice,
+    require_int,
+    require_positive,
+)
 from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
 from envcore_playground.definitions import TaskDefinition, define, flatten
-from envcore_playground.definitions import randomizer_of as randomizer_of
 from envcore_playground.upstream_types import Config
 
 # FastTD3's scales for G1 and T1.
@@ -30,6 +34,7 @@ TUNED_SCALES = {
     "orientation": -5.0,
 }
 _NO_PUSHES = {"push_config.enable": False, "push_config.magnitude_range": [0.0, 0.0]}
+_SECTION_SWITCHES = {"vision_config": "vision", "noise_config": "noise_config.level"}
 _MOST_THREADS = 1024
 _MOST_SUBSTEPS = 100_000
 _LEAST_WORLDS = 16  # a share is a mean, and one env alone may need many times that
@@ -71,13 +76,16 @@ def default_config(name: str) -> OptionDict:
     return dict(define(name).defaults)
 
 
-def warn_of_idle_switches(task: TaskDefinition, options: TaskOptions) -> None:
-    """Warn of each switch that is on, but does nothing for this task."""
+def refuse_idle_switches(task: TaskDefinition, options: TaskOptions) -> None:
+    """Refuse a switch that is on, but would do nothing for this task."""
     can_randomize = options.randomizer is not None or task.randomizer is not None
     applies = (task.is_humanoid, can_randomize, task.is_humanoid)
     for switch, has_effect in zip(_SWITCHES, applies, strict=True):
         if getattr(options, switch) and not has_effect:
-            warnings.warn(f"{switch} does nothing for {task.name}.", stacklevel=3)
+            remedy = "It is for G1 and T1: leave it out."
+            if switch == "use_domain_randomization":
+                remedy = "It has no randomiser: give one as the option randomizer."
+            raise OptionError(f"{switch} does nothing for {task.name}. {remedy}")
 
 
 def overrides_for(task: TaskDefinition, options: TaskOptions, platform: str) -> OptionDict:
@@ -92,9 +100,11 @@ def overrides_for(task: TaskDefinition, options: TaskOptions, platform: str) -> 
         raise OptionError(f'{name} has no impl in its config, and so cannot run with impl="warp".')
     if task.is_humanoid and options.use_tuned_reward:
         overrides |= {f"reward_config.scales.{key}": scale for key, scale in TUNED_SCALES.items()}
-    if task.is_humanoid and not options.use_push_randomization and _has_stock_pushes(task):
+    given = dict(flatten(options.config_overrides or {}))
+    wants_pushes = options.use_push_randomization or given.get("push_config.enable")
+    if task.is_humanoid and not wants_pushes and _has_stock_pushes(task):
         overrides |= _NO_PUSHES
-    for key, value in flatten(options.config_overrides or {}):
+    for key, value in given.items():
         if key not in defaults:
             endings = [known for known in defaults if known.endswith(f".{key}")]
             hint = f"Did you mean {endings[0]!r}?" if endings else suggest(key, defaults)
@@ -104,8 +114,9 @@ def overrides_for(task: TaskDefinition, options: TaskOptions, platform: str) -> 
     for key in config.keys() & {"episode_length", "action_repeat"}:
         checked = require_int(key, config[key], 1)
         overrides |= {key: checked} if key in overrides else {}
-    if overrides.keys() & {"sim_dt", "ctrl_dt"} or not task.has_stock_code:
-        _check_periods(name, config)
+    refuse_text_for_flags(given, defaults)
+    _check_periods(name, config)
+    _require_sections_on(name, given, config, defaults)
     if options.impl == "mujoco" and (platform != "cpu" or overrides.get("impl") == "warp"):
         raise OptionError(
             'impl="mujoco" runs on the CPU. Leave out device, and the config\'s impl.'
@@ -116,6 +127,19 @@ def overrides_for(task: TaskDefinition, options: TaskOptions, platform: str) -> 
             'obs_type="pixels".'
         )
     return overrides
+
+
+def _require_sections_on(name: str, given: OptionMap, config: OptionMap, usual: OptionMap) -> None:
+    """Refuse a change in a section of the config that is off, unless the user turned it off."""
+    for key in given:
+        section = key.rpartition(".")[0]
+        switch = _SECTION_SWITCHES.get(key.partition(".")[0], f"{section}.enable")
+        is_changed = not np.array_equal(np.array(given[key], object), np.array(usual[key], object))
+        if is_changed and switch not in given and not config.get(switch, True):
+            raise OptionError(
+                f"{key} does nothing for {name} while {switch} is off. Also set {switch} in "
+                "config_overrides."
+            )
 
 
 def _has_stock_pushes(task: TaskDefinition) -> bool:
@@ -147,10 +171,9 @@ def _check_periods(name: str, config: OptionMap) -> None:
             "ctrl_dt a whole multiple of sim_dt."
         )
     if not math.isclose(substeps * sim_dt, ctrl_dt, rel_tol=1e-6):
-        warnings.warn(
-            f"{periods}, so an action really lasts {substeps * sim_dt:g} s: {substeps} physics "
-            "step(s). Make ctrl_dt a whole multiple of sim_dt.",
-            stacklevel=2,
+        raise OptionError(
+            f"{periods}, so an action would really last {substeps * sim_dt:g} s: {substeps} "
+            "physics step(s). Make ctrl_dt a whole multiple of sim_dt."
         )
 
 

@@ -9,10 +9,11 @@ from typing import Any
 import jax
 import mujoco
 import numpy as np
+from mujoco import mjx
 
 from envcore import OptionError
-from envcore.toolkit.patching import LOCK, patched
-from envcore_playground.upstream_types import MjxModel, UpstreamEnv
+from envcore.toolkit.patching import LOCK, patched, patched_for_this_thread
+from envcore_playground.upstream_types import MjxData, MjxModel, UpstreamEnv
 
 _STRUCTURE = ("adr", "num", "id", "_type", "_geom1", "_geom2")  # the endings of such fields' names
 _ONLY_DRAWN = ("light_", "mat_", "tex_", "geom_rgba", "geom_matid", "stat.", "_sizes")
@@ -60,10 +61,26 @@ def names_of_mjx_model(env: UpstreamEnv) -> list[str]:
     return names
 
 
+def mocap_poses(model: MjxModel | mujoco.MjModel) -> dict[str, jax.Array]:
+    """Give the fields of new data that put each mocap body where the model has it."""
+    bodies = np.flatnonzero(model.body_mocapid >= 0)
+    return {"mocap_pos": model.body_pos[bodies], "mocap_quat": model.body_quat[bodies]}
+
+
 @contextlib.contextmanager
 def using_model(env: UpstreamEnv, model: MjxModel) -> Iterator[None]:
-    """Give a task another MJX model, for the length of a block."""
+    """Give a task another MJX model, for the length of a block.
+
+    Its new data has its mocap bodies there, also if it makes that data from its `mj_model`.
+    """
     with LOCK, contextlib.ExitStack() as stack:
+        if model.nmocap:
+            make_data = mjx.make_data
+
+            def placed(*arguments: Any, **keywords: Any) -> MjxData:
+                return make_data(*arguments, **keywords).replace(**mocap_poses(model))
+
+            stack.enter_context(patched_for_this_thread(mjx, "make_data", placed))
         for name in names_of_mjx_model(env):
             stack.enter_context(patched(env.unwrapped, name, model))
         yield

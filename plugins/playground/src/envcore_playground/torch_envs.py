@@ -25,7 +25,7 @@ from envcore.toolkit.atomic import PathLike
 from envcore.toolkit.video import video_writer
 from envcore_playground import upstream
 from envcore_playground.definitions import define
-from envcore_playground.settings import TaskOptions, warn_of_idle_switches
+from envcore_playground.settings import TaskOptions
 from envcore_playground.tasks import CUSTOM
 
 # Seeds of runs, and of their training and evaluation envs, never meet.
@@ -112,7 +112,6 @@ def load_pair(
     """Load the task to train on and the plain one to evaluate on, and return their device too."""
     definition = define(env_name)
     exporter("torch")
-    warn_of_idle_switches(definition, training)
     plain = dataclasses.replace(
         training, use_tuned_reward=False, use_domain_randomization=False, randomizer=None
     )
@@ -145,6 +144,7 @@ class _TorchEnv:
         self.upstream, task, self.max_episode_steps = loaded
         self.config, self.env_name = self.upstream._config, task.name
         self.batch = JaxBatch(task, num_envs, device, mode, self.max_episode_steps, fresh_starts)
+        self.batch.set_clipping(True)  # as FastTD3's wrappers do
         self.num_envs, self.num_actions = num_envs, task.action_size
         space = self.batch.observation_space
         shapes = (

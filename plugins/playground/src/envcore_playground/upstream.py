@@ -18,11 +18,19 @@ from envcore_playground import randomizing, stand_ins
 from envcore_playground.building import Built, build
 from envcore_playground.c_engine.bridge import OnCEngine
 from envcore_playground.c_engine.host import available_threads
-from envcore_playground.definitions import Randomizer, TaskDefinition, define, find_randomizer
+from envcore_playground.definitions import (
+    Randomizer,
+    TaskDefinition,
+    define,
+    find_randomizer,
+    flatten,
+)
 from envcore_playground.joystick import HeldJoystick
 from envcore_playground.menagerie import needs_files
 from envcore_playground.physics.edits import read_edits
 from envcore_playground.physics.effects import require_effects
+from envcore_playground.physics.fields import stored_in
+from envcore_playground.physics.obeying import require_obeyed
 from envcore_playground.physics.rebuilding import rebuilt
 from envcore_playground.settings import (
     TaskOptions,
@@ -117,6 +125,9 @@ def _load(request: _Request) -> Loaded:
         check_contract(task, env.mj_model.nu)
     if joystick.can_hold:
         task = dataclasses.replace(task, joystick=joystick)
+    assert task.source
+    check = functools.partial(require_obeyed, env.mjx_model, task.source.engine)
+    task = dataclasses.replace(task, check_params=check)
     if request.randomizer:
         task = randomizing.randomized(task, env, request.randomizer)
     length = env._config.get("episode_length", DEFAULT_STEPS)
@@ -143,10 +154,10 @@ def _built(request: _Request) -> Built:
     model = with_mjx_edits(env.mj_model, env.mjx_model)
     edits = read_edits(model, **physics)
     require_effects(model, edits)
-    edited = rebuilt(lambda: construct().env, model, edits)
+    edited = rebuilt(lambda: construct().env, model, edits, bool(request.c_threads))
     if request.randomizer:
-        changed = [edit.field for edit in edits]
-        randomizing.warn_of_overwritten(edited, env.mjx_model, request.randomizer, changed)
+        changed = [real for edit in edits for real in stored_in(edit.field)]
+        randomizing.refuse_overwritten(edited, env.mjx_model, request.randomizer, changed)
     return Built(edited, has_stand_ins)
 
 
@@ -199,7 +210,7 @@ def _as_task(definition: TaskDefinition, env: UpstreamEnv, has_stand_ins: bool) 
         action_size=env.action_size,
         seconds_per_step=env.dt * repeat,
         action_repeat=repeat,
-        clip_actions=True,
+        is_told_steps=True,
         ends_early=not in_control_suite,
         pose=lambda state: {key: getattr(state.data, key) for key in posed},
         make_painter=functools.partial(painter, env.mj_model),
@@ -214,5 +225,6 @@ def _as_task(definition: TaskDefinition, env: UpstreamEnv, has_stand_ins: bool) 
             attributes={"render": functools.partial(stand_ins.film, env.mj_model)}
             if has_stand_ins
             else {},
+            config=dict(flatten(env._config)),
         ),
     )

@@ -38,7 +38,7 @@ def is_for_plugins(policy: object) -> bool:
 
 def text_options(policy: Policy) -> tuple[str, ...]:
     """Name the policy options that a command keeps as text. A user's own factory has none."""
-    return ("version",) if is_for_plugins(policy) else ()
+    return ("version", "prompt") if is_for_plugins(policy) else ()
 
 
 def load_factory(policy: Policy) -> PolicyFactory:

@@ -13,6 +13,7 @@ from envcore.errors import PolicyError, summarize
 from envcore.evaluation.running.faults import name_seeds
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.user_files import file_of, siblings_first
+from envcore.options import defaults_in_signature, refuse_text_for_flags
 from envcore.toolkit.definitions import explain
 from envcore.toolkit.trees import map_leaves, to_numpy
 
@@ -39,6 +40,7 @@ class CheckedPolicy:
         envs.action_space.seed(0)
         self._filler = envs.action_space.sample()
         try:
+            refuse_text_for_flags(settings.policy_options, defaults_in_signature(factory))
             wanted = inspect.signature(factory).parameters
             offered = {"obs_steps": settings.obs_steps, "action_steps": self._action_steps}
             steps = {name: count for name, count in offered.items() if name in wanted}

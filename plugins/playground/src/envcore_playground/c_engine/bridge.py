@@ -23,6 +23,7 @@ from envcore.toolkit.patching import LOCK, patched_for_this_thread
 from envcore_playground.c_engine.data import Data, Layout, UnservedFieldError
 from envcore_playground.c_engine.host import STATE, Host
 from envcore_playground.c_engine.passed_models import PassedModels
+from envcore_playground.task_models import mocap_poses
 from envcore_playground.upstream_types import MjxData, MjxModel, UpstreamEnv
 
 
@@ -34,6 +35,7 @@ class OnCEngine:
 
     def __init__(self, env: UpstreamEnv, task: JaxTask, num_threads: int) -> None:
         self._task, self._num_threads = task, num_threads
+        self._env, self._loaded = env, env.mjx_model
         self._models = PassedModels(env)
         self._layout = Layout(self._models.default)
         self._hosts: dict[tuple[object, ...], Host] = {}
@@ -101,7 +103,9 @@ class OnCEngine:
         in_order = ("qpos", "qvel", "ctrl", "act", "mocap_pos", "mocap_quat")
         given |= {n: v for n, v in zip(in_order, more, strict=False) if hasattr(v, "shape")}
         values = {name: given[name] for name in STATE if given.get(name) is not None}
-        return Data.blank(self._layout).replace(**{"qpos": model.qpos0, **values})
+        placing = model if self._env.mjx_model is self._loaded else self._env.mjx_model
+        starts = {"qpos": model.qpos0, **mocap_poses(placing)}
+        return Data.blank(self._layout).replace(**{**starts, **values})
 
     def _control_step(
         self, model: MjxModel, data: MjxData, action: jax.Array, n_substeps: int = 1

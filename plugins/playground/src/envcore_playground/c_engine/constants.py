@@ -7,6 +7,8 @@ import numpy as np
 from envcore.toolkit.aliases import AnyArray
 
 _INERTIAL = ("body_mass", "body_inertia", "body_ipos", "dof_armature")
+# MJX has no use for these, and so a randomiser need not keep them true.
+_DERIVED = ("body_subtreemass", "dof_M0", "geom_rbound", "geom_aabb")
 _FIRST_PRIMITIVE, _LAST_PRIMITIVE = (
     int(mujoco.mjtGeom.mjGEOM_SPHERE),
     int(mujoco.mjtGeom.mjGEOM_BOX),
@@ -15,7 +17,7 @@ _FIRST_PRIMITIVE, _LAST_PRIMITIVE = (
 
 def with_constants(model: mujoco.MjModel, fields: dict[str, AnyArray]) -> dict[str, AnyArray]:
     """Add to one env's changed fields the constants that follow from them."""
-    fields = dict(fields)
+    fields = {name: value for name, value in fields.items() if name not in _DERIVED}
     if fields.keys() & _INERTIAL:
         is_under = np.eye(model.nbody)
         for body in range(1, model.nbody):

@@ -11,6 +11,7 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from envcore.toolkit.aliases import NumpyArray
+from envcore_playground.c_engine.runge_kutta import LastStage
 
 # The fields of `MjData` that a step starts from.
 STATE = (
@@ -31,6 +32,7 @@ STATE = (
 # MuJoCo logs a kind of warning only while its count is 0. Any other count than this means trouble.
 _SILENCED = 1000
 _NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
+_RK4 = int(mujoco.mjtIntegrator.mjINT_RK4)
 
 
 def available_threads() -> int:
@@ -85,6 +87,12 @@ class _Simulations:
         self.batch = batch
         self._inputs = _columns([*map(batch.bind, state), *map(batch.expand, varied)])
         self._outputs = _columns(map(batch.bind, [*state, *derived]))
+        self._last_stage = None
+        if batch.model.opt.integrator == _RK4 and "sensordata" in derived and batch.model.nsensor:
+            self._last_stage = LastStage(batch)
+            before = [*state, *derived[: derived.index("sensordata")]]
+            start = sum(batch.bind(name)[0].size for name in before)
+            self._sensor_columns = slice(start, start + batch.model.nsensordata)
         self._warnings = batch.warning[..., 1]
         self._warnings[:] = _SILENCED
         self._flags: NumpyArray | None = None
@@ -105,10 +113,17 @@ class _Simulations:
             self._advance(ids, substeps - 1)
             self._flags &= ~_NO_SENSORS
             substeps = 1
+        last_sensors = None
+        if substeps and self._last_stage:
+            if substeps > 1:
+                self._advance(ids, substeps - 1)
+            last_sensors, substeps = self._last_stage.sensors(lambda: self._advance(ids, 0)), 1
         self._advance(ids, substeps)
         with np.errstate(over="ignore"):
             for field, columns in self._outputs:
                 out[:, columns] = field[:count]
+            if last_sensors is not None:
+                out[:, self._sensor_columns] = last_sensors[:count]
         if (warned := self._warnings[:count] != _SILENCED).any():
             out[warned.any(axis=1)] = np.nan
             self._warnings[:] = _SILENCED

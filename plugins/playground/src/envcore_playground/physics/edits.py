@@ -102,6 +102,8 @@ def _new_values(label: str, field: str, value: Unchecked, old: NumpyArray) -> Nu
     if FIELDS[field].takes_part:
         shapes += [(), *((count,) for count in range(1, old.shape[1]))]
         given = np.atleast_1d(_numbers(label, value, shapes))
+        if field == "pair_friction" and given.shape == (1,):  # it slides alike in both directions
+            given = given.repeat(2)
         new[:, : given.shape[-1]] = given
     else:
         new[:] = _numbers(label, value, shapes)

@@ -23,14 +23,15 @@ def require_effects(model: mujoco.MjModel, edits: Sequence[Edit]) -> None:
     for edit in edits:
         fields.write(edited, edit.field, edit.rows, edit.values)
     contacts = friction.Contacts(edited)
+    pairs = [row for edit in edits if edit.field == "pair_friction" for row in edit.rows]
     for edit in edits:
         reason = _never_read(edited, contacts, edit.field, edit.rows) or _stays_zero(model, edit)
         if edit.field == "geom_friction":
             reason = reason or contacts.why_masked(model.geom_friction, edit.rows)
         if reason:
             raise OptionError(f"{edit.key} can have no effect: {reason}.")
-        if edit.field == "geom_friction":
-            contacts.warn_of_explicit_pairs(edit.key, edit.rows)
+        if edit.field == "geom_friction" and (reason := contacts.why_partly_read(edit.rows, pairs)):
+            raise OptionError(f"{edit.key} would change only some contacts: {reason}.")
 
 
 def changeable(model: mujoco.MjModel) -> OptionDict:
@@ -42,7 +43,8 @@ def changeable(model: mujoco.MjModel) -> OptionDict:
         for key, rows in ({field: np.array([0])} if field.startswith("opt.") else keys).items():
             if not (field.endswith("limited") or _never_read(model, contacts, field, rows)):
                 shown = values[rows[0]]
-                shown = shown[:3] if FIELDS[field].takes_part else shown
+                if field.startswith("actuator_") and FIELDS[field].takes_part:
+                    shown = shown[:3]
                 listed[key] = np.vectorize(lambda x: float(f"{x:.6g}"))(shown).tolist()
     return listed
 
@@ -60,6 +62,8 @@ def _never_read(
         return "there is no air. Also set opt.density or opt.viscosity"
     if field == "pair_friction" and (model.pair_dim[rows] == 1).all():
         return "that pair has no friction, as its condim is 1. Name another pair"
+    if field in fields.SERVO_GAINS and not fields.has_gain(model, field)[rows].any():
+        return "that actuator is no such servo. Change actuator_gainprm or actuator_gear"
     if field == "geom_friction":
         return contacts.why_never_read(rows)
     if (needed := FIELDS[field].needs) and not getattr(model, needed)[rows].any():

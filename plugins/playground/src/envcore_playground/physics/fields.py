@@ -32,8 +32,8 @@ FIELDS = {
     "body_mass": Field(0),
     "body_inertia": Field(0),
     "body_ipos": Field(),
-    "geom_friction": Field(0, None, _CONTACT),
-    "pair_friction": Field(0, None, _CONTACT),
+    "geom_friction": Field(0, None, _CONTACT, takes_part=True),
+    "pair_friction": Field(0, None, _CONTACT, takes_part=True),
     "dof_damping": Field(0, None, ("damper",)),
     "dof_armature": Field(0),
     "dof_frictionloss": Field(0, None, ("frictionloss", "constraint")),
@@ -42,6 +42,8 @@ FIELDS = {
     "jnt_limited": Field(0, None, ("limit", "constraint")),
     "jnt_actfrcrange": Field(needs="jnt_actfrclimited", disabled_by=_ACTUATION),
     "jnt_actfrclimited": Field(0, None, _ACTUATION),
+    "actuator_kp": Field(0, None, _ACTUATION),
+    "actuator_kv": Field(0, None, _ACTUATION),
     "actuator_gainprm": Field(disabled_by=_ACTUATION, takes_part=True),
     "actuator_biasprm": Field(needs="actuator_biastype", disabled_by=_ACTUATION, takes_part=True),
     "actuator_gear": Field(disabled_by=_ACTUATION, takes_part=True),
@@ -56,6 +58,8 @@ FIELDS = {
     "opt.density": Field(0),
     "opt.viscosity": Field(0),
 }
+SERVO_GAINS = ("actuator_kp", "actuator_kv")  # MJCF's names, for parts of the two fields below
+_SERVO_FIELDS = ("actuator_gainprm", "actuator_biasprm")
 _COUNTS = {
     "body": "nbody",
     "geom": "ngeom",
@@ -88,6 +92,9 @@ def rows_of(model: mujoco.MjModel, field: str, element: int) -> NDArray[np.intp]
 
 def read(model: mujoco.MjModel, field: str) -> NumpyArray:
     """Copy a field, with a row per element. An option has one row."""
+    if field in SERVO_GAINS:
+        gains = -model.actuator_biasprm[:, 1 + SERVO_GAINS.index(field)]
+        return np.where(has_gain(model, field), gains + 0.0, 0.0)
     values = np.array(functools.reduce(getattr, field.split("."), model), float)
     return values[None] if field.startswith("opt.") else values
 
@@ -96,5 +103,40 @@ def write(model: mujoco.MjModel, field: str, rows: NDArray[np.intp], values: Num
     """Set some rows of a field."""
     if field.startswith("opt."):
         setattr(model.opt, field.removeprefix("opt."), values[0])
+    elif field in SERVO_GAINS:
+        _write_gains(model, field, rows, values)
     else:
         getattr(model, field)[rows] = values
+
+
+def stored_in(field: str) -> tuple[str, ...]:
+    """Name the model's own fields that hold one of ours."""
+    return _SERVO_FIELDS if field in SERVO_GAINS else (field,)
+
+
+def has_gain(model: mujoco.MjModel, field: str) -> NDArray[np.bool_]:
+    """Mark the position servos, and for `actuator_kv` the velocity servos too."""
+    if field == "actuator_kp":
+        return _is_servo(model, 1)
+    return _is_servo(model, 1) | _is_servo(model, 2)
+
+
+def _is_servo(model: mujoco.MjModel, column: int) -> NDArray[np.bool_]:
+    """Mark the actuators whose force is a gain times their error in position (1) or speed (2)."""
+    is_affine = model.actuator_biastype == int(mujoco.mjtBias.mjBIAS_AFFINE)
+    is_fixed = model.actuator_gaintype == int(mujoco.mjtGain.mjGAIN_FIXED)
+    gain, bias = model.actuator_gainprm[:, 0], model.actuator_biasprm
+    follows: NDArray[np.bool_] = is_affine & is_fixed & np.isclose(gain, -bias[:, column])
+    if column == 2:
+        follows &= (bias[:, 1] == 0) & (gain != 0)
+    return follows
+
+
+def _write_gains(
+    model: mujoco.MjModel, field: str, rows: NDArray[np.intp], values: NumpyArray
+) -> None:
+    column, is_servo = 1 + SERVO_GAINS.index(field), has_gain(model, field)[rows]
+    rows, values = rows[is_servo], values[is_servo]
+    is_main_gain = _is_servo(model, column)[rows]  # a position servo's kv only damps it
+    model.actuator_biasprm[rows, column] = -values
+    model.actuator_gainprm[rows[is_main_gain], 0] = values[is_main_gain]

@@ -5,8 +5,7 @@ priority, and else the larger of the two geoms'.
 """
 
 import itertools
-import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import mujoco
 import numpy as np
@@ -61,12 +60,13 @@ class Contacts:
         listed = self._listed("geom_friction", others)
         return f"a contact takes the larger friction of its two geoms. Also change {listed}"
 
-    def warn_of_explicit_pairs(self, key: str, geoms: NDArray[np.intp]) -> None:
-        """Warn if some of these geoms' contacts will not see a change to their friction."""
-        if pairs := self._explicit_pairs(geoms):
-            warnings.warn(
-                f"{key} does not reach explicit pairs. Also change {pairs}.", stacklevel=2
-            )
+    def why_partly_read(
+        self, geoms: NDArray[np.intp], changed_pairs: Collection[int]
+    ) -> str | None:
+        """Say which explicit pairs would keep their friction, though these geoms' is changed."""
+        if pairs := self._explicit_pairs(geoms, changed_pairs):
+            return f"it does not reach explicit pairs. Also give {pairs}, even if unchanged"
+        return None
 
     def _touching(self, geoms: NDArray[np.intp]) -> list[tuple[int, int]]:
         return [two for two in self._pairs if two[0] in geoms or two[1] in geoms]
@@ -81,9 +81,10 @@ class Contacts:
     def _of(self, two: tuple[int, int], frictions: NumpyArray) -> NumpyArray:
         return np.array(frictions[self._deciding(two)].max(axis=0)[: self._used(two)])
 
-    def _explicit_pairs(self, geoms: NDArray[np.intp]) -> str:
+    def _explicit_pairs(self, geoms: NDArray[np.intp], but: Collection[int] = ()) -> str:
         model = self._model
         is_theirs = np.isin(model.pair_geom1, geoms) | np.isin(model.pair_geom2, geoms)
+        is_theirs[list(but)] = False
         return self._listed("pair_friction", np.flatnonzero(is_theirs & (model.pair_dim > 1)))
 
     def _listed(self, field: str, elements: Iterable[int]) -> str:

@@ -7,10 +7,12 @@ import gymnasium
 from numpy import ndarray
 
 from envcore.actions import checked_action
+from envcore.batching import wind_time_limits
 from envcore.options import require_seed
 from envcore.toolkit.aliases import Action, Info, Observation, OptionDict, Rendering, Unchecked
 from envcore_pusht.shells.shared_methods import METADATA, PushTShell
 from envcore_pusht.shells.teleop import TeleopAgent
+from envcore_pusht.simulation.snapshot import Snapshot
 from envcore_pusht.task import spaces
 from envcore_pusht.task.options import options_for
 
@@ -40,6 +42,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
     """
 
     metadata = METADATA
+    _restored_steps: int | None = None  # from `set_state`, until the time limit has been told
 
     def __init__(self, env_id: str = "pusht/PushT-v0", /, **options: Unchecked) -> None:
         self._open(options_for(env_id, options, batched=False), 1)
@@ -53,6 +56,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
         seed = require_seed(seed)
         self.simulation.reset(self.simulation.everyone, [seed], options)
         super().reset(seed=seed)
+        self._restored_steps = None
         obs, _, info = self._report()
         if self.options.like_gym_pusht:
             del info["coverage"]
@@ -67,6 +71,9 @@ class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
         simulation = self.simulation
         if not simulation.started:
             self._require_episode()
+        if self._restored_steps is not None:
+            wind_time_limits(self, self._restored_steps)
+            self._restored_steps = None
         if action is None:
             simulation.idle()
         else:
@@ -77,6 +84,11 @@ class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
         obs, reward, info = self._report()
         terminated = simulation.options.terminate_on_success and info["is_success"]
         return obs, reward, terminated, False, info
+
+    def set_state(self, state: Snapshot) -> None:
+        """Continue from a snapshot of one env, with the steps that its episode has left."""
+        super().set_state(state)
+        self._restored_steps = int(self.simulation.scenes["steps"][0])
 
     def _report(self) -> tuple[Observation, float, Info]:
         if self.render_mode == "human":

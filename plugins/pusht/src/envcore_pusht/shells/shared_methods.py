@@ -1,5 +1,6 @@
 """The methods that the single env and the batch have in common."""
 
+import dataclasses
 import warnings
 from typing import Any
 
@@ -44,6 +45,19 @@ class _Assignable:
         else:
             values = simulation.traits.checked({self._name: value})
             simulation.traits.assign(simulation.everyone, values)
+
+
+class _Fixed:
+    """An option as an attribute, which can be read. Assigning it would have no effect."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, shell: "PushTShell | None", owner: type | None = None) -> Any:
+        return self if shell is None else getattr(shell.options, self._name)
+
+    def __set__(self, shell: "PushTShell", value: Unchecked) -> None:
+        raise OptionError(f"{self._name} cannot be assigned. Give it when you make the env.")
 
 
 class PushTShell:
@@ -153,6 +167,11 @@ class PushTShell:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_window": None}
+
+
+for _option in dataclasses.fields(Options):
+    if _option.name not in (*vars(PushTShell), "render_mode"):
+        setattr(PushTShell, _option.name, _Fixed(_option.name))
 
 
 def _shape_of(actions: Action) -> tuple[int, ...]:
