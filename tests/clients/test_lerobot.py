@@ -7,9 +7,13 @@ import subprocess
 import numpy as np
 import processes
 import pytest
+from lerobot.configs.types import FeatureType, PolicyFeature
 from lerobot.datasets.dataset_tools import delete_episodes, split_dataset
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
+from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from lerobot.policies.tdmpc.configuration_tdmpc import TDMPCConfig
 from processes import command
+from safetensors.torch import load_file, save_file
 
 import envcore
 from envcore_pusht import load_demos
@@ -164,3 +168,41 @@ def test_served_it_gives_whole_chunks_and_the_same_scores(checkpoint, gym_pushts
     assert found == pytest.approx(
         gym_pushts["sum_rewards"], abs=0.01
     )  # a batch of one rounds otherwise
+
+
+def test_a_checkpoint_that_renames_its_camera(checkpoint, gym_pushts, tmp_path):
+    renamed, old, new = (
+        shutil.copytree(checkpoint, tmp_path / "a"),
+        "observation.image",
+        "observation.images.top",
+    )
+    for file in (renamed / "config.json", renamed / "policy_preprocessor.json"):
+        text = file.read_text().replace(old, new)
+        file.write_text(text.replace('"rename_map": {}', f'"rename_map": {{"{old}": "{new}"}}'))
+    for file in renamed.glob("policy_preprocessor*.safetensors"):
+        save_file({key.replace(old, new): one for key, one in load_file(file).items()}, file)
+    options = {"obs_type": "pixels_agent_pos", "max_episode_steps": 40}
+    result = envcore.evaluate(
+        "pusht/GymPushT-v0", renamed, episodes=8, seed=1000, num_envs=4, options=options
+    )
+    found = [row["return"] for row in result.episodes]
+    assert found == pytest.approx(gym_pushts["sum_rewards"], abs=1e-6)
+
+
+def test_td_mpc_starts_from_its_last_plan_and_so_is_not_served(tmp_path):
+    shapes = {"observation.state": ("STATE", 2), "observation.environment_state": ("ENV", 16)}
+    config = TDMPCConfig(
+        input_features={k: PolicyFeature(FeatureType[t], (n,)) for k, (t, n) in shapes.items()},
+        output_features={"action": PolicyFeature(FeatureType.ACTION, (2,))},
+        device="cpu",
+        n_action_repeats=1,
+        n_gaussian_samples=64,
+        cem_iterations=1,
+    )
+    get_policy_class("tdmpc")(config).save_pretrained(tmp_path)
+    for processor in make_pre_post_processors(config):
+        processor.save_pretrained(tmp_path)
+    words = ["serve", tmp_path, "--env=pusht/GymPushT-v0", "--port=0"]
+    words.append("--option=obs_type=environment_state_agent_pos")
+    done = processes.run(command("envcore-policies"), *words, env=OFFLINE, exits=1, timeout=300)
+    assert "no history" in done.stderr

@@ -9,16 +9,17 @@ from onnx import helper, numpy_helper
 WEIGHTS = np.float32([[1, -2], [0.5, 1], [-1, 0.25]])
 
 
-class Drift(gymnasium.Env):
-    """Pays for its first action. `keys` gives it a Dict observation, with these sizes."""
+def space_of(sizes):
+    if isinstance(sizes, dict):
+        return Dict({key: space_of(size) for key, size in sizes.items()})
+    return Box(-1, 1, np.atleast_1d(sizes).tolist())
 
-    def __init__(self, keys=None):
-        self.action_space = Box(-9, 9, (2,))
-        self.observation_space = (
-            Dict({key: Box(-1, 1, (size,)) for key, size in keys.items()})
-            if keys
-            else Box(-1, 1, (3,))
-        )
+
+class Drift(gymnasium.Env):
+    """Pays for its first action. `keys` gives its observation's shape, or a dict of them."""
+
+    def __init__(self, keys=None, bound=9):
+        self.action_space, self.observation_space = Box(-bound, bound, (2,)), space_of(keys or 3)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)

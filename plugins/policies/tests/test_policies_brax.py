@@ -1,6 +1,7 @@
 """Checkpoints that Brax writes, as policies and as ONNX."""
 
 import functools
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -18,7 +19,7 @@ from brax.training.agents.sac import checkpoint as sac_checkpoint
 from brax.training.agents.sac import networks as sac_networks
 from flax import linen
 from numpy.testing import assert_allclose
-from policy_helpers import DRIFT, returns
+from policy_helpers import DRIFT, returns, save_network
 
 import envcore
 from envcore.jax_batch import wrap_for_training
@@ -30,24 +31,25 @@ scored = functools.partial(envcore.evaluate, DRIFT, episodes=4)
 AGENTS = {"ppo": (ppo_networks, ppo_checkpoint), "sac": (sac_networks, sac_checkpoint)}
 
 
-def saved(folder, agent="ppo", step=1, keys=None, normalizes=True, **settings):
+def saved(folder, agent="ppo", step=1, keys=None, normalizes=True, sizes=(3, 2), **settings):
     """Save a network with Brax's own functions, and return its own inference."""
     networks, saver = AGENTS[agent]
     factory = functools.partial(getattr(networks, f"make_{agent}_networks"), **settings)
     random = np.random.default_rng(step)
-    seen = jax.tree.map(lambda size: random.normal(0.3, 2, (20, size)).astype("f"), keys or 3)
+    inputs, outputs = sizes
+    seen = jax.tree.map(lambda size: random.normal(0.3, 2, (20, size)).astype("f"), keys or inputs)
     statistics = running_statistics.update(
         running_statistics.init_state(jax.tree.map(lambda x: x[0], seen)), seen
     )
-    sizes = {key: (size,) for key, size in keys.items()} if keys else 3
+    sizes = {key: (size,) for key, size in keys.items()} if keys else inputs
     normalize = {"preprocess_observations_fn": running_statistics.normalize} if normalizes else {}
-    built = factory(sizes, 2, **normalize)
+    built = factory(sizes, outputs, **normalize)
     weights = built.policy_network.init(jax.random.PRNGKey(step))
     params = (
         statistics,
         jax.tree.map(lambda x: x + random.normal(0, 0.05, x.shape).astype("f"), weights),
     )
-    saver.save(folder, step, params, checkpoint.network_config(sizes, 2, normalizes, factory))
+    saver.save(folder, step, params, checkpoint.network_config(sizes, outputs, normalizes, factory))
     policy = networks.make_inference_fn(built)(params, deterministic=True)
     return lambda envs: lambda obs: policy(obs, None)[0]
 
@@ -140,3 +142,55 @@ def test_what_ppo_trains_is_scored_alike_as_a_folder_and_as_onnx(tmp_path):
         )
     )
     assert_allclose(found, [expected] * 2, rtol=1e-4)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_config_that_names_no_activation_has_braxs_default(agent, tmp_path):
+    expected = returns(scored(saved(tmp_path, agent)))
+    (file,) = tmp_path.glob("*/*_network_config.json")
+    config = json.loads(file.read_text())
+    del config["network_factory_kwargs"]["activation"]  # as Brax 0.13 does
+    file.write_text(json.dumps(config))
+    assert_allclose(returns(scored(tmp_path)), expected, atol=1e-5)
+    file.write_text(json.dumps(config | {"network_factory_kwargs": {}}))
+    with pytest.raises(envcore.PolicyError, match="does not record its network"):
+        scored(tmp_path)
+
+
+def on_cartpole(policy, policy_options=None, **options):
+    unlimited = {"actuator_ctrllimited": False}  # or the motor itself would clip
+    options = {"impl": "mujoco", "max_episode_steps": 9, "model": unlimited, **options}
+    keywords = {"episodes": 2, "options": options, "policy_options": policy_options}
+    return returns(envcore.evaluate("playground/CartpoleBalance-v0", policy, **keywords))
+
+
+def test_actions_that_were_never_squashed_are_never_clipped(tmp_path):
+    wide = {"distribution_type": "normal", "mean_kernel_init_fn": jax.nn.initializers.normal}
+    wide["mean_kernel_init_kwargs"] = {"stddev": 50.0}
+    theirs, file = saved(tmp_path / "run", sizes=(5, 1), **wide), tmp_path / "policy.onnx"
+    assert main(["export", str(tmp_path / "run"), str(file)]) == 0
+    expected = on_cartpole(theirs, clip_actions=False)
+    assert not np.allclose(expected, on_cartpole(theirs), atol=1e-3)
+    for policy in (tmp_path / "run", file):
+        assert_allclose(on_cartpole(policy), expected, atol=1e-4)
+        with pytest.raises(envcore.PolicyError, match="Leave out the env's option clip_actions"):
+            on_cartpole(policy, clip_actions=True)
+
+
+def test_an_action_outside_the_box_of_an_id_that_does_not_clip_is_refused(tmp_path):
+    weights = {"w": np.full((5, 1), 3, "f")}
+    file = save_network(tmp_path / "a.onnx", None, {"obs": [1, 5]}, {"out": [1, 1]}, weights)
+    with pytest.raises(envcore.PolicyError, match=r"outside Box.*option actions"):
+        on_cartpole(file, clip_actions=False)
+    assert on_cartpole(file, {"actions": "clip"}, clip_actions=False) == on_cartpole(file)
+
+
+def test_playgrounds_config_holds_the_env_to_the_interface_of_training(tmp_path):
+    theirs = saved(tmp_path / "checkpoints", sizes=(5, 1))
+    config = {"ctrl_dt": 0.02, "episode_length": 7, "impl": "warp", "vision": False}
+    (tmp_path / "checkpoints/config.json").write_text(json.dumps(config))
+    with pytest.raises(envcore.PolicyError, match=r"ctrl_dt was 0.02, and is 0.01\. To score"):
+        on_cartpole(tmp_path)
+    for overrides in ({"ctrl_dt": 0.02}, {"ctrl_dt": 0.01}):
+        found, expected = (on_cartpole(p, config_overrides=overrides) for p in (tmp_path, theirs))
+        assert_allclose(found, expected, atol=1e-5)

@@ -174,9 +174,9 @@ def test_a_run_is_resumed_only_under_an_equal_version(tmp_path, capsys):
 
         assert run("none")[0] == 0 and "version=" in run("none")[1]
         assert run("one", "--policy-option", "version=1.10")[0] == 0
-        assert "reused: 10" in run("one", "--policy-option", "version=1.10")[1]
+        assert "reused: 32" in run("one", "--policy-option", "version=1.10")[1]
         assert "'1.10'}, not {'version': '1.1'}" in run("one", "--policy-option", "version=1.1")[1]
-        assert "version=1.10: 10" in run("both", "--sweep", "policy.version=1.1,1.10")[1]
+        assert "version=1.10: 32" in run("both", "--sweep", "policy.version=1.1,1.10")[1]
         with pytest.raises(envcore.PolicyError, match="as text"):
             scored(address, policy_options={"version": 1.10})
 
@@ -235,3 +235,43 @@ def test_serve_gives_whole_chunks_and_refuses_a_history(tmp_path):
     command, variables = serving(f"{tmp_path}/mine.py:chunks")
     with processes.started(*command, env=variables, stdout=subprocess.PIPE) as server:
         assert returns(scored(server.stdout.readline().split()[-1], action_steps=5)) == [18] * 3
+
+
+def test_keys_reach_and_build_nested_dicts():
+    options = {"keys": {"eyes": {"top": 2, "hand": 4}, "state": 3}}
+    keys = {"observation/state": "state", "all": "eyes", "images": {"high": "eyes/top"}}
+    with scripted() as (address, log):
+        scored(address, options=options, policy_options={"keys": keys})
+    message = log["asked"][0]
+    assert {key: part.shape for key, part in message["all"].items()} == {"top": (2,), "hand": (4,)}
+    assert message["images"]["high"].tolist() == message["all"]["top"].tolist()
+
+
+def test_a_token_in_the_address_is_sent_and_never_shown_or_stored(tmp_path, capsys):
+    paths = []
+
+    def answer(obs, count, connection):
+        paths.append(connection.request.path)
+        return chunk_for(obs)
+
+    with scripted(answer) as (address, _):
+        words = ["run", DRIFT, f"--policy={address}/?token=SECRET", "--policy-option=version=1"]
+        assert [main([*words, f"--out={tmp_path}", "--episodes=2"]) for _ in range(2)] == [0, 0]
+    assert main(words) == 1 and paths[0] == "/?token=SECRET"
+    stored = "".join(file.read_text() for file in tmp_path.iterdir())
+    assert "SECRET" not in stored + "".join(capsys.readouterr())
+
+
+@pytest.mark.slow
+def test_serve_passes_each_prompt_on_and_needs_a_key_beyond_the_loopback(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\n"
+        "def make(envs, prompt='x'): return lambda obs: np.full((1, 2), len(prompt))\n"
+    )
+    command, variables = serving(f"{tmp_path}/mine.py:make")
+    refused = processes.run(*command, "--host=0.0.0.0", env=variables, exits=1, timeout=120)
+    assert "Set ENVCORE_POLICY_KEY" in refused.stderr
+    with processes.started(*command, env=variables, stdout=subprocess.PIPE) as server:
+        address = server.stdout.readline().split()[-1]
+        for prompt, total in (("push", 72), (None, 18), ("go", 36)):
+            assert returns(scored(address, policy_options={"prompt": prompt})) == [total] * 3

@@ -102,3 +102,62 @@ def test_a_changed_network_is_never_resumed_even_if_its_weights_lie_beside_it(tm
     (tmp_path / "weights.data").unlink()
     with pytest.raises(envcore.PolicyError, match=r"no file .*weights\.data"):
         scored(file)
+
+
+def test_on_an_outside_id_actions_are_clipped_unless_the_option_says_otherwise(tmp_path):
+    file, options = save_network(tmp_path / "a.onnx"), {"bound": 0.5}
+    for rule, bounded in [
+        (None, lambda found: found.clip(-0.5, 0.5)),
+        ("scale", lambda found: 0.5 * found.clip(-1, 1)),
+        ("raw", lambda found: found),
+    ]:
+        expected = scored(lambda _, f=bounded: lambda obs: f(obs @ WEIGHTS), options=options)
+        found = scored(file, options=options, policy_options={"actions": rule})
+        assert returns(found) == pytest.approx(returns(expected), abs=1e-5)
+
+
+def test_a_tanh_is_refused_where_the_bounds_are_not_its_own(tmp_path):
+    nodes = [
+        make_node("MatMul", ["obs", "w"], ["wide"]),
+        make_node("Tanh", ["wide"], ["squashed"]),
+        make_node("Identity", ["squashed"], ["out"]),
+    ]
+    file = save_network(tmp_path / "a.onnx", nodes)
+    with pytest.raises(envcore.PolicyError, match=r"Tanh.*option actions"):
+        scored(file)
+    unit, scaled = (
+        scored(file, options={"bound": 1}),
+        scored(file, policy_options={"actions": "scale"}),
+    )
+    assert returns(scaled) == pytest.approx(9 * np.array(returns(unit)), abs=1e-4)
+
+
+def test_on_discrete_actions_the_logits_win_over_the_value(tmp_path):
+    weights = {"w": np.float32([[0, 0], [0, 0], [-1, 1], [-1, 1]]), "v": np.zeros((4, 1), "f")}
+    nodes = [make_node("MatMul", ["obs", "w"], ["7"]), make_node("MatMul", ["obs", "v"], ["8"])]
+    file = save_network(
+        tmp_path / "a.onnx", nodes, {"obs": [1, 4]}, {"7": [1, 2], "8": [1]}, weights
+    )
+    expected = envcore.evaluate(
+        "CartPole-v1", lambda _: lambda obs: obs[:, 2:].sum(1) > 0, episodes=3
+    )
+    assert envcore.evaluate("CartPole-v1", file, episodes=3).episodes == expected.episodes
+    weights["w"] = np.zeros((4, 3), "f")
+    file = save_network(
+        tmp_path / "b.onnx", nodes, {"obs": [1, 4]}, {"7": [1, 3], "8": [1]}, weights
+    )
+    with pytest.raises(envcore.PolicyError, match=r"Discrete.2.*7 has 3"):
+        envcore.evaluate("CartPole-v1", file)
+
+
+def test_a_nested_picture_gets_its_channels_first(tmp_path):
+    weights = {"w": np.random.default_rng(0).normal(0, 0.1, (60, 2)).astype("f")}
+    nodes = [make_node("Flatten", ["obs"], ["flat"]), make_node("MatMul", ["flat", "w"], ["out"])]
+    file = save_network(tmp_path / "a.onnx", nodes, {"obs": [1, 3, 4, 5]}, weights=weights)
+
+    def theirs(envs):
+        return lambda obs: obs["eyes"]["top"].transpose(0, 3, 1, 2).reshape(-1, 60) @ weights["w"]
+
+    options = {"keys": {"eyes": {"top": (4, 5, 3)}, "state": 2}}
+    found, expected = (scored(one, options=options) for one in (file, theirs))
+    assert returns(found) == pytest.approx(returns(expected), abs=1e-5)

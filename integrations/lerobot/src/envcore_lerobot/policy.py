@@ -46,8 +46,8 @@ class Checkpoint:
                 "A policy of LeRobot's keeps its own queues of observations and actions. Leave out "
                 "--obs-steps, --action-steps and --latency-steps."
             )
-        policy = _Policy(*self._load(device), [prompt] * envs.num_envs)
-        policy.require_fit(envs)
+        policy = _Policy(*self._load(device), envs, prompt)
+        policy.require_fit()
         return policy
 
     def close(self) -> None:
@@ -81,20 +81,42 @@ class Checkpoint:
 
 
 class _Policy:
-    def __init__(self, network: Any, before: Any, after: Any, tasks: list[str]) -> None:
-        self._network, self._before, self._after, self._tasks = network, before, after, tasks
-        config = network.config
-        is_averaged = getattr(config, "temporal_ensemble_coeff", None) is not None
-        self.needs_history = config.n_obs_steps > 1 or is_averaged
+    def __init__(self, network: Any, before: Any, after: Any, envs: Batch, prompt: str) -> None:
+        self._network, self._before, self._after = network, before, after
+        self._envs, self._tasks = envs, [prompt] * envs.num_envs
 
-    def require_fit(self, envs: Batch) -> None:
+    @property
+    def needs_history(self) -> bool:
+        """Whether an answer depends on earlier ones. TD-MPC, for one, starts from its last plan."""
+        config = self._network.config
+        if config.n_obs_steps > 1 or getattr(config, "temporal_ensemble_coeff", None) is not None:
+            return True
+        earlier, obs = (self._envs.observation_space.sample() for _ in range(2))
+        with torch.random.fork_rng([]):
+            self.whole_chunk(earlier)
+            torch.manual_seed(0)
+            continued = self(obs)
+            self.reset()
+            torch.manual_seed(0)
+            return not np.allclose(continued, self(obs), rtol=1e-4, atol=1e-6)
+
+    def require_fit(self) -> None:
         """Refuse an env that lacks one of the network's inputs, or has other shapes."""
-        config, sample = self._network.config, envs.observation_space.sample()
+        config, sample = self._network.config, self._envs.observation_space.sample()
         given = preprocess_observation(sample) if isinstance(sample, Mapping) else {}
-        shapes = {key: tuple(value.shape[1:]) for key, value in given.items()}
-        shapes["action"] = envs.single_action_space.shape or ()
-        features = {**config.input_features, **config.output_features}
-        for key, feature in features.items():
+        renamed: dict[str, str] = {}
+        for step in self._before.steps:
+            renamed |= getattr(step, "rename_map", {})
+        shapes = {renamed.get(key, key): tuple(value.shape[1:]) for key, value in given.items()}
+        shapes["action"] = self._envs.single_action_space.shape or ()
+        # A network that has this setting blanks the cameras that it lacks, and resizes the rest.
+        takes_any_camera = (
+            hasattr(config, "empty_cameras") and shapes.keys() & config.image_features
+        )
+        for key, feature in {**config.input_features, **config.output_features}.items():
+            is_padded = key in shapes and key != "action" and renamed and takes_any_camera
+            if is_padded or (takes_any_camera and key in config.image_features):
+                continue
             if shapes.get(key) != tuple(feature.shape):
                 raise PolicyError(
                     f"The policy has {key} of shape {tuple(feature.shape)}, but this env has "

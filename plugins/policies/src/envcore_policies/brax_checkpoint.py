@@ -1,6 +1,7 @@
 """A checkpoint of Brax's PPO or SAC as a policy."""
 
 import functools
+import inspect
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,12 +13,14 @@ from envcore import PolicyError
 from envcore.errors import summarize
 from envcore.options import reject_unknown, require_bool
 from envcore.toolkit.aliases import Action, Batch, JsonObject, NumpyArray, Observation, Unchecked
+from envcore_policies.bounds import stop_clipping
 from envcore_policies.fitting import (
     framework,
     observation_reader,
     require_action_shape,
     require_single_steps,
 )
+from envcore_policies.playground_config import require_training_config
 from envcore_policies.sampling import SeededPolicy
 
 _AGENTS = ("ppo", "sac")
@@ -45,6 +48,11 @@ class Network(NamedTuple):
     obs_key: str | None
     action_size: int
     apply: Callable[..., Any]
+
+    @property
+    def is_squashed(self) -> bool:
+        """Whether a tanh keeps its actions in [-1, 1]."""
+        return bool(self.settings.get("distribution_type", "tanh_normal") == "tanh_normal")
 
 
 def _agent_of(folder: Path) -> str | None:
@@ -110,6 +118,9 @@ class BraxCheckpoint:
             obs_key = network.obs_key
         read = observation_reader(space, shape.__eq__, shape, obs_key)
         require_action_shape(envs, (network.action_size,))
+        require_training_config(self._step, envs)
+        if not network.is_squashed:
+            stop_clipping(envs)
         jax = framework("jax", "jax")
         if deterministic:
             mode = jax.jit(lambda obs: network.apply(True, obs, None))
@@ -148,12 +159,15 @@ class BraxCheckpoint:
 
         config = json.loads((self._step / f"{self._agent}_network_config.json").read_bytes())
         stored = config["network_factory_kwargs"]
-        if "activation" not in stored:
+        usual = inspect.signature(getattr(agent, f"make_{self._agent}_networks")).parameters
+        if "activation" not in stored and not any("layer_sizes" in name for name in stored):
             raise PolicyError(
                 f"{self._step} does not record its network. Train with a functools.partial of "
                 f"make_{self._agent}_networks as network_factory, and not a lambda."
             )
         settings = {name: value for name, value in stored.items() if "kernel_init" not in name}
+        # Brax 0.13 names no activation, and saves only networks that have the default one.
+        settings.setdefault("activation", usual["activation"].default.__name__)
         _read_through(self._step)
         params = checkpoint.load(self._step.absolute())[:2]
         mean, std, key = params[0].mean, params[0].std, None

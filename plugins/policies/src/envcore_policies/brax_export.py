@@ -12,6 +12,7 @@ from envcore import PolicyError
 from envcore.toolkit.aliases import NumpyArray
 from envcore.toolkit.atomic import PathLike, atomic_file
 from envcore_policies.brax_checkpoint import Network
+from envcore_policies.onnx_file import PRODUCER
 
 INPUT, OUTPUT = "obs", "continuous_actions"  # as Playground's deployment scripts read them
 _OPERATORS = {
@@ -92,7 +93,7 @@ def _model_of(network: Network) -> Any:
     graph, settings, weights = _Graph(), network.settings, network.weights
     activation, size = settings["activation"], network.action_size
     value = graph.node("Div", graph.node("Sub", INPUT, network.mean), network.std)
-    is_squashed = settings.get("distribution_type", "tanh_normal") == "tanh_normal"
+    is_squashed = network.is_squashed
     layers = weights if is_squashed else weights["MLP_0"]
     count = sum(name.startswith("hidden_") for name in layers)
     if is_squashed:  # its last layer gives the means, and then the spreads
@@ -113,5 +114,5 @@ def _model_of(network: Network) -> Any:
             helper.make_opsetid("", _OPSET_WITH_GELU if activation == "gelu" else _OPSET)
         ],
         ir_version=_IR_VERSION,
-        producer_name="envcore-policies",
+        producer_name=PRODUCER,
     )

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import sys
 from collections.abc import Sequence
 
 import envcore
@@ -32,25 +31,24 @@ def _export(args: argparse.Namespace) -> None:
 
 def _serve(args: argparse.Namespace) -> None:
     """Serve a policy over openpi's WebSocket protocol, so that it can live in another Python."""
-    from envcore_policies.server import Service, stateless_policy
+    from envcore_policies.server import Service, policy_by_prompt
 
     port, key = require_int("--port", args.port, 0, 65535), wire.key_from(args.key_variable)
     if args.action_steps is not None:
         require_int("--action-steps", args.action_steps, 1, 1000)
     options = parse_env_options(args.env, args.option)
     policy_options = parse_pairs(args.policy_option, "--policy-option")
-    if args.host not in wire.LOOPBACK and not key:
-        print(
-            f"warning: anyone who reaches {args.host} may use this policy. Set "
-            f"{wire.KEY_VARIABLE}.",
-            file=sys.stderr,
+    if not (key or wire.is_loopback(args.host)):
+        raise envcore.OptionError(
+            f"Anyone who reaches {args.host!r} could use this policy. Set {wire.KEY_VARIABLE} to a "
+            "key that clients must give, or leave out --host."
         )
     with (
         envcore.open_policy(args.policy) as factory,
         contextlib.closing(envcore.make_vec(args.env, 1, **options)) as envs,
     ):
-        policy = stateless_policy(factory, envs, policy_options, args.action_steps)
-        Service(policy, envs, key).run(args.host, port)
+        policy_for = policy_by_prompt(factory, envs, policy_options, args.action_steps)
+        Service(policy_for, envs, key).run(args.host, port)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

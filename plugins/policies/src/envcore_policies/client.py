@@ -13,7 +13,8 @@ from envcore import OptionError, PolicyError
 from envcore.errors import suggest
 from envcore.options import reject_unknown, require_int, require_number
 from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, Unchecked
-from envcore.toolkit.trees import to_numpy
+from envcore.toolkit.redaction import without_secrets
+from envcore.toolkit.trees import Tree, map_leaves, to_numpy
 from envcore_policies import wire
 from envcore_policies.connection import Connection, Limits
 
@@ -28,14 +29,15 @@ class ServerPolicy:
     files = ()  # its weights cannot be seen
 
     def __init__(self, address: str) -> None:
-        if "@" in urlsplit(address).netloc:  # the address is printed and stored
+        if "@" in urlsplit(address).netloc:  # the protocol has no such login
             raise OptionError(
                 f"Give a server's key in {wire.KEY_VARIABLE}, and not in its address."
             )
         try:
             parse_uri(address)
         except (InvalidURI, ValueError) as error:
-            raise OptionError(f"A server's address is like ws://127.0.0.1:8000: {error}") from None
+            cause = without_secrets(str(error))
+            raise OptionError(f"A server's address is like ws://127.0.0.1:8000: {cause}") from None
         self._address = address
         self._connection: Connection | None = None
 
@@ -81,8 +83,8 @@ class ServerPolicy:
             self._connection.close()
 
 
-def _names(given: Unchecked, ours: list[str]) -> dict[str, str]:
-    """Map each of the server's names to a key of the env's observation."""
+def _names(given: Unchecked, ours: list[str]) -> Tree:
+    """Lay out a message: dicts with the server's names, whose leaves are keys of ours."""
     if given is None:
         return {wire.usual_name(key): key for key in ours}
     if not (isinstance(given, Mapping) and given and all(isinstance(one, str) for one in given)):
@@ -90,11 +92,22 @@ def _names(given: Unchecked, ours: list[str]) -> dict[str, str]:
             'keys maps the server\'s names to ours, such as {"observation/image": "pixels"}, '
             f"and is not {given!r}."
         )
-    for key in (key for key in given.values() if key not in ours):
-        raise OptionError(
-            f"keys names {key!r}, which this env does not observe. {suggest(key, ours)}"
-        )
-    return dict(given)
+    return {name: _part(wanted, ours) for name, wanted in given.items()}
+
+
+def _part(wanted: Unchecked, ours: list[str]) -> Tree:
+    """Find what one name stands for: an array of ours, a Dict of ours, or a dict to build."""
+    if isinstance(wanted, Mapping):
+        return _names(wanted, ours)
+    for key in (str(wanted), str(wanted).replace(".", "/")):
+        if key in ours:
+            return key
+        inner = [one.removeprefix(f"{key}/") for one in ours if one.startswith(f"{key}/")]
+        if heads := dict.fromkeys(one.partition("/")[0] for one in inner):
+            return {head: _part(f"{key}/{head}", ours) for head in heads}
+    raise OptionError(
+        f"keys names {wanted!r}, which this env does not observe. {suggest(wanted, ours)}"
+    )
 
 
 class _RemotePolicy:
@@ -104,7 +117,7 @@ class _RemotePolicy:
         self,
         connection: Connection,
         envs: Batch,
-        names: Mapping[str, str],
+        names: Tree,
         extras: Mapping[str, str],
         action_steps: int,
     ) -> None:
@@ -128,7 +141,7 @@ class _RemotePolicy:
         parts = {key: to_numpy(part) for key, part in wire.named_parts(obs)}
         actions = self._idle.copy()
         for env, seed in sorted(self._seeds.items()):
-            message = {name: parts[key][env] for name, key in self._names.items()}
+            message = map_leaves(lambda key, env=env: parts[key][env], self._names)
             try:
                 actions[env] = self._chunk(
                     self._connection.ask(wire.pack({**message, **self._extras}))

@@ -15,6 +15,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from envcore import PolicyError
 from envcore.errors import summarize
+from envcore.toolkit.redaction import without_secrets
 from envcore_policies import wire
 
 _PAUSE_SECONDS = 1.0
@@ -70,7 +71,7 @@ class Connection:
 
     def _open(self) -> ClientConnection:
         if self._socket is None:
-            key, is_local = self.limits.key, urlsplit(self._address).hostname in wire.LOOPBACK
+            key, is_local = self.limits.key, wire.is_loopback(urlsplit(self._address).hostname)
             try:
                 self._socket = connect(
                     self._address,
@@ -130,7 +131,8 @@ class Connection:
 
     def _failure(self, what: str) -> PolicyError:
         self.close()  # a late answer must not be taken for the next one
-        return PolicyError(self._without_key(f"The server at {self._address} {what}."))
+        text = without_secrets(f"The server at {self._address} {what}.")
+        return PolicyError(self._without_key(text))
 
 
 @contextlib.contextmanager

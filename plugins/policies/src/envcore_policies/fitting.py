@@ -5,12 +5,16 @@ import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from envcore import OptionError, PolicyError, SetupError
 from envcore.errors import suggest, summarize
 from envcore.toolkit.aliases import AnySpace, Batch, NumpyArray, Observation
 from envcore.toolkit.trees import to_numpy
+from envcore_policies.wire import named_parts
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -42,7 +46,7 @@ def observation_reader(
 ) -> Callable[[Observation], NumpyArray]:
     """Return a function that picks the network's input from a batch of observations.
 
-    Of a Dict that is `obs_key`, or else the one key whose shape `fits`.
+    Of a Dict that is `obs_key`, or else the one key whose shape `fits`. A nested key is as `a/b`.
     """
     history = (obs_steps,) if obs_steps > 1 else ()
     takes = f"The network takes {describe(wanted)}"
@@ -55,7 +59,8 @@ def observation_reader(
                 f"{takes}, but this env observes {given}. Check the id and its options."
             )
         return to_numpy
-    shapes = {key: (*history, *one.shape) for key, one in space.items() if one.shape is not None}
+    parts = named_parts(space)
+    shapes = {key: (*history, *one.shape) for key, one in parts if one.shape is not None}
     if obs_key is not None and obs_key not in shapes:
         raise OptionError(f"This env observes no {obs_key!r}. {suggest(obs_key, shapes)}")
     fitting = [key for key, shape in shapes.items() if fits(shape) and obs_key in (None, key)]
@@ -67,7 +72,17 @@ def observation_reader(
             else "Check the id and its options"
         )
         raise PolicyError(f"{takes}, and in this env {sizes}. {remedy}.")
-    return lambda obs: to_numpy(obs[fitting[0]])
+    return lambda obs: to_numpy(dict(named_parts(obs))[fitting[0]])
+
+
+def attribute_of(envs: Batch, name: str) -> Any:
+    """Read an attribute of a batch, or else of its first env. It is `None` if there is none."""
+    inner = envs.unwrapped
+    if not isinstance(inner, SyncVectorEnv | AsyncVectorEnv):
+        return getattr(inner, name, None)
+    if all(inner.call("has_wrapper_attr", name)):
+        return inner.get_attr(name)[0]
+    return None
 
 
 def require_action_shape(envs: Batch, shape: Shape) -> None:
@@ -78,6 +93,18 @@ def require_action_shape(envs: Batch, shape: Shape) -> None:
             f"The network's actions have {describe(shape)}, but this env's have {wanted}. Check "
             "the id."
         )
+
+
+def channels_first(shape: Shape) -> Shape:
+    """Give the shape of a picture, or of a history of them, with its channels before its rows."""
+    if len(shape) < 3:
+        return shape
+    return (*shape[:-3], shape[-1], *shape[-3:-1])
+
+
+def with_channels_first(pictures: NumpyArray) -> NumpyArray:
+    """Move the channels of some pictures before their rows."""
+    return np.moveaxis(pictures, -1, -3)
 
 
 def require_single_steps(kind: str, obs_steps: int, action_steps: int) -> None:

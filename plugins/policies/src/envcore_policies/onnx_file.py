@@ -1,6 +1,5 @@
 """An ONNX network as a policy."""
 
-import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,18 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from envcore import OptionError, PolicyError
-from envcore.errors import suggest, summarize
-from envcore.options import reject_unknown
+from envcore import PolicyError
+from envcore.errors import summarize
+from envcore.options import reject_unknown, require_choice
 from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, Unchecked
-from envcore_policies.fitting import Shape, describe, observation_reader, require_file
+from envcore_policies.bounds import RULES, bounding, stop_clipping
+from envcore_policies.fitting import observation_reader, require_file
+from envcore_policies.onnx_tensors import Tensor, action_output, squashed_outputs
+from envcore_policies.wire import named_parts
 
 Feed = dict[str, NumpyArray]
 
-_USUAL_OUTPUTS = ("continuous_actions", "actions", "action")
+PRODUCER = "envcore-policies"  # which marks our own exports
 _TRIAL_ROWS = 4
 
 
@@ -37,8 +39,9 @@ class OnnxFile:
             raise self._unreadable(error) from error
         self.files = [path, *(require_file(path.parent / place) for place in places)]
         weights = {one.name for one in graph.initializer}
-        self._inputs = {one.name: _Tensor(one) for one in graph.input if one.name not in weights}
-        self._outputs = {one.name: _Tensor(one) for one in graph.output}
+        self._inputs = {one.name: Tensor(one) for one in graph.input if one.name not in weights}
+        self._outputs = {one.name: Tensor(one) for one in graph.output}
+        self._squashed, self._is_ours = squashed_outputs(graph), model.producer_name == PRODUCER
         self._is_batched = all(one.batch is None for one in self._inputs.values())
         for name, tensor in self._inputs.items():
             if (tensor.batch or 1) > 1:
@@ -60,11 +63,18 @@ class OnnxFile:
         obs_steps: int = 1,
         obs_key: str | None = None,
         output: str | None = None,
+        actions: str | None = None,
         **unknown: Unchecked,
     ) -> Callable[[Observation], Action]:
-        reject_unknown(unknown, ("obs_key", "output"), "an ONNX policy")
+        reject_unknown(unknown, ("obs_key", "output", "actions"), "an ONNX policy")
+        require_choice("actions", actions, (None, *RULES))
         readers = self._readers(envs, obs_steps, obs_key)
-        name, count = self._output(envs, output), envs.num_envs
+        (name, decode), count = action_output(self._outputs, envs, output), envs.num_envs
+        if self._is_ours and actions is None:  # Brax hands its network's output to the env as it is
+            actions = "raw"
+            if name not in self._squashed:
+                stop_clipping(envs)
+        bound = bounding(envs, actions, name in self._squashed)
         self._session(False)
         runs_as_batch: bool | None = True if self._is_batched else None
 
@@ -74,8 +84,10 @@ class OnnxFile:
             if runs_as_batch is None:
                 runs_as_batch = count > 1 and self._batch_agrees(name, feed)
             if runs_as_batch:
-                return self._session(not self._is_batched).run([name], feed)[0]
-            return self._row_by_row(name, feed)
+                answers = self._session(not self._is_batched).run([name], feed)[0]
+            else:
+                answers = self._row_by_row(name, feed)
+            return bound(decode(answers))
 
         return act
 
@@ -88,7 +100,7 @@ class OnnxFile:
     ) -> dict[str, Callable[[Observation], NumpyArray]]:
         """Find the observation for each input. Several inputs go by the keys of a Dict."""
         space, inputs = envs.single_observation_space, self._inputs
-        is_by_name = isinstance(space, Mapping) and inputs.keys() <= space.keys()
+        is_by_name = isinstance(space, Mapping) and inputs.keys() <= dict(named_parts(space)).keys()
         if len(inputs) != 1 and not (inputs and is_by_name):
             raise PolicyError(
                 f"{self._path} has the inputs {', '.join(inputs)}, which are not keys of this "
@@ -101,28 +113,6 @@ class OnnxFile:
             )
             for name, one in inputs.items()
         }
-
-    def _output(self, envs: Batch, chosen: str | None) -> str:
-        """Find the output that is an action, or a chunk of them."""
-        action = envs.single_action_space.shape
-        if chosen is not None and chosen not in self._outputs:
-            raise OptionError(
-                f"The network has no output {chosen!r}. {suggest(chosen, self._outputs)}"
-            )
-        named = [name for name in self._outputs if name in ([chosen] if chosen else _USUAL_OUTPUTS)]
-        fitting = [
-            name
-            for name in named or self._outputs
-            if action is not None and self._outputs[name].holds_actions(action)
-        ]
-        if len(fitting) != 1:
-            sizes = ", ".join(f"{n} has {describe(one.shape)}" for n, one in self._outputs.items())
-            remedy = "Choose one with the policy option output" if fitting else "Check the id"
-            raise PolicyError(
-                f"This env's actions are {envs.single_action_space}, and of the network's outputs "
-                f"{sizes}. {remedy}."
-            )
-        return str(fitting[0])
 
     def _session(self, with_any_batch: bool) -> Any:
         if with_any_batch not in self._sessions:
@@ -167,46 +157,6 @@ class OnnxFile:
         except Exception:  # such as a Reshape to one row
             return False
         return all(a.shape == b.shape and np.allclose(a, b, rtol=1e-4, atol=1e-5) for a, b in pairs)
-
-
-class _Tensor:
-    """An input or output. In `shape`, which is one env's, -1 stands for any size."""
-
-    def __init__(self, declared: Any) -> None:
-        tensor = declared.type.tensor_type
-        sizes = [one.dim_value or -1 for one in tensor.shape.dim]
-        self._dtype = onnx.helper.tensor_dtype_to_np_dtype(
-            tensor.elem_type or onnx.TensorProto.FLOAT
-        )
-        self._is_declared = tensor.HasField("shape")
-        self.has_batch_axis = len(sizes) != 1 or sizes[0] in (-1, 1)
-        self.shape: Shape = tuple(sizes[1:] if self.has_batch_axis else sizes)
-        first = sizes[0] if sizes and self.has_batch_axis else 1
-        self.batch = None if first == -1 else first
-
-    def _matches(self, own: Shape, shape: Shape) -> bool:
-        same_rank = len(own) == len(shape)
-        return not self._is_declared or (
-            same_rank and all(a in (-1, b) for a, b in zip(own, shape, strict=True))
-        )
-
-    def fits(self, shape: Shape) -> bool:
-        """Tell whether an observation of this shape is this input, or is it once flattened."""
-        return self._matches(self.shape, shape) or self.shape == (math.prod(shape),)
-
-    def holds_actions(self, shape: Shape) -> bool:
-        """Tell whether this output is an action of this shape, or a chunk of them."""
-        is_chunk = bool(shape) and self._matches(self.shape[1:], shape)
-        return self._matches(self.shape, shape) or is_chunk
-
-    def fitted(self, rows: NumpyArray) -> NumpyArray:
-        """Give a batch of observations this input's type, and flatten them if it is flat."""
-        rows = np.asarray(rows, self._dtype)
-        return rows.reshape(len(rows), -1) if len(self.shape) == 1 else rows
-
-    def row(self, rows: NumpyArray, index: int) -> NumpyArray:
-        """Take one env's input from a batch."""
-        return rows[index : index + 1] if self.has_batch_axis else np.asarray(rows[index])
 
 
 def _external_files(model: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """Serves a policy over openpi's WebSocket protocol. It keeps nothing between messages."""
 
 import contextlib
+import functools
 import hmac
 import inspect
 import sys
@@ -29,10 +30,27 @@ from envcore.toolkit.definitions import explain
 from envcore.toolkit.trees import to_numpy
 from envcore_policies import wire
 
+_MOST_PROMPTS = 8  # whose policies are kept
 _NO_HISTORY = "The protocol has no reset and no env index, so a served policy can keep no history"
 
 
-def stateless_policy(
+def policy_by_prompt(
+    factory: PolicyFactory, envs: Batch, options: OptionMap, action_steps: int | None
+) -> Callable[[str | None], Callable[[Observation], Any]]:
+    """Return a function from a message's prompt to its policy, if the factory takes a `prompt`."""
+    usual = _stateless_policy(factory, envs, options, action_steps)
+    takes_prompt = "prompt" in inspect.signature(factory).parameters
+
+    @functools.lru_cache(maxsize=_MOST_PROMPTS)
+    def policy_for(prompt: str | None) -> Callable[[Observation], Any]:
+        if prompt is None or not takes_prompt:
+            return usual
+        return _stateless_policy(factory, envs, {**options, "prompt": prompt}, action_steps)
+
+    return policy_for
+
+
+def _stateless_policy(
     factory: PolicyFactory, envs: Batch, options: OptionMap, action_steps: int | None
 ) -> Callable[[Observation], Any]:
     """Make a policy for a batch of one, and refuse it if it needs to remember an episode."""
@@ -61,8 +79,13 @@ def stateless_policy(
 class Service:
     """Answers clients for one policy, one message at a time."""
 
-    def __init__(self, policy: Callable[[Observation], Any], envs: Batch, key: str | None) -> None:
-        self._policy, self._key, self._lock = policy, key, threading.Lock()
+    def __init__(
+        self,
+        policy_for: Callable[[str | None], Callable[[Observation], Any]],
+        envs: Batch,
+        key: str | None,
+    ) -> None:
+        self._policy_for, self._key, self._lock = policy_for, key, threading.Lock()
         self._connections: set[ServerConnection] = set()
         self._metadata = wire.pack({"env_id": envs.spec and envs.spec.id})
         self._space, self._action_shape = (
@@ -128,10 +151,11 @@ class Service:
     def _answer(self, message: str | bytes) -> bytes:
         if isinstance(message, str):
             raise PolicyError("An observation is a binary message of msgpack, and not text.")
-        obs = _batch_of_one(self._space, wire.unpack(message))
+        parts = dict(wire.named_parts(wire.unpack(message)))
+        obs, prompt = _batch_of_one(self._space, parts), _text_of(parts.get("prompt"))
         with self._lock:
             began = time.perf_counter()
-            actions = to_numpy(self._policy(obs))[0]
+            actions = to_numpy(self._policy_for(prompt)(obs))[0]
             took = time.perf_counter() - began
         chunk = actions[None] if actions.shape == self._action_shape else actions
         if chunk.shape[1:] != self._action_shape:
@@ -139,6 +163,17 @@ class Service:
                 f"The policy gave the shape {actions.shape}, not {self._action_shape}."
             )
         return wire.pack({"actions": chunk, "server_timing": {"infer_ms": 1000 * took}})
+
+
+def _text_of(prompt: object) -> str | None:
+    """Read a prompt, which clients send as text, as bytes, or as an array of either."""
+    if isinstance(prompt, np.ndarray | np.generic):
+        prompt = prompt.item()
+    if isinstance(prompt, bytes):
+        return prompt.decode()
+    if not isinstance(prompt, str | None):
+        raise PolicyError(f"The prompt must be text, not {prompt!r:.80}.")
+    return prompt
 
 
 def _batch_of_one(space: AnySpace, message: Mapping[str, Any], prefix: str = "") -> Observation:

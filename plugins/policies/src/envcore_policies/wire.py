@@ -1,5 +1,6 @@
 """openpi's messages: msgpack maps, in which an array is a map of its bytes, type and shape."""
 
+import ipaddress
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,7 +12,6 @@ from envcore import OptionError
 
 LARGEST_MESSAGE = 64 * 2**20  # bytes
 KEY_VARIABLE = "ENVCORE_POLICY_KEY"
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 FLAT_KEY = "state"  # what an observation that is no Dict is called
 _PLAIN_KINDS = "biufUS"
 
@@ -63,6 +63,14 @@ def named_parts(obs: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 def usual_name(key: str) -> str:
     """Give the name that a part of an observation has in a message."""
     return f"observation/{key}"
+
+
+def is_loopback(host: str | None) -> bool:
+    """Tell whether a host's name or address is one that only this machine can reach."""
+    try:
+        return ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def key_from(variable: str | None) -> str | None:
