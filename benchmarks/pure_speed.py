@@ -15,7 +15,8 @@ from mujoco_playground import wrapper
 
 import envcore
 from envcore.jax_batch import wrap_for_training
-from envcore_playground import upstream
+from envcore_playground.building import build
+from envcore_playground.definitions import define
 
 train = runpy.run_path(str(Path(__file__).parent.parent / "examples/brax_ppo.py"))["train"]
 NUM_ENVS, STEPS, PPO_EPOCH = 1024, 300, 5120
@@ -61,7 +62,7 @@ def ppo_speed(env, **settings) -> float:
 
 def ppo(name: str) -> None:
     ours = ppo_speed(envcore.make_jax(f"playground/{name}-v0", impl="mujoco"))
-    on_mjx = upstream.load_upstream(name, {"impl": "jax"}, None)
+    on_mjx = build(define(name).recipe, {"impl": "jax"}, None).env
     theirs = ppo_speed(on_mjx, wrap_env_fn=wrapper.wrap_for_brax_training)
     report_ratio(f"Brax's PPO on {name}, the C engine against MJX", ours, theirs, 2)
 

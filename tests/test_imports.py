@@ -19,7 +19,7 @@ FILES = {
 PROPER, FOR_PLUGINS, BUILT_ON_IT, COMMAND = range(4)
 LEVELS = {
     **dict.fromkeys(["", "api", "hookspecs", "catalog", "errors", "creators"], PROPER),
-    **dict.fromkeys(["_host", "_moved"], PROPER),
+    **dict.fromkeys(["_host"], PROPER),
     **dict.fromkeys(["options", "actions", "batching", "toolkit", "jax_batch"], FOR_PLUGINS),
     **dict.fromkeys(["evaluation", "adapters", "testing"], BUILT_ON_IT),
     **dict.fromkeys(["cli", "__main__"], COMMAND),

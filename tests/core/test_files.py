@@ -6,8 +6,8 @@ from sample_plugin import plugin
 
 import envcore
 from envcore.cli.main import main
-from envcore.cli.values import parse_pairs
 from envcore.toolkit.atomic import atomic_file, atomic_folder
+from envcore.toolkit.commands import parse_pairs
 from envcore.toolkit.video import video_writer
 
 

@@ -66,24 +66,7 @@ def test_either_spelling_disables_a_plugin_and_a_typo_warns(site):
 def test_the_core_proper_loads_nothing_that_is_built_on_it(site):
     loaded = site.run("import envcore, sys; print(*sys.modules)").split()
     parts = {name.split(".")[1] for name in loaded if name.startswith("envcore.")}
-    assert parts == {"_host", "_moved", "api", "catalog", "errors", "hookspecs"}
-
-
-def test_former_paths_give_the_very_same_objects(monkeypatch):
-    import envcore.cli.running
-    import envcore.video
-    from envcore.diagnosis import mujoco_findings
-    from envcore.mujoco_drawing.gl import working_backend
-
-    from envcore.toolkit import commands, mujoco_diagnosis, video
-
-    assert envcore.video is video and video.__spec__.name == "envcore.toolkit.video"
-    assert mujoco_findings is mujoco_diagnosis.mujoco_findings
-    assert working_backend is mujoco_diagnosis.working_backend
-    monkeypatch.setattr(envcore.cli.running, "DEBUG_VARIABLE", "OTHER")
-    assert commands.DEBUG_VARIABLE == "OTHER"
-    with pytest.raises(ImportError):
-        from envcore.diagnosis import absent  # noqa: F401
+    assert parts == {"_host", "api", "catalog", "errors", "hookspecs"}
 
 
 def test_dir_shows_lazy_names(site):

@@ -3,10 +3,8 @@
 from typing import TYPE_CHECKING
 
 from envcore._host import launching as _launching
-from envcore._host import moves as _moves
 from envcore._host import registry as _registry
 from envcore._host.lazy import lazy_exports as _lazy_exports
-from envcore._moved import MOVED as _MOVED
 from envcore.api import make, make_jax, make_vec, render, wrap
 from envcore.catalog import Catalog, Change, EnvInfo, Finding, KitSetup
 from envcore.errors import (
@@ -76,8 +74,6 @@ __all__ = [
     "render",
     "wrap",
 ]
-
-_moves.keep_old_paths(__name__, _MOVED)
 
 # Last, because the plugins that this loads use the names above.
 if not _launching.command_is_starting():

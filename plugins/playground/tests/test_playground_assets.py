@@ -34,10 +34,11 @@ def test_the_list_equals_upstreams():
 
 
 def with_two_sizes_of_stand_ins(name):
-    from envcore_playground.upstream import load_upstream
+    from envcore_playground.building import build
+    from envcore_playground.definitions import define
 
     overrides = {} if name.startswith("Aero") else {"impl": "jax"}
-    return [load_upstream(name, overrides, None, size).mj_model for size in (0.1, 0.3)]
+    return [build(define(name).recipe, overrides, None, size).env.mj_model for size in (0.1, 0.3)]
 
 
 @pytest.mark.slow

@@ -17,8 +17,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import envcore
 from envcore.toolkit.trees import leaves
 from envcore_playground import upstream
+from envcore_playground.building import build
 from envcore_playground.c_engine.constants import with_constants
 from envcore_playground.c_engine.host import Host
+from envcore_playground.definitions import define
 from envcore_playground.settings import TaskOptions
 
 pytestmark = pytest.mark.slow
@@ -103,7 +105,7 @@ def test_results_do_not_depend_on_the_thread_count():
 
 def test_loading_a_model_that_warns_leaves_no_log(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    upstream.load_upstream("CheetahRun", {"impl": "jax"}, None)
+    build(define("CheetahRun").recipe, {"impl": "jax"}, None)
     assert not any(tmp_path.iterdir()) and mujoco.MjLogConfig.get().logto_file
     registry.load("CheetahRun", config_overrides={"impl": "jax"})
     assert "WARNING" in (tmp_path / "MUJOCO_LOG.TXT").read_text()  # so this model does warn
@@ -167,7 +169,7 @@ def test_an_explicit_limit_wins_and_otherwise_the_configs_holds(length, explicit
 
 def test_loading_keeps_a_find_body_that_was_there(monkeypatch):
     monkeypatch.setattr(mujoco.MjSpec, "find_body", own := copy.copy, raising=False)
-    upstream.load_upstream("ReacherEasy", {"impl": "jax"}, None)
+    build(define("ReacherEasy").recipe, {"impl": "jax"}, None)
     assert mujoco.MjSpec.find_body is own
 
 

@@ -7,9 +7,8 @@ from envcore._host.arguments import defaults_in_signature
 from envcore._host.declared_options import nest_dotted
 from envcore._host.registry import REGISTRY
 from envcore.cli.output import foreign_output
-from envcore.cli.values import parse_pairs
 from envcore.errors import summarize
-from envcore.toolkit.commands import Subcommands, add_command, print_table
+from envcore.toolkit.commands import Subcommands, add_command, parse_pairs, print_table
 
 
 def add_to(commands: Subcommands) -> None:

@@ -10,10 +10,9 @@ from envcore._host.aliases import OptionDict
 from envcore._host.declared_options import nest_dotted
 from envcore.cli.compare import show_comparison
 from envcore.cli.output import foreign_output
-from envcore.cli.values import parse_pairs, parse_wrapper
 from envcore.errors import OptionError, SimulatorError
 from envcore.toolkit.atomic import user_path
-from envcore.toolkit.commands import Subcommands, add_command, print_table
+from envcore.toolkit.commands import Subcommands, add_command, parse_pairs, print_table
 
 _PASSED_ON = (
     *("policy", "seed", "num_envs", "obs_steps", "action_steps", "latency_steps", "max_steps"),
@@ -85,7 +84,7 @@ def _run(args: argparse.Namespace) -> None:
         "policy_options": parse_pairs(
             args.policy_option, "--policy-option", text_options(args.policy)
         ),
-        "wrappers": [parse_wrapper(words) for words in args.wrap],
+        "wrappers": [(name, parse_pairs(pairs, f"--wrap {name}")) for name, *pairs in args.wrap],
         "progress": True,
     }
     if args.metric and not args.sweep:
@@ -134,9 +133,10 @@ def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
 
 
 def _sweep(args: argparse.Namespace, arguments: OptionDict) -> None:
+    from envcore.evaluation.grid import parse_axis
     from envcore.evaluation.running.loading import text_options
     from envcore.evaluation.storing.summary import remarks
-    from envcore.evaluation.sweep import Sweep, parse_axis
+    from envcore.evaluation.sweep import Sweep
 
     axes = [parse_axis(text, text_options(args.policy)) for text in args.sweep]
     if args.out is None or args.video:

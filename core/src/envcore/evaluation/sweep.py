@@ -13,12 +13,12 @@ from typing import Self
 from envcore._host.aliases import OptionMap
 from envcore._host.declared_options import nest_dotted
 from envcore._host.registry import REGISTRY
+from envcore._host.user_files import each_file_once
 from envcore.api import resolve_id
 from envcore.errors import OptionError, OutputError, suggest
 from envcore.evaluation.comparing.contenders import SWEEP, SWEEP_VERSION
 from envcore.evaluation.evaluate import Evaluation, default_batch, evaluate
 from envcore.evaluation.grid import Axis, folder_name, grid_points
-from envcore.evaluation.grid import parse_axis as parse_axis
 from envcore.evaluation.running.faults import hiding_secrets
 from envcore.evaluation.running.generators import seed_generators, seeded_generators
 from envcore.evaluation.running.loading import opened
@@ -29,7 +29,6 @@ from envcore.evaluation.storing.folder import RunFolder
 from envcore.evaluation.storing.resuming import start_in
 from envcore.evaluation.storing.stored_run import LOG, SETTINGS
 from envcore.evaluation.storing.summary import METRICS
-from envcore.evaluation.user_files import each_file_once
 from envcore.options import require_int
 from envcore.toolkit.atomic import remove_drafts, reporting_write_errors, write_text
 from envcore.toolkit.cluster import connected

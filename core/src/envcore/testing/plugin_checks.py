@@ -8,7 +8,6 @@ import sys
 
 from envcore._host.isolation import DEFAULT_SECONDS
 from envcore._host.registry import DISABLE_VARIABLE, EXTRAS, REGISTRY
-from envcore.testing.addition_checks import ADDITION_CHECKS as ADDITION_CHECKS
 from envcore.testing.subject import Check, Subject, expect
 
 _SIMULATORS = {

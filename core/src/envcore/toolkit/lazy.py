@@ -5,9 +5,8 @@ import gc
 from collections.abc import Iterator
 
 from envcore._host.lazy import lazy_exports
-from envcore._host.moves import keep_old_paths
 
-__all__ = ["collector_paused", "keep_old_paths", "lazy_exports"]
+__all__ = ["collector_paused", "lazy_exports"]
 
 
 @contextlib.contextmanager

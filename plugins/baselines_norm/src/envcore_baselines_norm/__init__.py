@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from envcore.toolkit.lazy import keep_old_paths, lazy_exports
+from envcore.toolkit.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from envcore_baselines_norm.clipping import ClipActions as ClipActions
@@ -22,4 +22,3 @@ _MODULES = {
 }
 __all__ = list(_MODULES)
 __getattr__ = lazy_exports(__name__, _MODULES)
-keep_old_paths(__name__, {"either": "single_or_batch"})

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 
 from envcore.jax_batch import Device, JaxTask, Source, State, accept_old_clip_names, check_contract
 from envcore.options import Frozen, freeze
-from envcore.toolkit.aliases import OptionDict, Unchecked
+from envcore.toolkit.aliases import Unchecked
 from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 from envcore_playground import randomizing, stand_ins
 from envcore_playground.building import Built, build
@@ -96,13 +96,6 @@ def load(
     if not definition.has_stock_code:
         require_overrides_to_hold(definition.name, options, loaded.env._config)
     return loaded
-
-
-def load_upstream(
-    name: str, overrides: OptionDict, assets: Path | None, mesh_size: float = stand_ins.SIZE
-) -> UpstreamEnv:
-    """Build a registered task, with meshes from `assets`, or else with stand-ins."""
-    return build(define(name).recipe, overrides, assets, mesh_size).env
 
 
 def _load(request: _Request) -> Loaded:

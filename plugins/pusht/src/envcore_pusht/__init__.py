@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from envcore.toolkit.lazy import keep_old_paths, lazy_exports
-from envcore_pusht._moved import MOVED
+from envcore.toolkit.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from envcore_pusht.data.normalizer import Normalizer as Normalizer
@@ -31,4 +30,3 @@ _MODULES = {
 }
 __all__ = list(_MODULES)
 __getattr__ = lazy_exports(__name__, _MODULES)
-keep_old_paths(__name__, MOVED)

@@ -6,8 +6,9 @@ import numpy as np
 
 from envcore import DataError
 from envcore_pusht.data import layout
+from envcore_pusht.data.files import REMEDY
 from envcore_pusht.data.reading import Demos
-from envcore_pusht.data.store import REMEDY, chunk_shape
+from envcore_pusht.data.store import chunk_shape
 
 _NEVER_ALL_ZERO = ("state", "keypoint", "img")
 

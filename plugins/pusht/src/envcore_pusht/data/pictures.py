@@ -18,19 +18,11 @@ from envcore_pusht.data.reading import Demos
 from envcore_pusht.data.replay import Replayer
 from envcore_pusht.data.writing import create_store, open_for_writing
 from envcore_pusht.engines.scene import SCENE
-from envcore_pusht.shells.vector import PushTVectorEnv
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.options import Options, require_side
 
 _SHEET_ROWS, _SHEET_COLUMNS = 8, 8
 _COPIED_CHUNKS = 16  # at a time
-
-
-def draw_states(states: Array, size: int) -> Array:
-    """Draw the default scene in each of some states."""
-    envs = PushTVectorEnv(len(states), obs_type="pixels", obs_size=size)
-    images: Array = envs.reset(options={"reset_to_state": states})[0]
-    return images
 
 
 def faithful_replayer(

@@ -11,8 +11,9 @@ from envcore.options import require_int
 from envcore.toolkit.aliases import OptionDict, OptionMap
 from envcore.toolkit.atomic import PathLike, user_path
 from envcore_pusht.data import layout
+from envcore_pusht.data.files import REMEDY
 from envcore_pusht.data.mark import SETTINGS, Mark, checked_settings, read_mark
-from envcore_pusht.data.store import REMEDY, open_store
+from envcore_pusht.data.store import open_store
 from envcore_pusht.task import starts, world
 from envcore_pusht.task.array_types import Array
 

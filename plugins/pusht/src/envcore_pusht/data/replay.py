@@ -10,8 +10,7 @@ from envcore.toolkit.aliases import OptionMap
 from envcore.toolkit.mosaic import MOST_TILES, tile
 from envcore.toolkit.video import AddFrame
 from envcore_pusht.data.mark import checked_settings
-from envcore_pusht.data.reading import TOLERANCE as TOLERANCE
-from envcore_pusht.data.reading import Demos, gaps
+from envcore_pusht.data.reading import TOLERANCE, Demos, gaps
 from envcore_pusht.engines.scene import SCENE
 from envcore_pusht.simulation.episodes import Simulation
 from envcore_pusht.task.array_types import Array

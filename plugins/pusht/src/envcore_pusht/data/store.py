@@ -12,8 +12,7 @@ from typing import Any, TypeAlias
 from envcore import DataError
 from envcore.errors import summarize
 from envcore.toolkit.aliases import Json, JsonObject
-from envcore_pusht.data.files import REMEDY as REMEDY
-from envcore_pusht.data.files import Files
+from envcore_pusht.data.files import REMEDY, Files
 from envcore_pusht.task.full_install import has_zarr_2, require_libraries, require_zarr_3
 
 ZarrArray: TypeAlias = Any  # an array of zarr 2 or zarr 3, whose classes differ

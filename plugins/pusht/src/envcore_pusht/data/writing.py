@@ -13,7 +13,6 @@ from envcore.toolkit.atomic import reporting_write_errors
 from envcore.toolkit.locks import claim
 from envcore_pusht.data import layout
 from envcore_pusht.data.inspection import other_arrays
-from envcore_pusht.data.mark import Mark, all_settings
 from envcore_pusht.data.reading import Demos
 from envcore_pusht.data.store import ZarrArray
 from envcore_pusht.task.array_types import Array
@@ -83,11 +82,6 @@ def create_store(
         rows = np.clip(_LARGEST_CHUNK_BYTES // (4 * np.prod(shape)), 1, _CHUNK_ROWS)
         arrays[name] = create(f"data/{name}", (steps, *shape), int(rows), types[name])
     return arrays
-
-
-def new_mark(source: str | None, first_seed: int) -> JsonObject:
-    """Build the root attribute of a new store with the public settings."""
-    return Mark(source, first_seed, options=all_settings({"legacy": True})).to_json()
 
 
 def lock_store(path: Path) -> Any:

@@ -182,13 +182,6 @@ def place_block_points(scene: Record, local: Array, flat: Array) -> None:
 
 
 @kernel
-def read_block_points(scenes: Array, rows: Array, local: Array, out: Array) -> None:
-    """Write points of each env's block in world coordinates."""
-    for index in range(len(rows)):
-        place_block_points(scenes[rows[index]], local, out[index])
-
-
-@kernel
 def read_corners(scenes: Array, rows: Array, out: Array) -> None:
     """Write the corners of each env's block in world coordinates, four for each part."""
     for index in range(len(rows)):

@@ -61,10 +61,8 @@ TICK_OVERHANG = 2.0  # how far a contact's tick reaches past each surface
 ACTION_COLOR = (255, 0, 0)
 
 # The default block, for programs that read it here. The engines read `shapes`.
-BLOCK_MOMENT = 3000.0  # mass * pixels ** 2
 BLOCK_COG = (0.0, 45.0)
 BLOCK_PARTS = (
     ((-60.0, 0.0), (60.0, 0.0), (60.0, 30.0), (-60.0, 30.0)),
     ((-15.0, 30.0), (15.0, 30.0), (15.0, 120.0), (-15.0, 120.0)),
 )
-BLOCK_CORNERS = (*BLOCK_PARTS[0], *BLOCK_PARTS[1])
