@@ -1,14 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-PLUGINS := $(wildcard plugins/*)
-PROJECTS := pyproject.toml hatch_build.py constraints.txt $(PLUGINS:%=%/pyproject.toml)
+LIBRARIES := $(wildcard libraries/*)
+PACKAGES := $(LIBRARIES) $(wildcard plugins/*)
+PROJECTS := pyproject.toml hatch_build.py constraints.txt $(PACKAGES:%=%/pyproject.toml)
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-fast test-long test-all lint dist compat clients tasks check-gpu bench platforms
+.PHONY: demo test test-fast test-long test-all lint dist compat clients tasks check-gpu bench platforms docs coverage
 
 # One cache of compiled kernels for the checkout and for the installs that the tests make.
-test test-fast test-long compat: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/kernels
+test test-fast test-long coverage compat: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/kernels
 
 demo: .venv/.demo
 	mkdir -p out
@@ -16,8 +17,8 @@ demo: .venv/.demo
 		--option legacy=true --option terminate_on_success=true --seed 100000 --video out/pusht.gif
 
 # Bytecode first: the tests start hundreds of processes, which may be told to write none.
-test: lint
-	$(BIN)/python -m compileall -q core/src $(PLUGINS:%=%/src)
+test: lint docs
+	$(BIN)/python -m compileall -q core/src $(PACKAGES:%=%/src)
 	$(PYTEST) -m "not long"
 
 test-long: .venv/.dev
@@ -33,9 +34,19 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+# Into out/site. A broken link or reference is a warning, and so fails it.
+docs: .venv/.dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs out/site
+
+coverage: .venv/.dev
+	$(PYTEST) -m "not long" --cov --cov-report=
+	for package in core $(PACKAGES); do \
+		printf '%-24s %s%%\n' $$package $$($(BIN)/coverage report --include="$$package/*" --format=total); \
+	done
+
 dist: .venv/.tools
 	rm -rf dist
-	for project in . $(PLUGINS) integrations/*; do \
+	for project in . $(PACKAGES) integrations/*; do \
 		ENVCORE_PIN_EXTRAS=1 $(BIN)/python -m build --no-isolation --outdir dist $$project || exit 1; \
 	done
 
@@ -65,12 +76,12 @@ bench: .venv/.bench
 	touch $@
 
 .venv/.demo: .venv/.tools $(PROJECTS)
-	$(PIP) --no-build-isolation --editable . --editable 'plugins/pusht[full]'
+	$(PIP) --no-build-isolation --editable . $(LIBRARIES:%=--editable %) --editable 'plugins/pusht[full]'
 	touch $@
 
 # gym-pusht asks for the OpenCV build with windows, which would overwrite the headless one.
 .venv/.dev: .venv/.demo requirements-dev.txt
-	$(PIP) --no-build-isolation --requirement requirements-dev.txt --editable . $(PLUGINS:%=--editable %)
+	$(PIP) --no-build-isolation --requirement requirements-dev.txt --editable . $(PACKAGES:%=--editable %)
 	$(PIP) --no-deps gym-pusht
 	touch $@
 

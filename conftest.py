@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from sites import Site
 
 # Tests take few steps, so compiling is their cost, and these cut it to a third.
 QUICK_COMPILING = "--xla_backend_optimization_level=0"
@@ -39,6 +40,11 @@ def outside_the_checkout(tmp_path_factory):
     """Upstream's own envs, which tests compare with, leave MuJoCo's log in the current folder."""
     with contextlib.chdir(tmp_path_factory.mktemp("current")):
         yield
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
 
 
 @pytest.hookimpl(wrapper=True)

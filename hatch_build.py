@@ -23,14 +23,20 @@ class ExtrasHook(MetadataHookInterface):
                 name += f"[{own_extra}]"
             return located(name, "plugins", plugin)
 
-        extras = dict(self.config["extras"])
+        extras = {"evaluation": [], **self.config["extras"]}
         for plugin in self.config["plugins"]:
             extras[plugin.replace("_", "-")] = [requirement(plugin)]
         extras["pusht"] = [requirement("pusht", "full")]
-        extras["all"] = sorted({need for needs in extras.values() for need in needs})
         extras["pusht-slim"] = [requirement("pusht")]
         extras["lerobot"] = [
             requirement("pusht"),
             located("lerobot_env_envcore", "integrations", "lerobot"),
         ]
+        # A plugin's own metadata names its libraries, but cannot say where they are.
+        for name, needs in extras.items():
+            extras[name] = [*needs, located("envcore-evaluation", "libraries", "evaluation")]
+            if name in self.config["on_jax"]:
+                extras[name].append(located("envcore-jax", "libraries", "jax"))
+        usual = [needs for name, needs in extras.items() if name not in ("pusht-slim", "lerobot")]
+        extras["all"] = sorted({need for needs in usual for need in needs})
         metadata["optional-dependencies"] = extras

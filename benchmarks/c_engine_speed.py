@@ -11,14 +11,7 @@ from unittest import mock
 
 import envpool
 import numpy as np
-from measuring import (
-    peak_megabytes,
-    random_steps,
-    rates,
-    report,
-    report_ratio,
-    resident_megabytes,
-)
+from measuring import peak_megabytes, random_steps, rates, report, report_ratio, resident_megabytes
 from mujoco.batch import Batch
 from mujoco_playground._src.locomotion.go1 import joystick as go1
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-SOURCES = [ROOT / "core/src", *ROOT.glob("plugins/*/src")]
+SOURCES = [ROOT / "core/src", *ROOT.glob("libraries/*/src"), *ROOT.glob("plugins/*/src")]
 FILES = {
     ".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__"): file
     for source in SOURCES
@@ -18,15 +18,14 @@ FILES = {
 }
 PROPER, FOR_PLUGINS, BUILT_ON_IT, COMMAND = range(4)
 LEVELS = {
-    **dict.fromkeys(["", "api", "hookspecs", "catalog", "errors", "creators"], PROPER),
-    **dict.fromkeys(["_host"], PROPER),
-    **dict.fromkeys(["options", "actions", "batching", "toolkit", "jax_batch"], FOR_PLUGINS),
-    **dict.fromkeys(["evaluation", "adapters", "testing"], BUILT_ON_IT),
+    **dict.fromkeys(["", "api", "hookspecs", "catalog", "errors", "creators", "_host"], PROPER),
+    **dict.fromkeys(["options", "actions", "batching", "toolkit"], FOR_PLUGINS),
+    **dict.fromkeys(["adapters", "testing"], BUILT_ON_IT),
     **dict.fromkeys(["cli", "__main__"], COMMAND),
 }
 # A batch's window and frame lists, loaded only when their render mode is asked for.
 ON_DEMAND = {("envcore.creators", "envcore.toolkit.batch_rendering")}
-REFERENCE = (ROOT / "docs/toolkit.md").read_text()
+REFERENCE = (ROOT / "docs/toolkit.md").read_text() + (ROOT / "docs/libraries.md").read_text()
 
 
 def imports_of(module):
@@ -49,6 +48,10 @@ def package_of(module):
     return module.partition(".")[0]
 
 
+def distribution_of(module):
+    return next(source.parent.name for source in SOURCES if FILES[module].is_relative_to(source))
+
+
 def level_of(module):
     return LEVELS[[*module.split("."), ""][1]]
 
@@ -57,17 +60,18 @@ def test_within_the_core_imports_point_inwards():
     upwards = {
         (module, imported)
         for module in FILES
-        if package_of(module) == "envcore"
+        if distribution_of(module) == "core"
         for imported, _ in imports_of(module)
-        if package_of(imported) != "envcore" or level_of(imported) > level_of(module)
+        if distribution_of(imported) != "core" or level_of(imported) > level_of(module)
     }
     assert upwards == ON_DEMAND
 
 
 def test_each_job_of_evaluation_imports_only_those_before_it():
-    order = ["digests", "intervals", "user_files", "running", "storing", "comparing", "reporting"]
+    order = ["digests", "intervals", "user_files", "hookspecs", "running", "storing", "comparing"]
+    order += ["reporting", "schedule", "evaluate", "grid", "sweep", "commands", "kit_checks"]
     place = {
-        module: [*order, "schedule", "evaluate", "grid", "sweep"].index(module.split(".")[2])
+        module: order.index(module.split(".")[2])
         for module in FILES
         if module.startswith("envcore.evaluation.")
     }
@@ -76,18 +80,25 @@ def test_each_job_of_evaluation_imports_only_those_before_it():
     assert [(one, used) for one, used in pairs if place[used] > place[one]] == []
 
 
-def test_plugins_import_declared_names_only_and_never_each_other():
+def test_others_import_declared_names_only_and_no_plugin_imports_another():
     used = {
         (imported, name)
         for module in FILES
-        if package_of(module).startswith("envcore_")
+        if distribution_of(module) != "core"
         for imported, name in imports_of(module)
-        if package_of(imported) != package_of(module) and (imported, name) != ("envcore", None)
-    }
+        if distribution_of(imported) != distribution_of(module) and name != "__version__"
+    } - {("envcore", None)}
     assert len(used) > 60
     for module, name in used:
-        assert package_of(module) == "envcore" and level_of(module) <= FOR_PLUGINS, module
+        assert package_of(module) == "envcore" and "._host" not in module and ".cli" not in module
         assert name in getattr(importlib.import_module(module), "__all__", ()), (module, name)
+
+
+def test_the_core_is_small_and_imports_no_heavy_library():
+    texts = [file.read_text() for file in (ROOT / "core/src").rglob("*.py")]
+    assert sum(text.count("\n") for text in texts) <= 6000
+    heavy = re.compile(r"^\s*(?:import|from) (?:jax|mujoco|ray|scipy)\b", re.MULTILINE)
+    assert heavy.search("    import jax") and not any(map(heavy.search, texts))
 
 
 @pytest.mark.parametrize("package", sorted({package_of(module) for module in FILES}))
@@ -105,17 +116,14 @@ def test_there_is_no_cycle(package):
     [
         module
         for module, file in FILES.items()
-        if package_of(module) == "envcore"
-        and level_of(module) == FOR_PLUGINS
-        and "\n__all__ =" in file.read_text()
+        if module.startswith("envcore.") and "\n__all__ =" in file.read_text()
     ],
 )
-def test_declared_names_are_documented(module):
-    section = REFERENCE.partition(f"## `{module}`\n")[2].partition("\n## ")[0]
+def test_declared_names_are_in_the_reference_with_their_arguments(module):
+    assert f".. automodule:: {module}\n" in REFERENCE
     for name in (loaded := importlib.import_module(module)).__all__:
-        assert re.search(rf"`{name}\b", section), name
         value = getattr(loaded, name)
-        if inspect.isfunction(value):
+        if inspect.isfunction(value) and "hookspecs" not in module:
             for argument in inspect.signature(value).parameters:
                 assert f"{argument}: " in value.__doc__, (name, argument)
         elif inspect.isclass(value):

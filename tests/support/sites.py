@@ -1,7 +1,8 @@
+"""A folder of installed plugins, for tests of discovery and of commands."""
+
 import os
 import textwrap
 
-import pytest
 from processes import command, printed_by, python, run
 
 
@@ -34,8 +35,3 @@ class Site:
         done = run(command("envcore"), *words, exits=exits, env=self.variables, cwd=self.folder)
         assert "Traceback" not in done.stderr, done.stderr
         return done
-
-
-@pytest.fixture
-def site(tmp_path):
-    return Site(tmp_path)

@@ -1,9 +1,12 @@
 """One Gymnasium front door to many simulators. Importing it registers every installed plugin."""
 
+import pkgutil as _pkgutil
+from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING
 
 from envcore._host import launching as _launching
 from envcore._host import registry as _registry
+from envcore._host.extras import needs_evaluation as _needs_evaluation
 from envcore._host.lazy import lazy_exports as _lazy_exports
 from envcore.api import make, make_jax, make_vec, render, wrap
 from envcore.catalog import Catalog, Change, EnvInfo, Finding, KitSetup
@@ -28,17 +31,12 @@ from envcore.errors import (
 from envcore.hookspecs import hookimpl
 
 if TYPE_CHECKING:
-    from envcore.evaluation.comparing.comparison import compare
-    from envcore.evaluation.evaluate import Evaluation, evaluate
-    from envcore.evaluation.running.loading import open_policy
-else:
-    __getattr__ = _lazy_exports(
-        __name__,
-        dict.fromkeys(["Evaluation", "evaluate"], "evaluation.evaluate")
-        | {"compare": "evaluation.comparing.comparison"}
-        | {"open_policy": "evaluation.running.loading"},
-    )
+    from envcore.evaluation.comparing.comparison import compare as compare
+    from envcore.evaluation.evaluate import Evaluation as Evaluation
+    from envcore.evaluation.evaluate import evaluate as evaluate
+    from envcore.evaluation.running.loading import open_policy as open_policy
 
+__path__ = _pkgutil.extend_path(__path__, __name__)  # libraries add modules of their own
 __version__ = "1.3.0"
 
 __all__ = [
@@ -50,7 +48,6 @@ __all__ = [
     "DataError",
     "EnvInfo",
     "EnvcoreError",
-    "Evaluation",
     "Finding",
     "KitSetup",
     "OptionError",
@@ -64,16 +61,31 @@ __all__ = [
     "UnknownNameError",
     "UnknownOptionError",
     "WaitTimeoutError",
-    "compare",
-    "evaluate",
     "hookimpl",
     "make",
     "make_jax",
     "make_vec",
-    "open_policy",
     "render",
     "wrap",
 ]
+
+if not TYPE_CHECKING:
+    _OF_EVALUATION = {
+        "Evaluation": "evaluation.evaluate",
+        "evaluate": "evaluation.evaluate",
+        "compare": "evaluation.comparing.comparison",
+        "open_policy": "evaluation.running.loading",
+    }
+    if _find_spec(f"{__name__}.evaluation"):
+        __getattr__ = _lazy_exports(__name__, _OF_EVALUATION)
+        __all__ += list(_OF_EVALUATION)
+    else:
+
+        def __getattr__(name: str) -> object:
+            if name in _OF_EVALUATION:
+                raise _needs_evaluation(f"envcore.{name}")
+            return _lazy_exports(__name__, {})(name)
+
 
 # Last, because the plugins that this loads use the names above.
 if not _launching.command_is_starting():

@@ -1,40 +1,30 @@
 """The functions that users call: `make`, `make_vec`, `make_jax`, `wrap` and `render`."""
 
 import contextlib
-import functools
 import importlib
 import importlib.util
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
 import gymnasium
-from gymnasium.envs.registration import (
-    EnvSpec,
-    find_highest_version,
-    get_env_id,
-    load_env_creator,
-    parse_env_id,
-)
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import VectorEnv
 
 from envcore._host.aliases import Batch, OptionDict, OptionMap, Rendering, SingleEnv, Unchecked
 from envcore._host.arguments import (
     checked_limit,
-    defaults_in_signature,
     parse_autoreset_mode,
-    refuse_text_for_flags,
-    reject_unknown,
     require_int,
     with_batch_limit,
 )
+from envcore._host.default_view import DEFAULT_VIEW
+from envcore._host.ids import check_outside_flags, find_spec, resolve_id
 from envcore._host.infos import keep_info_values
 from envcore._host.memory import require_memory
 from envcore._host.registry import REGISTRY
+from envcore._host.wrappers import Wrapper, Wrappers, apply_wrapper, label_of, paired_wrappers
 from envcore.errors import OptionError, PluginError, SetupError, UnknownOptionError
-from envcore.hookspecs import AnyEnv, HasPureForm, hookimpl
+from envcore.hookspecs import AnyEnv, HasPureForm
 
-Wrapper: TypeAlias = str | Callable[..., Any]
-Wrappers: TypeAlias = Sequence[Wrapper | tuple[Wrapper, Mapping[str, Any]]]
 EnvT = TypeVar("EnvT", "gymnasium.Env[Any, Any]", "VectorEnv[Any, Any, Any]")
 
 _LEAST_BYTES_PER_ENV = 100  # any env; plugins check again with their own figure
@@ -68,7 +58,7 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Unchecked) -> Singl
     """
     env_id = resolve_id(env_id)
     named = _check_wrappers(wrappers)
-    _refuse_text_for_flags(env_id, options)
+    check_outside_flags(env_id, options)
     limit = checked_limit(options.pop("max_episode_steps", None))
     with _own_errors():
         env = gymnasium.make(env_id, max_episode_steps=limit, **options)
@@ -97,7 +87,7 @@ def make_vec(
     num_envs = require_int("num_envs", num_envs, minimum=1)
     require_memory(num_envs, _LEAST_BYTES_PER_ENV)
     named = _check_wrappers(wrappers)
-    _refuse_text_for_flags(env_id, options)
+    check_outside_flags(env_id, options)
     if "autoreset_mode" in options and not _takes_autoreset_mode(env_id, options):
         mode = parse_autoreset_mode(options.pop("autoreset_mode"))
         options["vector_kwargs"] = {**options.get("vector_kwargs", {}), "autoreset_mode": mode}
@@ -147,16 +137,6 @@ def make_jax(env_id: str, **options: Unchecked) -> Any:
         return inner.pure_form(env.spec.max_episode_steps if env.spec else None)
 
 
-def _refuse_text_for_flags(env_id: str, options: OptionMap) -> None:
-    """Check an outside id's options against its defaults. A plugin's are checked as it is made."""
-    if any(isinstance(value, str) for value in options.values()):
-        spec = find_spec(env_id)
-        creator = spec.entry_point or spec.vector_entry_point
-        if spec.id not in REGISTRY.names("env"):
-            loaded = load_env_creator(creator) if isinstance(creator, str) else creator
-            refuse_text_for_flags(options, defaults_in_signature(loaded) | spec.kwargs)
-
-
 @contextlib.contextmanager
 def _own_errors() -> Iterator[None]:
     """Raise an `UnknownOptionError` as the plugin wrote it.
@@ -184,7 +164,7 @@ def wrap(env: EnvT, name: Wrapper, /, **options: Unchecked) -> EnvT:
     """
     wrapped: EnvT
     if callable(name):
-        wrapped, source = _apply(name, env, options), f"The wrapper {_label(name)}"
+        wrapped, source = apply_wrapper(name, env, options), f"The wrapper {label_of(name)}"
     else:
         owner = REGISTRY.owner("wrapper", name)
         wrapped = REGISTRY.call(owner.hooks, "wrap", env=env, name=name, options=options)
@@ -196,46 +176,6 @@ def wrap(env: EnvT, name: Wrapper, /, **options: Unchecked) -> EnvT:
             "return one."
         )
     return wrapped
-
-
-def _label(wrapper: object) -> str:
-    return getattr(wrapper, "__qualname__", repr(wrapper))
-
-
-class _Misfit(NamedTuple):
-    """The kind of wrapper that does not fit an env: its base class, and how that refuses."""
-
-    base: type
-    gymnasiums_refusal: str
-    remedy: str
-
-
-_MISFIT_FOR_BATCH = _Misfit(
-    gymnasium.Wrapper,
-    "to be a `gymnasium.Env`",
-    "wraps a single env, but is given the batch. Use its form in gymnasium.wrappers.vector, or "
-    "write one as a VectorWrapper.",
-)
-_MISFIT_FOR_SINGLE = _Misfit(
-    VectorWrapper,
-    "to be a `gymnasium.vector.VectorEnv`",
-    "wraps a batch, but is given a single env. Use make_vec.",
-)
-
-
-def _apply(wrapper: Callable[..., Any], env: AnyEnv, options: OptionDict) -> Any:
-    """Call a wrapper. If it is for batches and the env is single, or the reverse, say so."""
-    misfit = _MISFIT_FOR_BATCH if isinstance(env, VectorEnv) else _MISFIT_FOR_SINGLE
-    called = wrapper.func if isinstance(wrapper, functools.partial) else wrapper
-    if isinstance(called, type) and issubclass(called, misfit.base):
-        raise OptionError(f"{_label(wrapper)} {misfit.remedy}")
-    refuse_text_for_flags(options, defaults_in_signature(wrapper))
-    try:
-        return wrapper(env, **options)
-    except (TypeError, AssertionError) as error:  # a function shows its kind only when it runs
-        if misfit.gymnasiums_refusal in str(error):
-            raise OptionError(f"{_label(wrapper)} {misfit.remedy}") from error
-        raise
 
 
 def render(env: AnyEnv, view: str = "default", **options: Unchecked) -> Rendering:
@@ -251,53 +191,12 @@ def render(env: AnyEnv, view: str = "default", **options: Unchecked) -> Renderin
         OptionError: The env was made with no render mode, or an option is unusable.
     """
     if view == "default":
-        return REGISTRY.call(_DEFAULT_VIEW, "render", env=env, view=view, options=options)
+        return REGISTRY.call(DEFAULT_VIEW, "render", env=env, view=view, options=options)
     owner = REGISTRY.owner("view", view)
     frame = REGISTRY.call(owner.hooks, "render", env=env, view=view, options=options)
     if frame is None:
         raise PluginError(f"The view {view!r} of {owner.distribution} cannot draw {env}.")
     return frame
-
-
-class _DefaultView:
-    """The core's `render` hook, which answers the view "default" with `env.render()`."""
-
-    @hookimpl
-    def render(self, env: AnyEnv, options: OptionDict) -> Rendering:
-        reject_unknown(options, (), "the default view")
-        if env.render_mode is None:
-            raise OptionError('This env does not draw: make it with render_mode="rgb_array".')
-        return env.render()
-
-
-_DEFAULT_VIEW = _DefaultView()
-
-
-def resolve_id(env_id: str) -> str:
-    """Return an id in the form that Gymnasium takes.
-
-    An unknown id is an error that names the nearest id, or the extra to install.
-    """
-    if not isinstance(env_id, str):
-        raise OptionError(f"An env id is a string such as 'name/Task-v0', not {env_id!r}.")
-    env_id = env_id.removeprefix("envcore:")
-    versioned = any(known.rpartition("-v")[0] == env_id for known in gymnasium.registry)
-    if not (":" in env_id or env_id in gymnasium.registry or versioned):
-        REGISTRY.owner("env", env_id)
-    return env_id
-
-
-def find_spec(env_id: str) -> EnvSpec:
-    """Look up Gymnasium's spec for an id that `resolve_id` returned.
-
-    The id may name a module to import first, and may lack its version.
-    """
-    module, _, name = env_id.rpartition(":")
-    if module:
-        importlib.import_module(module)
-    namespace, task, version = parse_env_id(name)
-    newest = find_highest_version(namespace, task) if version is None else version
-    return gymnasium.spec(get_env_id(namespace, task, newest))
 
 
 def _asks_for_single_envs(options: OptionMap) -> bool:
@@ -319,21 +218,6 @@ def _takes_autoreset_mode(env_id: str, options: OptionMap) -> bool:
     )
 
 
-def paired_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, OptionDict]]:
-    """Turn a user's list of wrappers into pairs of a wrapper and its options."""
-    pairs = []
-    for item in [wrappers] if isinstance(wrappers, str) or callable(wrappers) else wrappers:
-        match (item, {}) if isinstance(item, str) or callable(item) else item:
-            case (wrapper, Mapping() as options) if isinstance(wrapper, str) or callable(wrapper):
-                pairs.append((wrapper, dict(options)))
-            case _:
-                raise OptionError(
-                    "A wrapper is a name, a class or a function, or a pair of one and its "
-                    f"options, not {item!r}."
-                )
-    return pairs
-
-
 def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, OptionDict]]:
     """Refuse unknown wrappers before the env is built, which may take minutes."""
     pairs = paired_wrappers(wrappers)
@@ -344,7 +228,12 @@ def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, OptionDict]]:
 
 
 def wrap_all(env: EnvT, named: list[tuple[Wrapper, OptionDict]]) -> EnvT:
-    """Apply each wrapper in turn. If one fails, close the env."""
+    """Apply each wrapper in turn. If one fails, close the env.
+
+    Args:
+        env: The env or batch.
+        named: From `paired_wrappers`.
+    """
     try:
         for name, options in named:
             env = wrap(env, name, **options)

@@ -32,6 +32,7 @@ __all__ = [
     "ResetRequest",
     "autoreset_mode_of",
     "batch_options",
+    "checked_episodes",
     "final_entries",
     "parse_autoreset_mode",
     "require_memory",
@@ -53,7 +54,12 @@ _FIXED = ("num_envs", "autoreset_mode", "render_mode", "observation_space", "act
 def checked_episodes(
     autoreset_mode: Unchecked = AutoresetMode.NEXT_STEP, max_episode_steps: Unchecked = None
 ) -> tuple[AutoresetMode, int | None]:
-    """Check a batch's autoreset mode and time limit. A limit of -1 becomes `None`, for no limit."""
+    """Check a batch's autoreset mode and time limit. A limit of -1 becomes `None`, for no limit.
+
+    Args:
+        autoreset_mode: Gymnasium's enum, or its name.
+        max_episode_steps: As a user gave it.
+    """
     limit = checked_limit(max_episode_steps)
     return parse_autoreset_mode(autoreset_mode), None if limit in (-1, ENDLESS) else limit
 

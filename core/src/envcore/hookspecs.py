@@ -1,11 +1,14 @@
-"""The plugin reference: every hook that a plugin may implement, and what its envs may offer.
+"""The plugin reference: the hooks that the core calls, and what its envs may offer.
 
 A plugin is a module named by an entry point in the group `envcore`. The entry point's name is its
 namespace. It marks functions with `@envcore.hookimpl`; they may leave out arguments that they do
 not use. Hooks run when an env is made, wrapped or drawn, never inside `step`.
 
-But for `load_policy`, a hook is asked only of the plugin that owns the name in question.
+A hook is asked only of the plugin that owns the name in question.
 Pluggy hook wrappers (`@envcore.hookimpl(wrapper=True)`) of every plugin run round it.
+
+A package adds hooks of its own by an entry point in the group `envcore.hookspecs`, which names a
+module like this one.
 """
 
 from collections.abc import Iterable
@@ -23,10 +26,9 @@ from envcore._host.aliases import (
     Observation,
     OptionDict,
     OptionMap,
-    PolicyFactory,
     Rendering,
 )
-from envcore.catalog import Catalog, Change, Finding, KitSetup
+from envcore.catalog import Catalog, Finding, KitSetup
 
 __all__ = [
     "AnyEnv",
@@ -35,14 +37,12 @@ __all__ = [
     "SavesState",
     "WarnsOfScoring",
     "describe",
-    "describe_change",
     "describe_options",
-    "describe_sources",
     "describe_task",
     "diagnose",
     "hookimpl",
+    "hookspec",
     "kit_setup",
-    "load_policy",
     "make_env",
     "render",
     "wrap",
@@ -85,21 +85,6 @@ def render(env: AnyEnv, view: str, options: OptionDict) -> Rendering:
 
 
 @hookspec(firstresult=True)
-def load_policy(source: str) -> PolicyFactory | None:
-    """Optional: a policy's factory, if the plugin knows this kind of file or address.
-
-    Every plugin is asked, so recognise a source before you import or open anything. A run calls the
-    factory once for each of its batches. It also uses these attributes, where the factory has them:
-
-    - `close()` is called once, as the run ends.
-    - `source` names exactly what was chosen, such as a folder's latest checkpoint.
-    - `files` lists the files and folders that a run folder digests. By default that is the source.
-      With none, a run is resumed only under an equal policy option `version`.
-    - `packages` names the distributions whose versions a run records.
-    """
-
-
-@hookspec(firstresult=True)
 def describe_options(env_id: str) -> OptionMap | None:
     """Optional: an env's options with their defaults. Else its constructor is read."""
 
@@ -107,15 +92,6 @@ def describe_options(env_id: str) -> OptionMap | None:
 @hookspec(firstresult=True)
 def describe_task(env_id: str, options: OptionDict) -> OptionMap | None:
     """Optional: further rows for `envcore info`, which depend on the options that it was given."""
-
-
-@hookspec(firstresult=True)
-def describe_sources(env_id: str, options: OptionDict) -> OptionMap | None:
-    """Optional: what an env loads because of these options, by a name such as "task".
-
-    A run folder digests each as it does an option: a class or function by its source, a path by
-    its files, and arrays by their values. It is resumed only while they are the same.
-    """
 
 
 @hookspec(firstresult=True)
@@ -131,17 +107,6 @@ def kit_setup(
 @hookspec(firstresult=True)
 def diagnose() -> Iterable[Finding] | None:
     """Optional: the plugin's lines in `envcore doctor`. It runs in a process of its own."""
-
-
-@hookspec(firstresult=True)
-def describe_change(
-    name: str, options: OptionDict, env_id: str, env_options: OptionDict, since: str
-) -> Change | None:
-    """Optional: whether an env or wrapper, with these options, scores otherwise than it did.
-
-    Asked before a run folder is resumed or compared that envcore's release `since` wrote. For an
-    env, `name` and `options` equal `env_id` and `env_options`.
-    """
 
 
 @runtime_checkable

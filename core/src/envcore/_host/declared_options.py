@@ -9,6 +9,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from envcore import api
 from envcore._host.aliases import OptionDict, OptionMap
+from envcore._host.ids import find_spec, resolve_id
 from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError
 
@@ -17,6 +18,10 @@ def nest_dotted(env_id: str, options: OptionMap) -> OptionDict:
     """Turn `{"model.a.b": 1}` into `{"model": {"a.b": 1}}`, if the env declares `model`.
 
     Any other dotted key is left whole.
+
+    Args:
+        env_id: Any id that Gymnasium knows.
+        options: As a command read them.
     """
     plain = {key: value for key, value in options.items() if "." not in key}
     if len(plain) == len(options):
@@ -36,7 +41,7 @@ def nest_dotted(env_id: str, options: OptionMap) -> OptionDict:
 
 def _declared_names(env_id: str, options: OptionDict) -> Collection[str]:
     with contextlib.suppress(ImportError, gymnasium.error.Error):  # making the env says more
-        spec = api.find_spec(api.resolve_id(env_id))
+        spec = find_spec(resolve_id(env_id))
         if spec.id not in REGISTRY.names("env"):
             creator = spec.entry_point or spec.vector_entry_point
             loaded = load_env_creator(creator) if isinstance(creator, str) else creator

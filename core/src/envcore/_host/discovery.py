@@ -1,13 +1,17 @@
 """Loads one plugin from its entry point, and checks it in isolation from the others."""
 
+import contextlib
+import functools
 import re
 from dataclasses import dataclass, field
+from types import ModuleType
 
 import pluggy
 from gymnasium.envs.registration import parse_env_id
-from importlib_metadata import EntryPoint
+from importlib_metadata import EntryPoint, EntryPoints, entry_points
 
 from envcore import hookspecs
+from envcore._host.extras import EVALUATION_HOOKS
 from envcore.catalog import Catalog, EnvInfo
 from envcore.errors import PluginError, suggest, summarize
 
@@ -42,10 +46,34 @@ class Plugin:
         return f"{dist.name} {dist.version}" if dist else self.entry_point.module
 
 
+@functools.cache
+def _all_entry_points() -> EntryPoints:
+    return entry_points()  # it reads every installed distribution
+
+
+def declared(group: str) -> list[EntryPoint]:
+    """List the entry points of a group, by name."""
+    return sorted(_all_entry_points().select(group=group), key=lambda point: point.name)
+
+
+@functools.cache
+def _hookspecs() -> list[ModuleType]:
+    """List the modules of hook specs: ours, and those that other packages declare.
+
+    One that cannot be imported is left out, and so then is a plugin that implements its hooks.
+    """
+    modules: list[ModuleType] = [hookspecs]
+    for point in declared("envcore.hookspecs"):
+        with contextlib.suppress(Exception):
+            modules.append(point.load())
+    return modules
+
+
 def new_manager() -> pluggy.PluginManager:
-    """Make a pluggy manager that knows our hooks, and has no plugin yet."""
+    """Make a pluggy manager that knows all hooks, and has no plugin yet."""
     manager = pluggy.PluginManager(hookspecs.PROJECT)
-    manager.add_hookspecs(hookspecs)
+    for module in _hookspecs():
+        manager.add_hookspecs(module)
     return manager
 
 
@@ -70,7 +98,7 @@ def _load(entry_point: EntryPoint) -> Plugin:
     answered = set()
     for name, hook in vars(manager.hook).items():
         for index, impl in enumerate(hook.get_hookimpls()):
-            if name not in known and not impl.optionalhook:
+            if name not in (*known, *EVALUATION_HOOKS) and not impl.optionalhook:
                 raise PluginError(f"it implements an unknown hook {name!r}. {suggest(name, known)}")
             wraps = impl.wrapper or impl.hookwrapper
             attribute = f"{name}_{index}" if impl.opts.get("specname") else name

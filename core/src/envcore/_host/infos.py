@@ -22,7 +22,11 @@ def keep_info_values(envs: Batch) -> None:
 
 
 def merged_infos(infos: list[Info]) -> Info:
-    """Turn a list with an info for each env into one info, in Gymnasium's layout."""
+    """Turn a list with an info for each env into one info, in Gymnasium's layout.
+
+    Args:
+        infos: As Gymnasium's wrapper `DictInfoToList` gives them.
+    """
     batch: Any = VectorEnv()
     batch.num_envs, batch._add_info = len(infos), functools.partial(_add_info, batch)
     merged: Info = {}

@@ -9,27 +9,22 @@ from typing import Any
 import gymnasium
 import pluggy
 from gymnasium.envs.registration import parse_env_id
-from importlib_metadata import EntryPoint, entry_points
+from importlib_metadata import EntryPoint
 
 from envcore._host import running_imports
-from envcore._host.discovery import Plugin, load_plugin, new_manager
+from envcore._host.discovery import Plugin, declared, load_plugin, new_manager
+from envcore._host.extras import EXTRAS, install_hint
 from envcore.catalog import EnvInfo
 from envcore.errors import PluginError, UnknownNameError, suggest, summarize
 from envcore.hookspecs import PROJECT
 
 DISABLE_VARIABLE = "ENVCORE_DISABLE_PLUGINS"
 DISABLED = f"it is named in {DISABLE_VARIABLE}"
-EXTRAS = ("pusht", "brax", "playground", "carla", "baselines_norm", "policies")
-
-
-def install_hint(extra: str) -> str:
-    """Write the sentence that tells how to install an extra."""
-    return f'Install envcore[{extra}]: in a clone of envcore, run pip install ".[{extra}]".'
 
 
 def installed_entry_points() -> list[EntryPoint]:
     """List the entry points of all installed plugins, by name."""
-    return sorted(entry_points(group=PROJECT), key=lambda point: point.name)
+    return declared(PROJECT)
 
 
 def disabled_names(points: Iterable[EntryPoint]) -> set[str]:

@@ -28,11 +28,6 @@ def when_imported(module_name: str, callback: Callable[[], None]) -> None:
     """Call back as soon as the running import of a module has succeeded."""
     spec = sys.modules[module_name].__spec__
     assert spec is not None
-    when_executed(spec, callback)
-
-
-def when_executed(spec: ModuleSpec, callback: Callable[[], None]) -> None:
-    """Call back as soon as the module of a spec has been imported successfully."""
     plain_class = type(spec)
 
     def set_and_notice(self: ModuleSpec, name: str, value: object) -> None:

@@ -8,8 +8,9 @@ from typing import Literal
 
 from envcore import api
 from envcore._host.discovery import Plugin
+from envcore._host.extras import EXTRAS
 from envcore._host.isolation import Outcome, call_isolated
-from envcore._host.registry import DISABLE_VARIABLE, DISABLED, EXTRAS, REGISTRY, disabling
+from envcore._host.registry import DISABLE_VARIABLE, DISABLED, REGISTRY, disabling
 from envcore.errors import summarize
 from envcore.toolkit.commands import Subcommands, add_command
 from envcore.toolkit.diagnosis import installed_version

@@ -6,9 +6,14 @@ from envcore import api
 from envcore._host.arguments import defaults_in_signature
 from envcore._host.declared_options import nest_dotted
 from envcore._host.registry import REGISTRY
-from envcore.cli.output import foreign_output
 from envcore.errors import summarize
-from envcore.toolkit.commands import Subcommands, add_command, parse_pairs, print_table
+from envcore.toolkit.commands import (
+    Subcommands,
+    add_command,
+    foreign_output,
+    parse_pairs,
+    print_table,
+)
 
 
 def add_to(commands: Subcommands) -> None:

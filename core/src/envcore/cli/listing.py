@@ -5,7 +5,8 @@ import dataclasses
 import json
 import sys
 
-from envcore._host.registry import REGISTRY, install_hint
+from envcore._host.extras import install_hint
+from envcore._host.registry import REGISTRY
 from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 

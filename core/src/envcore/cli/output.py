@@ -20,8 +20,3 @@ def own_standard_output() -> Iterator[None]:
         contextlib.redirect_stdout(ours),
     ):
         yield
-
-
-def foreign_output() -> contextlib.AbstractContextManager[object]:
-    """Send what a block prints to standard error. Use it round plugins' and users' code."""
-    return contextlib.redirect_stdout(sys.stderr)

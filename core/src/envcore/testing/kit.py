@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from envcore._host.aliases import OptionMap
+from envcore._host.discovery import declared
+from envcore._host.extras import EXTRAS, install_hint
 from envcore._host.isolation import call_isolated
-from envcore._host.registry import EXTRAS, REGISTRY, install_hint
+from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError, UnknownNameError, suggest, summarize
 from envcore.options import require_positive
 from envcore.testing import (
@@ -80,8 +82,14 @@ def subjects_of(name: str, options: OptionMap | None = None) -> list[Subject]:
     return [Subject("plugin", namespace), *chosen]
 
 
+def _checks_for(kind: str) -> list[Check]:
+    """List our checks, and those that packages declare in the group `envcore.checks`."""
+    added = [check for point in declared("envcore.checks") for check in point.load().get(kind, ())]
+    return [*_CHECKS[kind], *added]
+
+
 def _checks_of(subject: Subject) -> list[Check]:
-    return [check for check in _CHECKS[subject.kind] if check.applies(subject)]
+    return [check for check in _checks_for(subject.kind) if check.applies(subject)]
 
 
 def run_kit(
@@ -131,7 +139,7 @@ def _run_subject(subject: Subject, timeout: float | None) -> Iterator[Result]:
 
 def run_here(kind: str, name: str, check_name: str, options: OptionMap) -> tuple[str, str]:
     """Run one check in this process, and return its status and what it saw."""
-    (check,) = (check for check in _CHECKS[kind] if check.name == check_name)
+    (check,) = (check for check in _checks_for(kind) if check.name == check_name)
     try:
         check.run(Subject(kind, name, options))
     except CannotRun as reason:

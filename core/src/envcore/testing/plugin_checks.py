@@ -6,8 +6,9 @@ import os
 import subprocess
 import sys
 
+from envcore._host.extras import EXTRAS
 from envcore._host.isolation import DEFAULT_SECONDS
-from envcore._host.registry import DISABLE_VARIABLE, EXTRAS, REGISTRY
+from envcore._host.registry import DISABLE_VARIABLE, REGISTRY
 from envcore.testing.subject import Check, Subject, expect
 
 _SIMULATORS = {

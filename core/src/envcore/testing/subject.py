@@ -43,7 +43,12 @@ class Check:
 
 
 def expect(condition: object, seen: str) -> None:
-    """Fail the check with the message `seen`, unless the condition holds."""
+    """Fail the check, unless a condition holds.
+
+    Args:
+        condition: What should be true.
+        seen: The message if it is not.
+    """
     if not condition:
         raise Broken(seen)
 
@@ -139,7 +144,8 @@ class Subject:
     @contextlib.contextmanager
     def setup(self, num_envs: int | None = None) -> Iterator[KitSetup]:
         """Yield the plugin's `KitSetup`, with the user's options, while any peer of it runs."""
-        hooks = REGISTRY.owner(self.kind, self.name).hooks
+        owner = REGISTRY.plugin(self.name.partition("/")[0])
+        hooks = owner and owner.hooks
         given = REGISTRY.call(hooks, "kit_setup", name=self.name, num_envs=num_envs) or KitSetup()
         with contextlib.nullcontext(given) if isinstance(given, KitSetup) else given as setup:
             if setup.skip:

@@ -1,5 +1,9 @@
-"""For plugins: files, video, a window, progress, commands, diagnosis and MuJoCo drawing.
+"""For plugins and libraries: files, video, a window, progress, commands and diagnosis.
 
-Import a module by name, such as `envcore.toolkit.video`; this package loads none by itself. Each
-module's `__all__` is under the compatibility promise, and docs/toolkit.md lists them.
+Import a module by name, such as `envcore.toolkit.video`; this package loads none by itself.
+Libraries add modules to it. Each module's `__all__` lists what may be used.
 """
+
+import pkgutil
+
+__path__ = pkgutil.extend_path(__path__, __name__)

@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import contextlib
 import json
 import os
 import sys
@@ -16,6 +17,8 @@ __all__ = [
     "Subcommands",
     "add_command",
     "dispatch",
+    "foreign_output",
+    "nest_dotted",
     "parse_env_options",
     "parse_pairs",
     "parse_value",
@@ -88,6 +91,11 @@ def _reader_has_left() -> bool:
     except BrokenPipeError:
         return True
     return False
+
+
+def foreign_output() -> contextlib.AbstractContextManager[object]:
+    """Send what a block prints to standard error. Use it round plugins' and users' code."""
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

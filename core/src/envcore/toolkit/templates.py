@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 
-from envcore._host.registry import EXTRAS, REGISTRY
+from envcore._host.extras import EXTRAS
+from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError
 from envcore.toolkit.atomic import atomic_folder
 

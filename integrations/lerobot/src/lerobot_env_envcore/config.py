@@ -2,13 +2,22 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
+from gymnasium.spaces import Dict
+from lerobot.configs.types import FeatureType, PolicyFeature
 from lerobot.envs import configs
 
 import envcore
 from envcore.toolkit.aliases import OptionDict
 
 OWN_ID = "pusht/GymPushT-v0"
+_FEATURES = {
+    "agent_pos": (FeatureType.STATE, "observation.state"),
+    "environment_state": (FeatureType.ENV, "observation.environment_state"),
+    "pixels": (FeatureType.VISUAL, "observation.image"),
+    "action": (FeatureType.ACTION, "action"),
+}
 _PushT = configs.EnvConfig.get_choice_class("pusht")
 # From 0.7, LeRobot takes a native batch, but only from a folder that it loads as it does a hub's.
 _Hub = [configs.HubEnvConfig] if hasattr(configs.HubEnvConfig, "use_native_batch") else []
@@ -29,9 +38,7 @@ class EnvcorePushT(_PushT, *_Hub):  # type: ignore[misc, valid-type]
         if self.task != "PushT-v0":
             raise envcore.OptionError(f"envcore_pusht has one task, PushT-v0, not {self.task!r}.")
         if _Hub and self.use_native_batch and not vars(self).get("features"):
-            from lerobot_env_envcore.env import describe
-
-            self.features, self.features_map = describe(self.gym_kwargs)
+            self.features, self.features_map = _features_of(self.gym_kwargs)
 
     @property
     def package_name(self) -> str:
@@ -40,3 +47,15 @@ class EnvcorePushT(_PushT, *_Hub):  # type: ignore[misc, valid-type]
     @property
     def gym_kwargs(self) -> OptionDict:
         return {**super().gym_kwargs, **self.options}
+
+
+def _features_of(options: OptionDict) -> tuple[dict[str, Any], dict[str, str]]:
+    """List the features and their names in a policy. LeRobot cannot ask a native batch."""
+    with envcore.make(OWN_ID, **options) as env:
+        if not isinstance(env.observation_space, Dict):
+            raise envcore.OptionError(
+                "LeRobot needs obs_type pixels_agent_pos or environment_state_agent_pos."
+            )
+        spaces = {**env.observation_space, "action": env.action_space}
+    features = {key: PolicyFeature(_FEATURES[key][0], box.shape) for key, box in spaces.items()}
+    return features, {key: _FEATURES[key][1] for key in spaces}

@@ -1,10 +1,17 @@
 """The hooks. A framework is imported only once its format is named."""
 
+import contextlib
 import importlib.util
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import envcore
 from envcore.toolkit.aliases import PolicyFactory
+
+_SAMPLE = """<ir_version: 9, opset_import: ["": 17]>
+brake (float[1, 3] obs) => (float[1, 1] action) <float[3, 1] gains = {0, 0, -1}>
+{ action = MatMul(obs, gains) }"""
 
 
 @envcore.hookimpl
@@ -38,6 +45,18 @@ def load_policy(source: str) -> PolicyFactory | None:
 
         return Sb3File(path)
     return None
+
+
+@envcore.hookimpl
+@contextlib.contextmanager
+def kit_setup() -> Iterator[envcore.KitSetup]:
+    """Give the kit a network to score: it brakes a pendulum, and was exported for one env."""
+    import onnx.parser
+
+    network = onnx.parser.parse_model(_SAMPLE)
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(network, file := Path(folder, "sample.onnx"))
+        yield envcore.KitSetup({"policy": str(file)}, "Pendulum-v1", tolerance=1e-4)
 
 
 @envcore.hookimpl

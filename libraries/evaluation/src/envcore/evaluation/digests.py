@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from envcore._host.aliases import AnyArray
+from envcore.toolkit.aliases import AnyArray
 from envcore.toolkit.trees import to_numpy
 
 MOST_FILES = 10_000  # in a folder that an option names

@@ -10,10 +10,6 @@ from pathlib import Path
 
 import gymnasium
 
-from envcore._host.aliases import JsonObject, OptionMap
-from envcore._host.registry import REGISTRY
-from envcore._host.user_files import each_file_once
-from envcore.api import Wrappers, find_spec, resolve_id
 from envcore.errors import OptionError
 from envcore.evaluation.reporting.filming import film_again
 from envcore.evaluation.reporting.report import report_html
@@ -30,8 +26,11 @@ from envcore.evaluation.storing.resuming import Start, start_in
 from envcore.evaluation.storing.stored_run import REPORT
 from envcore.evaluation.storing.summary import ORIGINAL_REWARD, ranked, summarize_run
 from envcore.evaluation.storing.versions import versions_used
+from envcore.evaluation.user_files import each_file_once
 from envcore.options import require_bool, require_int, require_positive
+from envcore.toolkit.aliases import JsonObject, OptionMap
 from envcore.toolkit.atomic import PathLike, remove_drafts
+from envcore.toolkit.hosting import REGISTRY, Wrappers, find_spec, resolve_id
 from envcore.toolkit.progress import progress_bar
 from envcore.toolkit.video import check_video_path
 

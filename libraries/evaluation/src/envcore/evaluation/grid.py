@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from envcore._host.aliases import OptionDict, OptionMap, Unchecked
 from envcore.errors import OptionError
 from envcore.evaluation.comparing.sweep_grid import split_values
 from envcore.evaluation.digests import text_digest
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
 from envcore.toolkit.commands import parse_pairs
 from envcore.toolkit.redaction import secrets_in
 

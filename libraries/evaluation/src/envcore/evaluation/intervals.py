@@ -6,25 +6,12 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special  # `stats` has these too, but takes a second to import
 
 Values: TypeAlias = Sequence[float] | NDArray[np.float64]
 
-_Z = 1.959963984540054
+_Z = float(special.ndtri(0.975))
 _FEWEST_FOR_SKEW = 5  # values; the skew of fewer is noise
-_SMALL_T = (12.706205, 4.302653, 3.182446, 2.776445)  # Student's t, from one degree of freedom
-
-
-def _student_t(freedom: int) -> float:
-    """Return the 97.5% point, by Fisher's expansion where that is good to three decimals."""
-    if freedom <= len(_SMALL_T):
-        return _SMALL_T[freedom - 1]
-    terms = (
-        (_Z**3 + _Z) / 4,
-        (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
-        (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
-        (79 * _Z**9 + 776 * _Z**7 + 1482 * _Z**5 - 1920 * _Z**3 - 945 * _Z) / 92160,
-    )
-    return _Z + sum(term / float(freedom**power) for power, term in enumerate(terms, 1))
 
 
 def mean_interval(values: Values) -> list[float] | None:
@@ -42,7 +29,7 @@ def mean_interval(values: Values) -> list[float] | None:
     skew = 0.0
     if count >= _FEWEST_FOR_SKEW:
         skew = float(np.mean(scaled**3) / scaled.std() ** 3)
-    half = _student_t(count - 1) / math.sqrt(count)
+    half = float(special.stdtrit(count - 1, 0.975)) / math.sqrt(count)
     below = max(half, _undo_halls_transform(half, skew, count))
     above = max(half, -_undo_halls_transform(-half, skew, count))
     return [mean - below * spread * largest, mean + above * spread * largest]

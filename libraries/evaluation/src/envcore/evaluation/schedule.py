@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from envcore.api import find_spec
 from envcore.errors import OptionError
 from envcore.evaluation.reporting.filming import film
 from envcore.evaluation.running.cluster import run_on_ray
@@ -14,6 +13,7 @@ from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.rollout import Ended, Rollout
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing.folder import RunFolder
+from envcore.toolkit.hosting import find_spec
 
 
 class Schedule:

@@ -10,11 +10,6 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
-from envcore._host.aliases import OptionMap
-from envcore._host.declared_options import nest_dotted
-from envcore._host.registry import REGISTRY
-from envcore._host.user_files import each_file_once
-from envcore.api import resolve_id
 from envcore.errors import OptionError, OutputError, suggest
 from envcore.evaluation.comparing.contenders import SWEEP, SWEEP_VERSION
 from envcore.evaluation.evaluate import Evaluation, default_batch, evaluate
@@ -29,9 +24,13 @@ from envcore.evaluation.storing.folder import RunFolder
 from envcore.evaluation.storing.resuming import start_in
 from envcore.evaluation.storing.stored_run import LOG, SETTINGS
 from envcore.evaluation.storing.summary import METRICS
+from envcore.evaluation.user_files import each_file_once
 from envcore.options import require_int
+from envcore.toolkit.aliases import OptionMap
 from envcore.toolkit.atomic import remove_drafts, reporting_write_errors, write_text
 from envcore.toolkit.cluster import connected
+from envcore.toolkit.commands import nest_dotted
+from envcore.toolkit.hosting import REGISTRY, resolve_id
 from envcore.toolkit.locks import claim
 
 _SETTINGS = [field.name for field in dataclasses.fields(Settings)]

@@ -8,10 +8,11 @@ import sys
 import threading
 from collections.abc import Iterator
 from types import ModuleType
+from unittest import mock
 from urllib.parse import urlsplit
 
-from envcore._host.registry import install_hint
 from envcore.errors import ClusterError, OptionError, SetupError, WaitTimeoutError, summarize
+from envcore.toolkit.hosting import install_hint
 
 __all__ = ["connected", "reporting_failures", "worker_count"]
 
@@ -71,7 +72,6 @@ def connected(address: str, workers: int | None) -> Iterator[ModuleType]:
         and not getattr(sys.modules.get("ray"), "is_initialized", bool)()
     ):
         _require_listener(address)
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
     except ImportError as error:
@@ -79,14 +79,16 @@ def connected(address: str, workers: int | None) -> Iterator[ModuleType]:
     if ray.is_initialized():  # the caller's own session, which is theirs to end
         yield ray
         return
-    if address == "local":
-        ray.init("local", num_cpus=workers, include_dashboard=False, logging_level=logging.ERROR)
-    else:
-        _join(ray, address)
-    try:
-        yield ray
-    finally:
-        ray.shutdown()
+    with mock.patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):
+        if address == "local":
+            quiet = {"include_dashboard": False, "logging_level": logging.ERROR}
+            ray.init("local", num_cpus=workers, **quiet)
+        else:
+            _join(ray, address)
+        try:
+            yield ray
+        finally:
+            ray.shutdown()
 
 
 def _require_listener(address: str) -> None:

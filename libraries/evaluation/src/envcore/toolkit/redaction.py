@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from envcore._host.aliases import Json
+from envcore.toolkit.aliases import Json
 
 __all__ = ["without_secrets"]
 

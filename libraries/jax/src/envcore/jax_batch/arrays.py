@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envcore._host.aliases import Action, AnyArray
 from envcore.actions import check_shape, checked_action
 from envcore.errors import SetupError
 from envcore.jax_batch.task import Device
+from envcore.toolkit.aliases import Action, AnyArray
 
 ARRAY_TYPES = ("numpy", "jax", "torch")
 

@@ -13,12 +13,12 @@ from gymnasium.vector import AutoresetMode
 from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
-from envcore._host.aliases import AnyArray, NumpyArray
 from envcore.batching import require_memory
 from envcore.errors import OptionError, ResetNeededError, SimulatorError
 from envcore.jax_batch.program import NO_LIMIT, START_ATTEMPTS, Carry, Command, Result, program_for
 from envcore.jax_batch.runtime import prepare_jax
 from envcore.jax_batch.task import Camera, Device, JaxTask, Painter
+from envcore.toolkit.aliases import AnyArray, NumpyArray
 
 _WORKING_COPIES = 4  # of the carried state; a floor for what a step needs
 

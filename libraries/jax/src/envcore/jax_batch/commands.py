@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore._host.aliases import Unchecked
 from envcore.errors import OptionError
 from envcore.jax_batch.task import JaxTask
 from envcore.options import require_array
+from envcore.toolkit.aliases import Unchecked
 from envcore.toolkit.trees import to_numpy
 
 _LARGEST = 1000.0

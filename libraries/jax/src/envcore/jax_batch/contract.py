@@ -10,11 +10,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from envcore._host.registry import EXTRAS
-from envcore._host.user_files import file_of
 from envcore.errors import EnvcoreError, OptionError
 from envcore.jax_batch.dynamics import KEY, counted_step
 from envcore.jax_batch.task import JaxTask, State
+from envcore.toolkit.hosting import EXTRAS
 
 _FIELDS = ("obs", "reward", "done", "metrics")
 _OURS = ("envcore", *(f"envcore_{extra}" for extra in EXTRAS))
@@ -93,7 +92,7 @@ def blame(error: BaseException) -> str:
     place = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         package = frame.f_globals.get("__name__", "")
-        is_ours = package.partition(".")[0] in _OURS and not file_of(package)
+        is_ours = package.partition(".")[0] in _OURS and ".user_files." not in package
         if not (is_ours or frame.f_code.co_filename.startswith(_LIBRARIES)):
             place = f" ({Path(frame.f_code.co_filename).name}, line {line})"
     return f"{type(error).__name__}: {text}{place}"

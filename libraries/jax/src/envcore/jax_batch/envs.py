@@ -7,16 +7,6 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from envcore._host.aliases import (
-    Action,
-    Info,
-    Observation,
-    OptionDict,
-    Rendering,
-    ResetResult,
-    StepResult,
-    Unchecked,
-)
 from envcore.batching import (
     BATCH_OPTIONS,
     NativeBatch,
@@ -34,10 +24,16 @@ from envcore.jax_batch.pure import PureEnv
 from envcore.jax_batch.shell import Shell
 from envcore.jax_batch.snapshot import Snapshot
 from envcore.jax_batch.task import JaxTask
-from envcore.options import (
-    parse_options,
-    require_int,
-    require_seed,
+from envcore.options import parse_options, require_int, require_seed
+from envcore.toolkit.aliases import (
+    Action,
+    Info,
+    Observation,
+    OptionDict,
+    Rendering,
+    ResetResult,
+    StepResult,
+    Unchecked,
 )
 from envcore.toolkit.trees import map_leaves
 

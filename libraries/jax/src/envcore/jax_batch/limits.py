@@ -3,12 +3,12 @@
 They implement `envcore.hookspecs.ChoosesTimeLimit`.
 """
 
-from envcore._host.aliases import OptionMap
 from envcore.batching import batch_options
 from envcore.hookspecs import AnyEnv
 from envcore.jax_batch.envs import JaxEnv, JaxVectorEnv
 from envcore.jax_batch.options import JaxOptions
 from envcore.jax_batch.task import JaxTask
+from envcore.toolkit.aliases import OptionMap
 
 
 def env_with_length(

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envcore._host.aliases import AnyArray
 from envcore.batching import require_memory
 from envcore.errors import BatchTooLargeError, OptionError
 from envcore.jax_batch.batch import JaxBatch
 from envcore.jax_batch.dynamics import Outputs
 from envcore.jax_batch.program import Carry, Program, program_for
+from envcore.toolkit.aliases import AnyArray
 
 
 class Trace(NamedTuple):

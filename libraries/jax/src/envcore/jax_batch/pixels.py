@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Space
 from numpy.typing import NDArray
 
-from envcore._host.aliases import AnyArray, Observation
 from envcore.batching import require_memory
 from envcore.errors import OptionError, SetupError
 from envcore.jax_batch.options import JaxOptions
 from envcore.jax_batch.task import JaxTask, Pose
+from envcore.toolkit.aliases import AnyArray, Observation
 
 
 class Pixels:

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from envcore._host.aliases import OptionDict
 from envcore.jax_batch.task import JaxTask
+from envcore.toolkit.aliases import OptionDict
 
 _GYMNASIUMS_OWN = ("vectorization_mode", "vector_kwargs", "wrappers")
 

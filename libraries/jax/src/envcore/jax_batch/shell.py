@@ -8,17 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from envcore._host.aliases import (
-    Action,
-    AnyArray,
-    Info,
-    Observation,
-    OptionMap,
-    Unchecked,
-)
-from envcore.batching import (
-    NativeBatch,
-)
+from envcore.batching import NativeBatch
 from envcore.errors import ActionError
 from envcore.jax_batch.arrays import exporter, import_actions
 from envcore.jax_batch.batch import JaxBatch
@@ -31,10 +21,8 @@ from envcore.jax_batch.remaking import TaskReference
 from envcore.jax_batch.runtime import find_device
 from envcore.jax_batch.snapshot import Snapshot, restore_snapshot, take_snapshot
 from envcore.jax_batch.task import JaxTask
-from envcore.options import (
-    reject_unknown,
-    require_bool,
-)
+from envcore.options import reject_unknown, require_bool
+from envcore.toolkit.aliases import Action, AnyArray, Info, Observation, OptionMap, Unchecked
 from envcore.toolkit.trees import map_leaves
 
 _REBUILT = ("task", "batch", "_export", "_pixels")

@@ -8,13 +8,13 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from envcore._host.aliases import JsonObject, NumpyArray, Unchecked
 from envcore.errors import DataError
 from envcore.jax_batch.batch import JaxBatch
 from envcore.jax_batch.dynamics import BatchState
 from envcore.jax_batch.program import Carry
 from envcore.jax_batch.randomizers import named_leaves
 from envcore.jax_batch.task import JaxTask
+from envcore.toolkit.aliases import JsonObject, NumpyArray, Unchecked
 from envcore.toolkit.archive import ArraySnapshot, load_archive, require_version
 from envcore.toolkit.atomic import PathLike
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore._host.aliases import NumpyArray
+from envcore.toolkit.aliases import NumpyArray
 
 Observation: TypeAlias = "jax.Array | dict[str, Observation]"
 Pose: TypeAlias = Mapping[str, jax.Array]  # what a painter needs of a state

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from envcore._host.aliases import OptionDict
+from envcore.toolkit.aliases import OptionDict
 
 __all__ = ["numbers_of"]
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from envcore._host.aliases import JsonObject
 from envcore.errors import OptionError
+from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.atomic import PathLike, check_writable, write_text
 from envcore.toolkit.commands import Subcommands, add_command, print_table
 

@@ -6,13 +6,18 @@ import json
 import sys
 from collections.abc import Iterator
 
-from envcore._host.aliases import OptionDict
-from envcore._host.declared_options import nest_dotted
-from envcore.cli.compare import show_comparison
-from envcore.cli.output import foreign_output
 from envcore.errors import OptionError, SimulatorError
+from envcore.evaluation.commands.compare import show_comparison
+from envcore.toolkit.aliases import OptionDict
 from envcore.toolkit.atomic import user_path
-from envcore.toolkit.commands import Subcommands, add_command, parse_pairs, print_table
+from envcore.toolkit.commands import (
+    Subcommands,
+    add_command,
+    foreign_output,
+    nest_dotted,
+    parse_pairs,
+    print_table,
+)
 
 _PASSED_ON = (
     *("policy", "seed", "num_envs", "obs_steps", "action_steps", "latency_steps", "max_steps"),

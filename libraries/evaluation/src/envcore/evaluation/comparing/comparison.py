@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from envcore._host.aliases import JsonObject, NumpyArray
 from envcore.errors import DataError, OptionError, suggest
 from envcore.evaluation.comparing import statistics
 from envcore.evaluation.comparing.contenders import Contender, Dirs, Run, read_contenders
 from envcore.evaluation.comparing.fairness import caveats, require_like_runs
+from envcore.toolkit.aliases import JsonObject, NumpyArray
 
 _DISAGREEMENTS = 10
 _LONE_RUN = "One side is a lone run, or copies of one. It is taken to vary as the group's runs do."

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from envcore._host.aliases import JsonObject, NumpyArray
 from envcore.errors import DataError, OptionError, summarize
 from envcore.evaluation.storing.stored_run import (
     LOG,
@@ -19,6 +18,7 @@ from envcore.evaluation.storing.stored_run import (
     read_settings,
     read_summary,
 )
+from envcore.toolkit.aliases import JsonObject, NumpyArray
 from envcore.toolkit.archive import require_version
 from envcore.toolkit.atomic import PathLike, user_path
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator
 
-from envcore._host.aliases import JsonObject
 from envcore.errors import DataError
 from envcore.evaluation.comparing.contenders import Contender, Run
 from envcore.evaluation.storing.changes import changes_since, wrappers_in
 from envcore.evaluation.storing.identity import ENV_CODE
+from envcore.toolkit.aliases import JsonObject
 
 _ENV_SETTINGS = ("env_id", "max_steps", "latency_steps", "reward", "unseeded")
 _ENV_DIGESTS = (

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 
 from envcore.evaluation.intervals import mean_interval, paired_share_interval, share_interval
 
@@ -51,9 +52,7 @@ def mcnemar_p(differences: Floats) -> float:
     If the runs are equally good, each seed on which they disagree is a toss of a fair coin.
     """
     gains, losses = int((differences > 0).sum()), int((differences < 0).sum())
-    tosses, fewer = gains + losses, np.arange(min(gains, losses))
-    log_ways = np.concatenate([[0.0], np.cumsum(np.log((tosses - fewer) / (fewer + 1)))])
-    return min(2 * float(np.exp(log_ways - tosses * math.log(2)).sum()), 1.0)
+    return float(stats.binomtest(gains, gains + losses).pvalue) if gains + losses else 1.0
 
 
 def sign_flip_p(differences: Floats) -> float:
@@ -64,19 +63,23 @@ def sign_flip_p(differences: Floats) -> float:
     values = values / np.abs(values).max()
     size, total = len(values), float(values.sum())
     observed = abs(total) - 1e-12 * float(np.abs(values).sum())
-    if size <= _MOST_ENUMERATED:
+    if size <= _MOST_ENUMERATED:  # SciPy's exact test would take seconds for 20
         sums = np.zeros(1)
         for value in values:
             sums = np.concatenate([sums + value, sums - value])
         return float(np.mean(np.abs(sums) >= observed))
     if size > MOST_RESAMPLED:
-        return math.erfc(abs(total) / math.sqrt(2 * float(values @ values)))
+        return float(2 * stats.norm.sf(abs(total), scale=np.linalg.norm(values)))
     rng = np.random.default_rng(_SEED)
-    at_once = max(_CHUNK // size, 1)
-    counts = [min(at_once, RESAMPLES - start) for start in range(0, RESAMPLES, at_once)]
-    flipped = [rng.integers(2, size=(count, size), dtype=bool) @ values for count in counts]
-    sums = total - 2 * np.concatenate(flipped)
-    return (int((np.abs(sums) >= observed).sum()) + 1) / (RESAMPLES + 1)
+    test = stats.monte_carlo_test(
+        values,
+        lambda size: np.where(rng.integers(2, size=size, dtype=bool), -values, values),
+        lambda flipped, axis: np.abs(flipped.sum(axis)),
+        n_resamples=RESAMPLES,
+        batch=max(_CHUNK // size, 1),
+        alternative="greater",
+    )
+    return float(test.pvalue)
 
 
 def paired(differences: Floats, is_flag: bool) -> Verdict:

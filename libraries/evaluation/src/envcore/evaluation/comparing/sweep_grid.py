@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from envcore._host.aliases import JsonObject
 from envcore.errors import OptionError
+from envcore.toolkit.aliases import JsonObject
 
 _TOKEN = re.compile(
     r"""(?:(?<=[\[({,:=])|^)\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|.""", re.DOTALL

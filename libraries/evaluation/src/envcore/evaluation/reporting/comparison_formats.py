@@ -4,11 +4,11 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 
-from envcore._host.aliases import JsonObject
 from envcore.evaluation.comparing.comparison import Pairing
 from envcore.evaluation.reporting.escaping import for_csv, for_latex, printable
 from envcore.evaluation.reporting.page import element, page, side_by_side, table
 from envcore.evaluation.reporting.plots import histogram, interval_plot
+from envcore.toolkit.aliases import JsonObject
 
 
 def _entries(result: JsonObject) -> Iterator[tuple[JsonObject, JsonObject | None]]:

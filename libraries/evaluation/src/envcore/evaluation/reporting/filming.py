@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from envcore._host.aliases import PolicyFactory
 from envcore.errors import SimulatorError
 from envcore.evaluation.running.rollout import Ended, Rollout
 from envcore.evaluation.running.scores import Row, is_repeat
 from envcore.evaluation.running.seed_queue import ATTEMPTS
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing.folder import RunFolder, video_name
+from envcore.toolkit.aliases import PolicyFactory
 from envcore.toolkit.atomic import reporting_write_errors
 from envcore.toolkit.video import video_writer
 

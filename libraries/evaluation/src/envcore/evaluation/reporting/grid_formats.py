@@ -7,12 +7,12 @@ import re
 import statistics
 from collections.abc import Callable
 
-from envcore._host.aliases import JsonObject
 from envcore.evaluation.comparing.sweep_grid import Grid
 from envcore.evaluation.reporting.comparison_formats import latex_warnings
 from envcore.evaluation.reporting.escaping import for_csv, for_latex, printable
 from envcore.evaluation.reporting.page import element, side_by_side, table
 from envcore.evaluation.reporting.plots import line_plot
+from envcore.toolkit.aliases import JsonObject
 
 _MOST_DECIMALS = 12
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")

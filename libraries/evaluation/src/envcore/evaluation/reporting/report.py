@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from envcore._host.aliases import JsonObject
 from envcore.evaluation.reporting.page import element, page, side_by_side, table
 from envcore.evaluation.reporting.plots import histogram, is_flat
 from envcore.evaluation.running.scores import Row
 from envcore.evaluation.storing.summary import RATES, metric_rows, ranked, remarks
+from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.atomic import PathLike, user_path
 
 _EXTREMES = 5

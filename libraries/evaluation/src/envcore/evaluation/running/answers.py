@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from envcore._host.aliases import Action, Observation
+from envcore.toolkit.aliases import Action, Observation
 from envcore.toolkit.trees import leaves, to_numpy
 
 _MOST_CALLS = MOST_ENVS = 16

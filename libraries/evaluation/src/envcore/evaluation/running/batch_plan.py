@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
 
-from envcore._host.aliases import Action, Batch, OptionMap, StepResult
-from envcore.api import make_vec
+from envcore import make_vec
 from envcore.batching import autoreset_mode_of
 from envcore.evaluation.running.generators import OwnGenerators
+from envcore.toolkit.aliases import Action, Batch, OptionMap, StepResult
 from envcore.toolkit.trees import to_numpy
 
 OWN_BATCH = "vector_entry_point"

@@ -6,15 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from envcore._host.user_files import each_file_once
-from envcore.errors import (
-    EnvcoreError,
-    WaitTimeoutError,
-)
+from envcore.errors import EnvcoreError, WaitTimeoutError
 from envcore.evaluation.running.generators import seeded_generators
 from envcore.evaluation.running.loading import open_policy
 from envcore.evaluation.running.rollout import Ended, Rollout
 from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.user_files import each_file_once
 from envcore.toolkit.cluster import connected, reporting_failures, worker_count
 
 _RETRIES = 5

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from envcore._host.aliases import Json
+from envcore.toolkit.aliases import Json
 from envcore.toolkit.redaction import HIDDEN, secrets_in
 
 ENV_NOTE = "The env raised this on "

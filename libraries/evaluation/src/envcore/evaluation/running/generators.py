@@ -11,8 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from envcore._host.aliases import Action, Observation, ResetResult, SingleEnv, StepResult
-from envcore._host.running_imports import when_executed
+from envcore.toolkit.aliases import Action, Observation, ResetResult, SingleEnv, StepResult
 
 
 def _torch() -> Any:
@@ -140,6 +139,14 @@ class _TorchWatcher:
             spec = importlib.util.find_spec(name)
         finally:
             self._is_searching = False
-        if spec is not None:
-            when_executed(spec, lambda: _torch().manual_seed(self._seed % 2**64))
+        loader: Any = spec and spec.loader
+        if loader is not None:
+            execute = loader.exec_module
+
+            def execute_and_seed(torch: Any) -> None:
+                del loader.exec_module  # the class's own is back
+                execute(torch)
+                torch.manual_seed(self._seed % 2**64)
+
+            loader.exec_module = execute_and_seed
         return spec

@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from envcore._host.aliases import AnySpace, NumpyArray, Observation
 from envcore.batching import require_memory
+from envcore.toolkit.aliases import AnySpace, NumpyArray, Observation
 from envcore.toolkit.trees import Tree, leaves, map_leaves, to_numpy
 
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)

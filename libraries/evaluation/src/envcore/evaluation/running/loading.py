@@ -5,13 +5,12 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from envcore._host.aliases import PolicyFactory
-from envcore._host.discovery import Plugin
-from envcore._host.registry import REGISTRY, install_hint
 from envcore.errors import EnvcoreError, PolicyError
 from envcore.evaluation.running.faults import hiding_secrets
 from envcore.evaluation.running.random_policy import random_policy
+from envcore.toolkit.aliases import PolicyFactory
 from envcore.toolkit.definitions import explain, load_definition
+from envcore.toolkit.hosting import REGISTRY, Plugin, install_hint
 
 Policy: TypeAlias = str | os.PathLike[str] | PolicyFactory
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore._host.aliases import Action, Batch, NumpyArray, Observation, PolicyFactory
-from envcore._host.user_files import file_of, siblings_first
 from envcore.errors import PolicyError, summarize
 from envcore.evaluation.running.faults import name_seeds
 from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.user_files import file_of, siblings_first
 from envcore.options import defaults_in_signature, refuse_text_for_flags
+from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, PolicyFactory
 from envcore.toolkit.definitions import explain
 from envcore.toolkit.trees import map_leaves, to_numpy
 

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 from numpy.typing import NDArray
 
-from envcore._host.aliases import Action, Batch, NumpyArray, Observation
+from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation
 
 # SplitMix64 hashes a counter, so a whole batch draws at once with no generator per env.
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)

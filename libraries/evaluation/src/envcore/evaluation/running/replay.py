@@ -8,12 +8,12 @@ import enum
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from envcore._host.aliases import PolicyFactory
 from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.generators import seed_generators, seeded_generators
 from envcore.evaluation.running.rollout import Rollout
 from envcore.evaluation.running.scores import Row, is_repeat
 from envcore.evaluation.running.settings import Settings
+from envcore.toolkit.aliases import PolicyFactory
 
 _FURTHER_TRIES = 2  # a sampler of few actions may repeat itself once by chance
 

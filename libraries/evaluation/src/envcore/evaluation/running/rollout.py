@@ -9,8 +9,6 @@ import numpy as np
 from gymnasium.vector import VectorWrapper
 from gymnasium.vector.utils import iterate
 
-from envcore._host.aliases import Action, Batch, Info, PolicyFactory
-from envcore._host.infos import merged_infos
 from envcore.errors import (
     ActionError,
     EnvcoreError,
@@ -28,7 +26,9 @@ from envcore.evaluation.running.seed_queue import ATTEMPTS, SeedQueue
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.hookspecs import WarnsOfScoring
+from envcore.toolkit.aliases import Action, Batch, Info, PolicyFactory
 from envcore.toolkit.definitions import explain
+from envcore.toolkit.hosting import merged_infos
 from envcore.toolkit.trees import map_leaves, to_numpy
 
 FAILED = "simulator_failed"  # in an env's info: its episode was cut short, or cannot begin

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore._host.aliases import AnyArray, NumpyArray, ReadOnlyInfo
 from envcore.errors import DataError, OptionError, suggest
+from envcore.toolkit.aliases import AnyArray, NumpyArray, ReadOnlyInfo
 from envcore.toolkit.trees import to_numpy
 
 Row: TypeAlias = dict[str, Any]

@@ -11,9 +11,6 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from envcore._host.aliases import Action, Batch, NumpyArray, Observation
-from envcore._host.registry import REGISTRY
-from envcore.api import find_spec
 from envcore.errors import OptionError, summarize
 from envcore.evaluation.running.batch_plan import OWN_BATCH, BatchPlan
 from envcore.evaluation.running.generators import (
@@ -23,6 +20,8 @@ from envcore.evaluation.running.generators import (
 )
 from envcore.evaluation.running.rollout import FAILED
 from envcore.evaluation.running.settings import Settings
+from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation
+from envcore.toolkit.hosting import REGISTRY, find_spec
 from envcore.toolkit.trees import leaves, to_numpy
 
 Moment: TypeAlias = list[NumpyArray]  # all that one env gave at a reset or a step

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from envcore._host.aliases import Batch, JsonObject, OptionDict, OptionMap, Unchecked
-from envcore._host.user_files import file_of
-from envcore.api import Wrapper, Wrappers, paired_wrappers, wrap_all
 from envcore.errors import EnvcoreError, OptionError
 from envcore.evaluation.running.batch_plan import BatchPlan
 from envcore.evaluation.running.loading import Policy, load_wrapper
 from envcore.evaluation.running.watched_files import WatchedFiles
+from envcore.evaluation.user_files import file_of
 from envcore.options import require_bool, require_int
+from envcore.toolkit.aliases import Batch, JsonObject, OptionDict, OptionMap, Unchecked
 from envcore.toolkit.definitions import explain
+from envcore.toolkit.hosting import Wrapper, Wrappers, paired_wrappers, wrap_all
 from envcore.toolkit.redaction import without_secrets
 
 MOST_STEPS = 1000  # of obs_steps, action_steps and latency_steps

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import envcore
-from envcore._host.aliases import JsonObject
-from envcore._host.registry import REGISTRY
 from envcore.catalog import Change
 from envcore.evaluation.storing.stored_run import release_of
+from envcore.toolkit.aliases import JsonObject
+from envcore.toolkit.hosting import REGISTRY
 
 
 def changes_since(stored: JsonObject) -> Iterator[Change]:

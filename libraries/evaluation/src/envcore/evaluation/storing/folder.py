@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from typing import Self
 
-from envcore._host.aliases import JsonObject
 from envcore.errors import DataError, OutputError
 from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.scores import Row
@@ -22,6 +21,7 @@ from envcore.evaluation.storing.stored_run import (
     set_aside,
 )
 from envcore.evaluation.storing.summary import ORIGINAL_REWARD, hook_wrappers
+from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.atomic import (
     PathLike,
     atomic_file,

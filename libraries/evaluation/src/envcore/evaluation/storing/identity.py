@@ -22,10 +22,6 @@ from typing import Any
 
 import numpy as np
 
-from envcore._host.aliases import JsonObject, PolicyFactory, Unchecked
-from envcore._host.registry import REGISTRY
-from envcore._host.user_files import file_of
-from envcore.api import find_spec
 from envcore.errors import summarize
 from envcore.evaluation import digests
 from envcore.evaluation.running.loading import OpenedPolicy
@@ -33,6 +29,9 @@ from envcore.evaluation.running.random_policy import random_policy
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing import versions
 from envcore.evaluation.storing.versions import OUR_PACKAGES
+from envcore.evaluation.user_files import file_of
+from envcore.toolkit.aliases import JsonObject, PolicyFactory, Unchecked
+from envcore.toolkit.hosting import REGISTRY, find_spec
 from envcore.toolkit.redaction import is_secret_name, secrets_in, without_secrets
 
 # These are compared only where both runs have them: bytecode differs between Pythons, and the

@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from envcore._host.aliases import JsonObject
-from envcore._host.registry import REGISTRY
-from envcore.api import find_spec
 from envcore.errors import DataError, EnvcoreError, summarize
 from envcore.evaluation.digests import MOST_FILES, file_digest
 from envcore.evaluation.running.answers import FirstAnswers
@@ -23,6 +20,8 @@ from envcore.evaluation.storing.identity import Identity
 from envcore.evaluation.storing.stored_run import FORMAT_VERSION, FRESH, first_answers_in
 from envcore.evaluation.storing.summary import hook_wrappers
 from envcore.evaluation.storing.versions import spelling
+from envcore.toolkit.aliases import JsonObject
+from envcore.toolkit.hosting import REGISTRY, find_spec
 from envcore.toolkit.redaction import is_secret_name, without_secrets
 
 UNCHECKED = "Resumed with --resume-unchecked, so its episodes may be of two experiments, since"

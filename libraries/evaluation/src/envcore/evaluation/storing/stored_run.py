@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import UnionType
 
-from envcore._host.aliases import Json, JsonObject
 from envcore.errors import DataError
 from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.scores import RECORDED_PREFIXES, Row
 from envcore.evaluation.running.settings import LATER_DEFAULTS
 from envcore.options import require_int
+from envcore.toolkit.aliases import Json, JsonObject
 from envcore.toolkit.archive import require_version
 from envcore.toolkit.redaction import without_secrets
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envcore._host.aliases import JsonObject
-from envcore._host.registry import REGISTRY
 from envcore.evaluation.intervals import Values, mean_interval, share_interval
 from envcore.evaluation.running.scores import Row, recorded_columns
 from envcore.evaluation.storing.stored_run import FORMAT_VERSION
+from envcore.toolkit.aliases import JsonObject
+from envcore.toolkit.hosting import REGISTRY
 
 ORIGINAL_REWARD = "original_reward"
 METRICS = ("return", "max_reward", "length", "success", "terminated")

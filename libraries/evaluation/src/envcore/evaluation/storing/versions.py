@@ -13,18 +13,24 @@ from collections.abc import Collection, Iterator
 import gymnasium
 from importlib_metadata import PackageNotFoundError, packages_distributions, requires, version
 
-from envcore._host.discovery import Plugin
-from envcore._host.registry import EXTRAS, REGISTRY
-from envcore.api import find_spec, paired_wrappers
 from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.settings import Settings
+from envcore.toolkit.hosting import EXTRAS, REGISTRY, Plugin, find_spec, paired_wrappers
 
-OUR_PACKAGES = ("envcore", "envcore_lerobot", *(f"envcore_{extra}" for extra in EXTRAS))
+OUR_PACKAGES = ("envcore", *(f"envcore_{one}" for one in (*EXTRAS, "evaluation", "jax", "lerobot")))
 _ALWAYS = ("envcore", "gymnasium", "numpy")
 # No simulator lives in these, but for Gymnasium's, which get a new id when their dynamics change.
 _GENERAL = {
     *("gymnasium", "numpy", "scipy", "numba", "jax", "jaxlib", "flax", "torch", "pillow"),
-    *("imageio", "matplotlib", "opencv_python", "opencv_python_headless", "pyzmq", "jsonpickle"),
+    *(
+        "av",
+        "imageio",
+        "matplotlib",
+        "opencv_python",
+        "opencv_python_headless",
+        "pyzmq",
+        "jsonpickle",
+    ),
     *("packaging", "pytest", "hypothesis", "tqdm", "typing_extensions", *OUR_PACKAGES),
 }
 # An env may reach these only through another package, as dm_control's do.

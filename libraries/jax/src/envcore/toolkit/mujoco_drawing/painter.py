@@ -11,8 +11,8 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore._host.aliases import NumpyArray
 from envcore.errors import OptionError, ResetNeededError, suggest
+from envcore.toolkit.aliases import NumpyArray
 from envcore.toolkit.mujoco_drawing.gl import current, new_context
 
 __all__ = ["MujocoPainter"]

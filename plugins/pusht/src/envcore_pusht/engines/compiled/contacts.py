@@ -3,12 +3,7 @@
 import numpy as np
 
 from envcore_pusht.engines.compiled.broadphase import add_pair, list_pairs, refit
-from envcore_pusht.engines.compiled.layout import (
-    AGENT,
-    FIRST_WALL,
-    WALL_BOXES,
-    WALL_ENDS,
-)
+from envcore_pusht.engines.compiled.layout import AGENT, FIRST_WALL, WALL_BOXES, WALL_ENDS
 from envcore_pusht.engines.compiled.separation import Pair, farthest_corner, measure, nearest_edge
 from envcore_pusht.engines.compiled.vectors import (
     TINY,

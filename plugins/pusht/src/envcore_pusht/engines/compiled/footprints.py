@@ -5,13 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from envcore_pusht.engines.compiled.canvas import (
-    CLEAR,
-    TILE,
-    Span,
-    fill_spans,
-    samples_between,
-)
+from envcore_pusht.engines.compiled.canvas import CLEAR, TILE, Span, fill_spans, samples_between
 from envcore_pusht.engines.compiled.vectors import Vec, clamp, greatest, least, widen
 from envcore_pusht.engines.jit import apart, inlined, inner
 from envcore_pusht.engines.wide import WIDTH, Wide, load, truncated, where

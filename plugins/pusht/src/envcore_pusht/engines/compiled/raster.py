@@ -24,15 +24,7 @@ from envcore_pusht.engines.compiled.footprints import (
     stroke,
     to_pixel,
 )
-from envcore_pusht.engines.compiled.vectors import (
-    Box,
-    Vec,
-    add,
-    box_at,
-    corner_of,
-    rotate,
-    widen,
-)
+from envcore_pusht.engines.compiled.vectors import Box, Vec, add, box_at, corner_of, rotate, widen
 from envcore_pusht.engines.jit import apart, inner, kernel
 from envcore_pusht.engines.wide import WIDTH, aligned_record, copy_array
 from envcore_pusht.task import world

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore._host.registry import install_hint
+from envcore._host.extras import install_hint
 from envcore.errors import OptionError, SetupError
 from envcore.options import require_positive
 from envcore.toolkit.atomic import PathLike, check_writable, drafted_file, reporting_write_errors

@@ -8,8 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from envcore._host.user_files import import_file
 from envcore.errors import EnvcoreError, OptionError, suggest, summarize
+from envcore.evaluation.user_files import import_file
 from envcore.toolkit.atomic import user_path
 
 __all__ = ["explain", "load_definition"]
