@@ -102,7 +102,10 @@ def _await_outcome(
             line = lines.get(timeout=0.2)
         except queue.Empty:
             if code is not None:
-                how = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
+                if code < 0:
+                    how = f"signal {signal.Signals(-code).name}"
+                else:
+                    how = f"exit code {code}"
                 return Outcome(mishap=f"The interpreter crashed, with {how}.")
             continue
         if line.startswith(b'{"value":'):

@@ -41,11 +41,9 @@ def _hosts(subject: Subject, named: str | None) -> list[str | None]:
     others = [
         p.catalog.envs[0] for p in REGISTRY.working() if p.catalog.envs and p.name != namespace
     ]
-    return (
-        [named]
-        if named
-        else [*own, None, *(info.id for info in others if not info.nondeterministic)]
-    )
+    if named:
+        return [named]
+    return [*own, None, *(info.id for info in others if not info.nondeterministic)]
 
 
 def try_on_hosts(

@@ -42,11 +42,10 @@ def _check_mode(subject: Subject, **options: Unchecked) -> None:
             f"It was given {options}, but declares {mode}.",
         )
         actions = actions_for(envs, 3 * _LIMIT + 2)
-        singles = (
-            _first_episodes(subject, [_rows(envs.action_space, a) for a in actions])
-            if subject.is_deterministic
-            else None
-        )
+        if subject.is_deterministic:
+            singles = _first_episodes(subject, [_rows(envs.action_space, a) for a in actions])
+        else:
+            singles = None
         starts = _rows(envs.observation_space, envs.reset(seed=_SEED)[0])
         for env, episode in enumerate(singles or ()):
             expect(

@@ -63,11 +63,10 @@ def subjects_of(name: str, options: OptionMap | None = None) -> list[Subject]:
     plugin = REGISTRY.plugin(namespace)
     if plugin is None:
         known = [one.name for one in REGISTRY.working()]
-        hint = (
-            install_hint(namespace.replace("_", "-"))
-            if namespace in EXTRAS
-            else suggest(namespace, known)
-        )
+        if namespace in EXTRAS:
+            hint = install_hint(namespace.replace("_", "-"))
+        else:
+            hint = suggest(namespace, known)
         raise UnknownNameError(f"No plugin {namespace!r} is installed. {hint}")
     offered = [
         Subject(kind, one, options if kind == "env" else {})

@@ -159,10 +159,10 @@ class Subject:
         """Yield this env, or a batch of it, and close it afterwards."""
         with self.setup(num_envs) as setup:
             options = {**setup.options, **options}
-            env = (
-                api.make(self.name, disable_env_checker=True, **options)
-                if num_envs is None
-                else api.make_vec(self.name, num_envs, **options)
-            )
+            env: Any
+            if num_envs is None:
+                env = api.make(self.name, disable_env_checker=True, **options)
+            else:
+                env = api.make_vec(self.name, num_envs, **options)
             with contextlib.closing(env):
                 yield env

@@ -1,6 +1,6 @@
-"""For plugins and libraries: files, video, a window, progress, commands and diagnosis.
+"""For plugins and libraries: files, a window, progress, commands and diagnosis.
 
-Import a module by name, such as `envcore.toolkit.video`; this package loads none by itself.
+Import a module by name, such as `envcore.toolkit.atomic`; this package loads none by itself.
 Libraries add modules to it. Each module's `__all__` lists what may be used.
 """
 

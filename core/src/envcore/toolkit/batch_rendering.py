@@ -23,9 +23,9 @@ class BatchRendering(BatchWrapper):
         super().__init__(env)
         self._mode = mode
         self._kept: list[list[Any]] = [[] for _ in range(env.num_envs)]
-        self._window = (
-            Window("envcore", env.metadata.get("render_fps", 30)) if mode == "human" else None
-        )
+        self._window = None
+        if mode == "human":
+            self._window = Window("envcore", env.metadata.get("render_fps", 30))
 
     @property
     def render_mode(self) -> str:  # type: ignore[override]

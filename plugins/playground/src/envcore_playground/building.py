@@ -91,7 +91,10 @@ def _construct(
         except Exception as error:
             place = f" from {assets}" if assets else ""
             given = f" with {overrides}" if overrides else ""
-            detail = " ".join(str(error).split()) if isinstance(error, ValueError) else blame(error)
+            if isinstance(error, ValueError):
+                detail = " ".join(str(error).split())
+            else:
+                detail = blame(error)
             raise OptionError(
                 f"Playground cannot load {recipe.name}{place}{given}: {detail}"
             ) from error

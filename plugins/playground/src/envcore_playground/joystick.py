@@ -109,7 +109,10 @@ class HeldJoystick:
         for names in _VELOCITIES:
             if all(hasattr(self._task, name) for name in names):
                 readers = [getattr(self._task, name) for name in names]
-                frame = ["pelvis"] if "frame" in inspect.signature(readers[0]).parameters else []
+                if "frame" in inspect.signature(readers[0]).parameters:
+                    frame = ["pelvis"]
+                else:
+                    frame = []
                 return [read(data, *frame) for read in readers]
         if int(mujoco.mjtJoint.mjJNT_FREE) not in self._env.mj_model.jnt_type[:1].tolist():
             return []

@@ -60,9 +60,10 @@ def add_missing_meshes(assets: dict[str, bytes], size: float) -> None:
     for file in map(PurePosixPath, itertools.chain(*map(_MESH_FILE.findall, texts))):
         if file.name.lower() not in known:
             known.add(file.name.lower())
-            assets[file.name] = (
-                _grey_texture() if file.suffix == ".png" else tetrahedron(file.suffix, size)
-            )
+            if file.suffix == ".png":
+                assets[file.name] = _grey_texture()
+            else:
+                assets[file.name] = tetrahedron(file.suffix, size)
 
 
 def physics_that_differs(small: mujoco.MjModel, large: mujoco.MjModel) -> str | None:

@@ -147,11 +147,10 @@ class _TorchEnv:
         self.batch.set_clipping(True)  # as FastTD3's wrappers do
         self.num_envs, self.num_actions = num_envs, task.action_size
         space = self.batch.observation_space
-        shapes = (
-            {key: box.shape[0] for key, box in space.items()}
-            if isinstance(space, Mapping)
-            else {"state": space.shape[0]}
-        )
+        if isinstance(space, Mapping):
+            shapes = {key: box.shape[0] for key, box in space.items()}
+        else:
+            shapes = {"state": space.shape[0]}
         self.num_obs: int = shapes["state"]
         self.num_privileged_obs: int | None = shapes.get("privileged_state")
         self.asymmetric_obs = self.num_privileged_obs is not None

@@ -66,11 +66,10 @@ def observation_reader(
     fitting = [key for key, shape in shapes.items() if fits(shape) and obs_key in (None, key)]
     if len(fitting) != 1:
         sizes = ", ".join(f"{key} has {describe(shape)}" for key, shape in shapes.items())
-        remedy = (
-            "Choose one with the policy option obs_key"
-            if fitting
-            else "Check the id and its options"
-        )
+        if fitting:
+            remedy = "Choose one with the policy option obs_key"
+        else:
+            remedy = "Check the id and its options"
         raise PolicyError(f"{takes}, and in this env {sizes}. {remedy}.")
     return lambda obs: to_numpy(dict(named_parts(obs))[fitting[0]])
 

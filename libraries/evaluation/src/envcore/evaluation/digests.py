@@ -43,9 +43,10 @@ def files_in(folder: Path) -> Iterator[Path]:
         if (count := count + len(folders) + len(files)) > MOST_FILES:
             raise ValueError(f"it holds over {MOST_FILES:,} files")
         is_run = _RUN_FILES & set(files)
-        folders[:] = (
-            [] if is_run else sorted(f for f in folders if f[0] != "." and f != "__pycache__")
-        )
+        if is_run:
+            folders[:] = []
+        else:
+            folders[:] = sorted(f for f in folders if f[0] != "." and f != "__pycache__")
         for name in [] if is_run else sorted(files):
             if name[0] != "." and Path(root, name).is_file():
                 yield Path(root, name)

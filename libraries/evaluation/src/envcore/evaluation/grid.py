@@ -56,11 +56,9 @@ def parse_axis(text: str, policy_text_keys: Collection[str] = ()) -> Axis:
 def folder_name(name: str) -> str:
     """Name a point's folder, so that any system takes it and no other point has it."""
     safe = re.sub(r"[^A-Za-z0-9_.,=+-]", "_", name).strip(".")
-    return (
-        name
-        if safe == name and len(name) <= _LONGEST_FOLDER
-        else f"{safe[:_LONGEST_FOLDER]}-{text_digest(name)[:8]}"
-    )
+    if safe == name and len(name) <= _LONGEST_FOLDER:
+        return name
+    return f"{safe[:_LONGEST_FOLDER]}-{text_digest(name)[:8]}"
 
 
 def grid_points(axes: Sequence[Axis], arguments: OptionMap) -> dict[str, OptionDict]:

@@ -27,7 +27,10 @@ def load_definition(
     """
     place, _, attribute = name.rpartition(":")
     try:
-        module = import_file(user_path(place)) if place.endswith(".py") else _import_module(place)
+        if place.endswith(".py"):
+            module = import_file(user_path(place))
+        else:
+            module = _import_module(place)
     except (Exception, SystemExit) as error:
         raise refusal(f"Cannot import the {kind} {name}: {explain(error)}") from error
     found: Callable[..., Any] | None = getattr(module, attribute, None)

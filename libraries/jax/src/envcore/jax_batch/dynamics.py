@@ -164,11 +164,10 @@ class Dynamics:
     def _flatten(self, state: State) -> tuple[list[jax.Array], Outputs]:
         count = len(state.reward)
         columns = [state.metrics[name].reshape(count, -1).mean(1) for name in self.metric_names]
-        metrics = (
-            jnp.stack(columns, 1, dtype=jnp.float32)
-            if columns
-            else jnp.zeros((count, 0), jnp.float32)
-        )
+        if columns:
+            metrics = jnp.stack(columns, 1, dtype=jnp.float32)
+        else:
+            metrics = jnp.zeros((count, 0), jnp.float32)
         if self._task.joystick:
             reported = jax.tree.leaves(jax.vmap(self._report)(state))
             metrics = jnp.column_stack([metrics, *reported]).astype(jnp.float32)

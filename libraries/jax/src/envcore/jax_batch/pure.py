@@ -103,7 +103,9 @@ class PureEnv:
             raise AttributeError(f"This pure env has no attribute {name!r}.")
         if name == source.model_name:
             return source.model
-        return source.attributes[name] if name in source.attributes else getattr(source.env, name)
+        if name in source.attributes:
+            return source.attributes[name]
+        return getattr(source.env, name)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # it has no state

@@ -123,9 +123,9 @@ def _checked_rows(snapshot: Snapshot, name: str, shape: Any, rows: NumpyArray) -
             f"This env needs {name} as {wanted.dtype} of shape {wanted.shape[1:]}, but the "
             f"snapshot {has}. Make the env with the same options."
         )
-    return (
-        jax.random.wrap_key_data(jax.numpy.asarray(found[rows])) if _is_key(shape) else found[rows]
-    )
+    if _is_key(shape):
+        return jax.random.wrap_key_data(jax.numpy.asarray(found[rows]))
+    return found[rows]
 
 
 @functools.lru_cache(maxsize=16)

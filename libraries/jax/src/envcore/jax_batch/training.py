@@ -69,9 +69,10 @@ def wrap_for_training(
         )
     own_repeat, own_length = getattr(env, "action_repeat", 1), getattr(env, "episode_length", 1000)
     repeat = require_int("action_repeat", own_repeat if action_repeat is None else action_repeat, 1)
-    length = (
-        own_length if episode_length is None else require_int("episode_length", episode_length, 1)
-    )
+    if episode_length is None:
+        length = own_length
+    else:
+        length = require_int("episode_length", episode_length, 1)
     inner = getattr(env, "unwrapped", env)
     task = JaxTask(type(inner).__name__, env.reset, env.step, env.action_size, 1, repeat)
     task = dataclasses.replace(task, is_told_steps=True, lasting_info=(CURRICULUM, "time_out"))

@@ -110,8 +110,10 @@ class OnCEngine:
     def _control_step(
         self, model: MjxModel, data: MjxData, action: jax.Array, n_substeps: int = 1
     ) -> Data:
-        data = Data.of(self._layout, data)
-        return self._compute(model, data.replace(ctrl=action), n_substeps) if n_substeps else data
+        ours = Data.of(self._layout, data)
+        if n_substeps:
+            return self._compute(model, ours.replace(ctrl=action), n_substeps)
+        return ours
 
     def _compute(self, m: MjxModel, d: MjxData, substeps: int = 0) -> Data:
         """Take some physics steps on the host, or with none, do `mj_forward`."""

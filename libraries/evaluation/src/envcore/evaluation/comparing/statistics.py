@@ -129,7 +129,9 @@ def _copies(group: Floats) -> list[list[int]]:
 
 def _mean_by_seed(group: Floats) -> Floats:
     """Average a group's runs, so that equal groups give equal means in any order."""
-    return group[0] if len(_copies(group)) == 1 else np.asarray(np.sort(group, axis=0).mean(axis=0))
+    if len(_copies(group)) == 1:
+        return np.asarray(group[0])
+    return np.asarray(np.sort(group, axis=0).mean(axis=0))
 
 
 def _spread_between_runs(*groups: Floats) -> _Spread | None:

@@ -89,9 +89,10 @@ def _videos(rows: Sequence[Row], folder: Path, extra: PathLike | None) -> Iterat
         else:
             source = escape(_link(file, folder))
             caption += f". Plays from {file.name}, which is not inside this page"
-        player = (
-            f'<img alt="" src="{source}">' if is_gif else f'<video controls src="{source}"></video>'
-        )
+        if is_gif:
+            player = f'<img alt="" src="{source}">'
+        else:
+            player = f'<video controls src="{source}"></video>'
         yield f"<figure>{player}{element('figcaption', caption + '.')}</figure>"
 
 

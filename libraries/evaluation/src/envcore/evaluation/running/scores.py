@@ -159,8 +159,6 @@ class Scores:
 
 
 def _number(value: object) -> float:
-    return (
-        float(value)
-        if isinstance(value, int | float | np.integer | np.floating | np.bool_)
-        else np.nan
-    )
+    if isinstance(value, int | float | np.integer | np.floating | np.bool_):
+        return float(value)
+    return np.nan

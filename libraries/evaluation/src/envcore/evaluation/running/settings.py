@@ -114,7 +114,9 @@ def _describe(value: Unchecked) -> Any:
     Different values may get one description; `storing.identity` tells them apart.
     """
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if value.size <= 100 else hashlib.sha256(value.tobytes()).hexdigest()
+        if value.size <= 100:
+            return value.tolist()
+        return hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):

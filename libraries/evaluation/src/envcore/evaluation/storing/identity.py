@@ -208,11 +208,10 @@ class Identity:
         """Digest the user's own modules that this one uses, at any depth."""
         for value in list(vars(module).values()):
             is_definition = inspect.isroutine(value) or inspect.isclass(value)
-            used = (
-                sys.modules.get(getattr(value, "__module__", None) or "")
-                if is_definition
-                else value
-            )
+            if is_definition:
+                used = sys.modules.get(getattr(value, "__module__", None) or "")
+            else:
+                used = value
             if inspect.ismodule(used) and used is not module and not _is_library(used):
                 source = _source_of(used)
                 if source and id(used) not in self._visited:
@@ -282,7 +281,10 @@ def _digest_of_own_code(modules: list[str]) -> str:
         module = sys.modules.get(name)
         source = module and _source_of(module)
         if source and not str(source).startswith(_LIBRARIES):
-            files = sorted(source.parent.rglob("*.py")) if source.stem == "__init__" else [source]
+            if source.stem == "__init__":
+                files = sorted(source.parent.rglob("*.py"))
+            else:
+                files = [source]
             found += [digests.file_digest(file) for file in files if file.is_file()]
     return digests.text_digest(repr(found))
 
