@@ -1,8 +1,9 @@
 """Scores and statistics with SciPy, torch and the plugins."""
 
-import json
 import math
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,10 +79,9 @@ def test_normalised_rewards_are_not_what_is_scored(tmp_path):
     assert result.episodes == envcore.evaluate("Pendulum-v1", episodes=4).episodes
     assert round(result.summary["metrics"]["return"]["mean"]) == -1086
     assert envcore.evaluate("Pendulum-v1", **keywords).summary["reward"] == "original_reward"
-    file = tmp_path / "settings.json"
-    file.write_text(json.dumps({**json.loads(file.read_text()), "format_version": 1}))
+    old = shutil.copytree(Path(__file__).parent / "data/normalized_run_v1", tmp_path / "old")
     with pytest.raises(envcore.DataError, match="had scaled them"):
-        envcore.evaluate("Pendulum-v1", **keywords)
+        envcore.evaluate("Pendulum-v1", wrappers=["baselines_norm/normalize"], out=old)
 
 
 def damping(envs):

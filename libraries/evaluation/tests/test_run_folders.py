@@ -349,23 +349,14 @@ def test_stored_runs_of_each_format_compare_and_go_on_in_silence(tmp_path, versi
     assert result.reused == 3 and not recwarn
 
 
-def as_format_1(folder):
-    settings = json.loads((folder / "settings.json").read_text())
-    names = json.loads((DATA / "run_v1/settings.json").read_text())
-    old = {name: settings[name] for name in names} | {"format_version": 1}
-    (folder / "settings.json").write_text(json.dumps(old))
-
-
 def test_a_policy_in_format_1_goes_on_only_if_its_episodes_repeat(tmp_path, monkeypatch):
-    for policy in (steady, unseeded):
-        scored(policy, out=tmp_path / policy.__name__)
-        as_format_1(tmp_path / policy.__name__)
+    monkeypatch.chdir(shutil.copytree(DATA / "policy_v1", tmp_path / "copy"))
     with pytest.raises(envcore.DataError, match="no digests of its policy"):
-        scored(unseeded, out=tmp_path / "unseeded")
+        scored("mine.py:unseeded", out="unseeded")
     with monkeypatch.context() as patch, pytest.raises(envcore.DataError, match="score otherwise"):
-        patch.setitem(globals(), "GAIN", 0.7)
-        scored(out=tmp_path / "steady")
-    assert scored(out=tmp_path / "steady", episodes=3).reused == 2
+        patch.setenv("TORQUE", "0.7")
+        scored("mine.py:steady", out="steady")
+    assert scored("mine.py:steady", out="steady", episodes=3).reused == 2
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@
 import copy
 import dataclasses
 import functools
-import json
 import pickle
+import shutil
 from pathlib import Path
 
 import gymnasium
@@ -256,15 +256,13 @@ def test_assigned_attributes_equal_the_options_and_a_goal_lasts_one_episode(env_
 
 def test_a_run_of_format_1_from_pixels_goes_on_only_with_its_own_pictures(tmp_path):
     def scored(**options):
-        options = {"max_episode_steps": 2, **options}
-        return envcore.evaluate("pusht/PushTImage-v0", episodes=2, options=options, out=tmp_path)
+        options = {"max_episode_steps": 2, "engine": "pymunk", **options}
+        return envcore.evaluate("pusht/PushTImage-v0", episodes=2, options=options, out=folder)
 
-    scored()
-    file = tmp_path / "settings.json"
-    file.write_text(json.dumps({**json.loads(file.read_text()), "format_version": 1}))
+    folder = shutil.copytree(Path(__file__).parent / "data/run_v1", tmp_path / "run")
     with pytest.raises(envcore.DataError, match=r"add --option pygame_version=2\.6"):
         scored()
-    assert scored(pygame_version=2.6).reused == 2
+    assert scored(pygame_version=2.6).reused == 1
 
 
 @pytest.mark.parametrize("name", ["damping", "legacy"])
