@@ -50,9 +50,8 @@ def requirements_of(*plugins: str) -> list[str]:
     """List what the core and these plugins require of other projects."""
     core = tomllib.loads(Path("pyproject.toml").read_text())
     needs = [*core["project"]["dependencies"]]
-    needs += core["tool"]["hatch"]["metadata"]["hooks"]["custom"]["extras"]["video"]
-    for plugin in plugins:
-        project = tomllib.loads(Path("plugins", plugin, "pyproject.toml").read_text())["project"]
+    for folder in ["libraries/evaluation", *(f"plugins/{plugin}" for plugin in plugins)]:
+        project = tomllib.loads(Path(folder, "pyproject.toml").read_text())["project"]
         needs += project["dependencies"] + project.get("optional-dependencies", {}).get("full", [])
     return [need for need in needs if not need.startswith("envcore")]
 
@@ -71,6 +70,7 @@ def lowest(session: nox.Session) -> None:
     test(
         session,
         *(f"tests/core/test_{name}.py" for name in ("host", "arguments", "files")),
+        "libraries/evaluation/tests/test_comparison.py",
         "plugins/baselines_norm",
         "plugins/carla/tests/test_carla_wire.py",
         *(f"plugins/policies/tests/test_policies_{name}.py" for name in ("onnx", "client")),
@@ -118,14 +118,30 @@ def carla(session: nox.Session) -> None:
 def policies(session: nox.Session) -> None:
     install(session, "policies", SIMULATORS)
     test(
-        session, *(f"plugins/policies/tests/test_policies_{name}.py" for name in ("onnx", "client"))
+        session,
+        *(f"plugins/policies/tests/test_policies_{name}.py" for name in ("onnx", "client", "kit")),
     )
 
 
 @isolated("core", "3.13")
 def core(session: nox.Session) -> None:
     install(session, "video", SIMULATORS)
-    test(session, "tests/core/test_host.py", "tests/core/test_evaluation.py")
+    test(session, "tests/core/test_host.py")
+
+
+@isolated("evaluation", "3.13")
+def evaluation(session: nox.Session) -> None:
+    install(session, "evaluation", [*SIMULATORS, "av"])
+    names = ("comparison", "policy_hook", "sweeps", "tables")
+    test(session, *(f"libraries/evaluation/tests/test_{name}.py" for name in names))
+
+
+@isolated("jax", "3.13")
+def jax(session: nox.Session) -> None:
+    """The extra would bring evaluation, so this installs the library by its own name."""
+    session.install("--find-links=dist", "--quiet", "envcore-jax", "jax", "pytest", "hypothesis")
+    session.run("python", "-P", "-c", ABSENT, "envcore.evaluation", "mujoco", "torch")
+    test(session, "libraries/jax/tests", "-k", "not cache and not private")
 
 
 def client_session(name: str) -> Callable[..., Any]:

@@ -20,7 +20,7 @@ def checkout(revision: str, folder: Path) -> dict[str, str]:
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
     compileall.compile_dir(folder, quiet=1)
-    sources = [folder / "core/src", *folder.glob("plugins/*/src")]
+    sources = [folder / "core/src", *folder.glob("libraries/*/src"), *folder.glob("plugins/*/src")]
     return {"PYTHONPATH": os.pathsep.join(map(str, sources))}
 
 

@@ -80,3 +80,31 @@ def test_the_cache_folder(site):
     assert site.run(code) == "/home/me/.cache/envcore\n"
     site.variables["XDG_CACHE_HOME"] = "/fast"
     assert site.run(code) == "/fast/envcore\n"
+
+
+def test_a_package_adds_a_command_and_a_hook(site):
+    site.add(
+        "greeter",
+        """
+        import envcore
+        @envcore.hookimpl
+        def greeting(name):
+            return f"hello {name}"
+        """,
+    )
+    (site.folder / "greetings.py").write_text(
+        "from envcore.hookspecs import hookspec\n"
+        "from envcore.toolkit.commands import add_command\n"
+        "from envcore.toolkit.hosting import REGISTRY\n"
+        "@hookspec(firstresult=True)\n"
+        "def greeting(name): ...\n"
+        "def greet(args):\n"
+        "    print(REGISTRY.call(REGISTRY.plugin('greeter').hooks, 'greeting', name=1))\n"
+        "def add_to(commands): add_command(commands, 'greet', greet)\n"
+    )
+    assert "unknown hook 'greeting'" in site.envcore("doctor").stdout
+    with (site.folder / "plug_greeter-0.3.dist-info/entry_points.txt").open("a") as file:
+        file.write("[envcore.hookspecs]\ngreetings = greetings\n")
+        file.write("[envcore.commands]\ngreet = greetings\nbroken = absent_module\n")
+    assert site.envcore("greet", exits=0).stdout == "hello 1\n"
+    assert "compare" in site.envcore("--help", exits=0).stdout

@@ -59,6 +59,17 @@ def test_the_full_install(clone, tmp_path, source):
     assert "episodes: 2" in run(commands / "envcore-pusht", "inspect", STORE).stdout
     assert "pusht/PushT-v0" in run(commands / "envcore", "list").stdout
     assert present(commands, *FULL, "jax", "torch") == FULL
+    for out, policy in (("a", "envcore_pusht:planner"), ("b", "random")):
+        words = ["run", "pusht/PushT-v0", f"--policy={policy}", "--episodes=2", "--max-steps=5"]
+        run(commands / "envcore", *words, f"--out={out}", cwd=tmp_path)
+    run(commands / "envcore", "compare", "a", "b", cwd=tmp_path)
+    if source == "wheels":
+        install(tmp_path, "jax")
+        run(commands / "python", "-c", "import envcore; envcore.make_jax('pusht/PushT-v0')")
+        libraries = ["envcore-evaluation", "envcore-jax"]
+        python("-m", "uv", "pip", "uninstall", "--python", commands / "python", *libraries)
+        assert run(commands / "python", "-c", STEPS).stdout == python("-c", STEPS).stdout
+        assert "[evaluation]" in run(commands / "envcore", "compare", "a", "b", exits=1).stderr
 
 
 def test_the_slim_install_alone_and_beside_what_the_full_one_excludes(tmp_path):
@@ -91,10 +102,27 @@ def test_the_slim_install_alone_and_beside_what_the_full_one_excludes(tmp_path):
     assert "opencv-python-headless and opencv-python are installed together" in doctor
 
 
-def test_a_generated_plugin_installs_and_passes_its_kit(tmp_path):
-    commands = install(tmp_path, WHEELS, "envcore>=1", "pytest")
+@pytest.mark.parametrize("source", ["folder", "git", "wheels"])
+def test_the_bare_core_serves_an_outsiders_plugin_and_names_what_it_lacks(clone, tmp_path, source):
+    named = {
+        "folder": [clone],
+        "git": [f"envcore @ git+file://localhost{clone}"],
+        "wheels": [WHEELS, "envcore>=1"],
+    }
+    commands = install(tmp_path, *named[source], "pytest")
+    assert present(commands, "scipy", "envcore/evaluation", "envcore/jax_batch") == []
     run(commands / "envcore", "new-plugin", "maze", cwd=tmp_path)
-    install(tmp_path, "./envcore-maze", tool="pip")
+    with (tmp_path / "envcore-maze/src/envcore_maze/plugin.py").open("a") as file:
+        file.write("\n@envcore.hookimpl\ndef load_policy(source):\n    return None\n")
+    install(tmp_path, "./envcore-maze")
     code = "import gymnasium; print(gymnasium.make('envcore:maze/Maze-v0').reset(seed=0)[0].shape)"
     assert run(commands / "python", "-c", code).stdout.strip() == "(2,)"
-    assert "19 passed" in run(commands / "pytest", cwd=tmp_path / "envcore-maze").stdout
+    assert "maze/Maze-v0" in run(commands / "envcore", "list").stdout
+    for words in (
+        ["envcore", "run", "maze/Maze-v0"],
+        ["python", "-c", "from envcore import evaluate"],
+    ):
+        assert 'pip install ".[evaluation]"' in run(commands / words[0], *words[1:], exits=1).stderr
+    run(commands / "python", "-c", "from envcore import *; import envcore; help(envcore)")
+    if source == "wheels":
+        run(commands / "pytest", cwd=tmp_path / "envcore-maze")

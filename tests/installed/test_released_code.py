@@ -27,7 +27,7 @@ def checkout(tmp_path_factory):
 
 
 def sources_of(release):
-    return [release / "core/src", *release.glob("plugins/*/src")]
+    return [release / "core/src", *release.glob("libraries/*/src"), *release.glob("plugins/*/src")]
 
 
 def on_path(folders):
@@ -105,3 +105,20 @@ def test_a_released_run_of_our_own_policy_goes_on(checkout, commit, tmp_path):
     """
     printed_by(code.format(1), env=on_path(sources_of(checkout(commit))), cwd=tmp_path)
     assert printed_by(code.format(2), cwd=tmp_path) == "1 2\n"
+
+
+@pytest.mark.parametrize(
+    "writer",
+    [
+        "from envcore.cli.main import main; main(['new-plugin', 'old'])",
+        "from envcore_playground.cli import main; main(['new-task', 'old'])",
+    ],
+)
+def test_a_plugin_that_the_latest_release_wrote_is_scored(checkout, tmp_path, writer):
+    printed_by(writer, env=on_path(sources_of(checkout(RELEASES[-1]))), cwd=tmp_path)
+    python(
+        "-m", "uv", "pip", "install", "--no-deps", "--target=site", "./envcore-old", cwd=tmp_path
+    )
+    words = ["-m", "envcore", "run", "old/Old-v0", "--episodes=2", "--max-steps=3", "--json"]
+    summary = json.loads(python(*words, env=on_path([tmp_path / "site"])).stdout)
+    assert summary["versions"]["envcore-old"] == "0.1.0"

@@ -26,6 +26,6 @@ windows() { wine "$@" </dev/null 2>&1 | cat; }
 windows "$python/python.exe" -m pip --isolated install --quiet --no-index --no-deps --force-reinstall \
     --no-warn-script-location dist/envcore{,_pusht,_baselines_norm,_carla}-*.whl
 
-[ $# -gt 0 ] || set -- --numprocesses 2 tests/core plugins/baselines_norm plugins/carla \
+[ $# -gt 0 ] || set -- --numprocesses 2 tests/core libraries/evaluation plugins/baselines_norm plugins/carla \
     plugins/pusht/tests/test_pusht_{recordings,kit,batch,options,wrappers}.py
 windows "$python/python.exe" -m pytest --quiet -m "not posix" "$@"

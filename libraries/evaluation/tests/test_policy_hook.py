@@ -86,3 +86,9 @@ def test_a_users_own_factory_is_never_closed(site, run):
     (site.folder / "my-own.py").write_text(LOADER + "\nshared = Factory()")
     run("my-own.py:shared"), run("my-own:shared")
     assert not (site.folder / "events").exists()
+
+
+@pytest.mark.slow
+def test_the_kit_fails_a_plugin_that_claims_every_source(site):
+    site.add("greedy", "import envcore\n@envcore.hookimpl\ndef load_policy(source): return print")
+    assert "load_policy claims" in site.envcore("check", "greedy", exits=1).stdout

@@ -1,61 +1,23 @@
 """The shared batch, on a toy simulator such as an outside plugin would bring."""
 
 import os
-from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import processes
 import pytest
-import torch
 from gymnasium.wrappers import TimeLimit
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from toy_task import COUNT, TASK, batch, reset, step
 
 import envcore
-from envcore.jax_batch import JaxEnv, JaxOptions, JaxTask, JaxVectorEnv
-from envcore.jax_batch.arrays import exporter
+from envcore.jax_batch import JaxEnv, JaxTask, JaxVectorEnv
 from envcore.jax_batch.unrolled_random import lower_with_unrolled_random
 
 pytestmark = pytest.mark.slow
-
-
-class State(NamedTuple):
-    position: Any
-    obs: Any
-    reward: Any
-    done: Any
-    metrics: Any
-    info: Any
-
-
-def reset(key):
-    position, zero = jax.random.uniform(key), jnp.zeros(())
-    return State(position, jnp.array([position, zero]), zero, zero, {"speed": zero}, {"age": zero})
-
-
-def step(state, action):
-    """Falls beyond 2. The action -1 gives infinity."""
-    position, age = state.position + jnp.log1p(action[0]), state.info["age"] + 1
-    return State(
-        position,
-        jnp.array([position, age]),
-        position,
-        1.0 * (position > 2),
-        {"speed": action[0]},
-        {"age": age},
-    )
-
-
-TASK, COUNT = JaxTask("toy", reset, step, 1, 0.1), 40
-
-
-def batch(mode="SameStep", limit=5, **options):
-    return JaxVectorEnv(
-        TASK, COUNT, JaxOptions(**options), autoreset_mode=mode, max_episode_steps=limit
-    )
 
 
 @given(
@@ -133,54 +95,6 @@ def test_a_diverged_env_is_truncated_and_the_rest_go_on():
     assert not terminated.any() and reward[3] == 0 and np.isfinite(obs).all()
     assert_array_equal(info["final_obs"][3], before[3])
     assert envs.step(0 * actions)[0][2:4, 1].tolist() == [2, 1]
-
-
-@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
-@pytest.mark.parametrize(
-    ("array_type", "kind", "tolerance"), [("torch", torch.Tensor, 1e-6), ("jax", jax.Array, 1e-4)]
-)
-def test_the_normaliser_keeps_each_kind_of_array(mode, array_type, kind, tolerance):
-    plain, other = (
-        envcore.wrap(
-            envcore.wrap(batch(mode, array_type=name), "baselines_norm/clip_actions"),
-            "baselines_norm/normalize",
-        )
-        for name in ("numpy", array_type)
-    )
-    plain.reset(seed=0), other.reset(seed=0)
-    real_steps, ended = 0, np.zeros(COUNT, bool)
-    for actions in np.random.default_rng(0).uniform(0, 2, (12, COUNT, 1)).astype(np.float32):
-        expected = plain.step(actions)
-        obs, reward, _, _, info = other.step(
-            torch.tensor(actions) if array_type == "torch" else jnp.array(actions)
-        )
-        assert all(
-            isinstance(one, kind)
-            for one in (obs, reward, info["original_obs"], other.obs_stats.mean)
-        )
-        assert_allclose(
-            np.column_stack([obs, reward]), np.column_stack(expected[:2]), atol=tolerance
-        )
-        real_steps += COUNT - ended.sum() * (mode == "NextStep")
-        ended = expected[2] | expected[3]
-    assert other.return_stats.count == pytest.approx(real_steps, abs=1e-3)
-    mask = np.arange(COUNT) < 7
-    assert_allclose(
-        *(envs.reset(options={"reset_mask": mask})[0] for envs in (plain, other)), atol=tolerance
-    )
-
-
-def test_the_dlpack_exchange_that_accelerators_use():
-    assert exporter("torch")(jnp.array([True, False])).tolist() == [True, False]
-
-
-def test_bad_tensor_actions_name_the_env():
-    envs, actions = batch(array_type="torch"), torch.zeros(COUNT, 1, dtype=torch.bfloat16)
-    envs.reset(seed=0)
-    actions[7] = torch.nan
-    with pytest.raises(envcore.ActionError, match="env 7"):
-        envs.step(actions)
-    assert envs.step(actions.nan_to_num())[0][:, 1].tolist() == [1] * COUNT
 
 
 def test_the_cache_is_mended_bounded_and_can_be_turned_off(tmp_path):
