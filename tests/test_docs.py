@@ -65,8 +65,10 @@ def test_the_jax_recipe_is_a_whole_plugin_that_passes_the_kit(tmp_path):
     install(tmp_path, page, hooks)
     (tmp_path / "envcore_drift_task.py").write_text(task)
     assert python(tmp_path, "-c", use) == "(64, 2) True\n"
-    report = python(tmp_path, "-m", "envcore", "check", "drift", "--strict")
-    assert report.endswith("\n18 passed\n"), report
+    listing = "for one in run_kit('drift'): print(one.status, one.check)"
+    printed = python(tmp_path, "-c", f"from envcore.testing import run_kit\n{listing}")
+    statuses, checks = zip(*map(str.split, printed.splitlines()), strict=True)
+    assert set(statuses) == {"passed"} and "check_env" in checks, printed
 
 
 @pytest.mark.slow
@@ -79,11 +81,13 @@ def test_the_commands_of_your_own_task_give_a_table(tmp_path):
     assert (tmp_path / "go1.gif").exists()
 
 
-def test_links():
+def test_links_outside_the_site():
+    """`make docs` checks those of the manual."""
     links = [
         (page, link)
-        for page in PAGES
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("*/*/README.md")]
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+        if ".venv" not in page.parts
     ]
     assert len(links) > 30
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

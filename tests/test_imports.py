@@ -25,7 +25,7 @@ LEVELS = {
 }
 # A batch's window and frame lists, loaded only when their render mode is asked for.
 ON_DEMAND = {("envcore.creators", "envcore.toolkit.batch_rendering")}
-REFERENCE = (ROOT / "docs/toolkit.md").read_text() + (ROOT / "docs/libraries.md").read_text()
+REFERENCE = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
 
 
 def imports_of(module):
