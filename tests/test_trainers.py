@@ -335,3 +335,22 @@ def test_brax_ppo_learns_cheetah_and_its_checkpoint_and_export_score_alike(tmp_p
 def test_brax_ppo_learns_push_t():
     *_, trained, random = returns_of("pusht_ppo.py")
     assert trained > 2 * random
+
+
+@pytest.mark.long
+def test_brax_ppo_bootstraps_at_the_time_limit_and_apg_scrambles_the_steps():
+    code = """
+    import envcore, math
+    from brax.training.agents.apg import train as apg
+    from brax.training.agents.ppo import train as ppo
+    from envcore.jax_batch import wrap_for_training
+
+    env = envcore.make_jax("brax/InvertedPendulum-v0", backend="spring")
+    shared = dict(episode_length=5, num_envs=4, num_eval_envs=4, wrap_env_fn=wrap_for_training)
+    small = dict(batch_size=4, num_minibatches=1, unroll_length=8, bootstrap_on_timeout=True)
+    for *_, metrics in (
+        ppo.train(env, 64, **shared, **small),
+        apg.train(env, policy_updates=2, horizon_length=8, **shared),
+    ):
+        print(all(map(math.isfinite, metrics.values())), metrics["eval/avg_episode_length"] <= 5)"""
+    assert processes.printed_by(code).split() == ["True"] * 4
