@@ -15,12 +15,13 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 def checkout(revision: str, folder: Path) -> dict[str, str]:
     """The variables with which Python imports that revision."""
-    command = ["git", "-C", HERE.parent, "archive", revision, "core", "plugins"]
+    command = ["git", "-C", HERE.parent, "archive", revision]
     archive = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=60).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
-    compileall.compile_dir(folder, quiet=1)
     sources = [folder / "core/src", *folder.glob("libraries/*/src"), *folder.glob("plugins/*/src")]
+    for source in sources:
+        compileall.compile_dir(source, quiet=1)
     return {"PYTHONPATH": os.pathsep.join(map(str, sources))}
 
 
