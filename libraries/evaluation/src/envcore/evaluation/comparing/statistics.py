@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import special, stats
 
 from envcore.evaluation.intervals import mean_interval, paired_share_interval, share_interval
 
@@ -52,7 +52,8 @@ def mcnemar_p(differences: Floats) -> float:
     If the runs are equally good, each seed on which they disagree is a toss of a fair coin.
     """
     gains, losses = int((differences > 0).sum()), int((differences < 0).sum())
-    return float(stats.binomtest(gains, gains + losses).pvalue) if gains + losses else 1.0
+    tail = special.bdtr(min(gains, losses), gains + losses, 0.5)  # `binomtest` underflows sooner
+    return min(2 * float(tail), 1.0)
 
 
 def sign_flip_p(differences: Floats) -> float:
