@@ -53,6 +53,8 @@ def distribution_of(module):
 
 
 def level_of(module):
+    if module == "_envcore_launcher":
+        return COMMAND
     return LEVELS[[*module.split("."), ""][1]]
 
 

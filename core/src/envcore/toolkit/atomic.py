@@ -17,6 +17,8 @@ __all__ = [
     "atomic_file",
     "atomic_folder",
     "check_writable",
+    "drafted_file",
+    "remove_drafts",
     "reporting_write_errors",
     "user_path",
     "write_text",
@@ -78,7 +80,11 @@ def _draft_beside(path: PathLike) -> tuple[Path, Path]:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Delete the drafts that killed writers left in a folder. The caller must hold its lock."""
+    """Delete the drafts that killed writers left in a folder.
+
+    Args:
+        folder: One whose lock the caller holds.
+    """
     with reporting_write_errors(folder):
         for draft in folder.glob(f".*.{'[0-9a-f]' * 8}.part"):
             if draft.is_file():
@@ -118,7 +124,11 @@ def atomic_file(path: PathLike) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def drafted_file(path: PathLike) -> Iterator[Path]:
-    """Yield a draft as `atomic_file` does, but let the block's own errors pass unchanged."""
+    """Yield a draft as `atomic_file` does, but let the block's own errors pass unchanged.
+
+    Args:
+        path: The file.
+    """
     check_writable(path)
     target, draft = _draft_beside(path)
     try:

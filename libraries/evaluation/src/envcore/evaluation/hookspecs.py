@@ -1,6 +1,6 @@
 """The hooks that evaluation calls. A plugin that has them also loads without this library."""
 
-from envcore.catalog import Change
+from envcore import Change
 from envcore.hookspecs import hookspec
 from envcore.toolkit.aliases import OptionDict, OptionMap, PolicyFactory
 

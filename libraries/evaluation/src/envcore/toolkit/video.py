@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore._host.extras import install_hint
 from envcore.errors import OptionError, SetupError
 from envcore.options import require_positive
 from envcore.toolkit.atomic import PathLike, check_writable, drafted_file, reporting_write_errors
+from envcore.toolkit.hosting import install_hint
 
 __all__ = ["AddFrame", "Frame", "check_video_path", "video_writer"]
 

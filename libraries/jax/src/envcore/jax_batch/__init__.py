@@ -1,6 +1,6 @@
 """Gymnasium envs over any simulator with pure JAX `reset` and `step`. Importing it loads JAX."""
 
-from envcore.catalog import KitSetup
+from envcore import KitSetup
 from envcore.jax_batch.arrays import exporter, import_actions
 from envcore.jax_batch.batch import JaxBatch
 from envcore.jax_batch.callback_errors import keeping_errors

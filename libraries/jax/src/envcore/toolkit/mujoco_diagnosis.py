@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Iterator
 
-from envcore.catalog import Finding
+from envcore import Finding
 from envcore.errors import SetupError
 from envcore.toolkit.diagnosis import import_finding, installed_version
 from envcore.toolkit.mujoco_drawing.gl import working_backend

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import envcore
-from envcore.catalog import Change
+from envcore import Change
 from envcore.evaluation.storing.stored_run import release_of
 from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.hosting import REGISTRY
