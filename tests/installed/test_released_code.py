@@ -10,7 +10,14 @@ import pytest
 from processes import printed_by, python, run
 
 RELEASES = ["5905600", "4673927", "42b36f5"]
-IN_THE_CHANGELOG = {"envcore.toolkit.lazy.keep_old_paths"}
+# The breaks whose upgrade steps are in the changelog.
+GONE = {
+    "envcore.toolkit.lazy.keep_old_paths",
+    "envcore.hookspecs.load_policy",
+    "envcore.hookspecs.describe_sources",
+    "envcore.hookspecs.describe_change",
+}
+NEW_DEFAULTS = {("envcore.evaluate", "episodes"): "32"}
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
@@ -53,6 +60,18 @@ def names_in_docs(release):
     }  # tutorials'
 
 
+def promised_parameters(owner, parameters, words):
+    """Leave out the optional ones at the end that the docs never name."""
+    if parameters is None:
+        return None
+    kept = [
+        [name, kind, NEW_DEFAULTS.get((owner, name), given)] for name, kind, given in parameters
+    ]
+    while kept and kept[-1][2] is not None and kept[-1][0] not in words:
+        kept.pop()
+    return kept
+
+
 def accepts_the_same_calls(then, now):
     if then is None or now is None:
         return then is None
@@ -90,9 +109,10 @@ def test_what_a_release_offered_takes_the_same_calls(checkout, commit):
     names, words = names_in_docs(release), set(re.findall(r"\w+", text_of(release)))
     then = json.loads(python(script, *names, env=on_path(sources_of(release))).stdout)
     now = json.loads(python(script, *names).stdout)
-    shown = {name for name in then if name.rpartition(".")[2] in words} - IN_THE_CHANGELOG
+    shown = {name for name in then if name.rpartition(".")[2] in words} - GONE
     assert len(shown) > 20 and sorted(shown - now.keys()) == []
-    assert [name for name in shown if not accepts_the_same_calls(then[name], now[name])] == []
+    promised = {name: promised_parameters(name, then[name], words) for name in shown}
+    assert [name for name in shown if not accepts_the_same_calls(promised[name], now[name])] == []
 
 
 @pytest.mark.parametrize("commit", RELEASES)
