@@ -131,7 +131,8 @@ def core(session: nox.Session) -> None:
 
 @isolated("evaluation", "3.13")
 def evaluation(session: nox.Session) -> None:
-    install(session, "evaluation", [*SIMULATORS, "av"])
+    """With the two packages that write its films."""
+    install(session, "video", SIMULATORS)
     names = ("comparison", "policy_hook", "sweeps", "tables")
     test(session, *(f"libraries/evaluation/tests/test_{name}.py" for name in names))
 
