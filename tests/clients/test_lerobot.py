@@ -204,5 +204,5 @@ def test_td_mpc_starts_from_its_last_plan_and_so_is_not_served(tmp_path):
         processor.save_pretrained(tmp_path)
     words = ["serve", tmp_path, "--env=pusht/GymPushT-v0", "--port=0"]
     words.append("--option=obs_type=environment_state_agent_pos")
-    done = processes.run(command("envcore-policies"), *words, env=OFFLINE, exits=1, timeout=300)
+    done = processes.run(command("envcore-policies"), *words, env=OFFLINE, exits=1, timeout=120)
     assert "no history" in done.stderr

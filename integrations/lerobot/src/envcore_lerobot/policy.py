@@ -96,7 +96,10 @@ class _Policy:
             self.whole_chunk(earlier)
             torch.manual_seed(0)
             continued = self(obs)
+            held = [name for name, value in vars(self._network).items() if torch.is_tensor(value)]
             self.reset()
+            if any(getattr(self._network, name) is None for name in held):
+                return True  # it kept a tensor, though one answer may happen not to show that
             torch.manual_seed(0)
             return not np.allclose(continued, self(obs), rtol=1e-4, atol=1e-6)
 
