@@ -2,10 +2,11 @@
 
 Coverage of success rates is exact: every outcome is enumerated, for each pair of 25 rates from 0.01
 to 0.99, and the worst pair is shown. Nested runs fail on the same hard seeds. The other rows have
-1,000 trials each. Push-T's returns are 50 seeds drawn from 4,000 episodes of two noisy scripted
-pushers. For equal recipes, a score is a normal effect of the run, of the seed and of the episode.
-The worst is shown of 10 and 50 seeds, numbers and successes, and a run's effect of 0, 0.3 and 1
-times a seed's.
+1,000 trials each. A run's mean is of 32 episodes drawn from 4,000 of the random policy. The walker
+is simulated: it falls in one episode of seven, at any step. Push-T's differences are 50 seeds drawn
+from 4,000 episodes of two noisy scripted pushers. For equal recipes, a score is a normal effect of
+the run, of the seed and of the episode. The worst is shown of 10 and 50 seeds, numbers and
+successes, and a run's effect of 0, 0.3 and 1 times a seed's.
 """
 
 import json
@@ -19,9 +20,10 @@ from measuring import in_new_process, peak_megabytes, report
 
 import envcore
 from envcore.evaluation.comparing.statistics import grouped, paired
+from envcore.evaluation.storing.summary import estimate
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
-from coverage_of_intervals import false_alarms, worst_paired_coverage
+from coverage_of_intervals import false_alarms, walker_returns, worst_paired_coverage
 
 TRIALS, SEEDS = 1000, 50
 rng = np.random.default_rng(0)
@@ -63,6 +65,21 @@ def pusher(envs: Any, noise: float) -> Any:
     return lambda obs: obs[:, 2:4] + rng.normal(0, noise, (envs.num_envs, 2))
 
 
+def random_returns(env_id: str) -> list[float]:
+    return [row["return"] for row in envcore.evaluate(env_id, episodes=4000).episodes]
+
+
+def run_coverages() -> None:
+    returns = {
+        "Push-T": random_returns("pusht/PushT-v0"),
+        "CartPole": random_returns("CartPole-v1"),
+        "a walker": walker_returns(),
+    }
+    for name, scores in returns.items():
+        intervals = [estimate(one, False)["ci95"] for one in rng.choice(scores, (TRIALS, 32))]
+        coverage(f"a run's mean on {name}", intervals, np.mean(scores), "at least 92%")
+
+
 def coverages() -> None:
     for seeds in (10, 20, 50, 200):
         independent, nested = (worst_paired_coverage(seeds, nested) for nested in (False, True))
@@ -81,7 +98,7 @@ def coverages() -> None:
     first, later = (np.array([row["return"] for row in run.episodes]) for run in runs)
     drawn = rng.choice(later - first, (TRIALS, SEEDS))
     intervals = [paired(one, False).interval for one in drawn]
-    coverage("Push-T's returns", intervals, (later - first).mean())
+    coverage("Push-T's differences", intervals, (later - first).mean())
     groups = rng.normal(0, 1, (TRIALS, 2, 3, 1)) + rng.normal(0, 1, (TRIALS, 2, 3, SEEDS))
     coverage("two groups of three runs", [grouped(*pair).interval for pair in groups], 0)
 
@@ -101,5 +118,6 @@ def equal_recipes() -> None:
 
 if __name__ == "__main__":
     cost()
+    run_coverages()
     coverages()
     equal_recipes()

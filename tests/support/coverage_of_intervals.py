@@ -32,6 +32,13 @@ def worst_paired_coverage(seeds, nested):
     return min(coverages)
 
 
+def walker_returns():
+    """One episode in seven ends in a fall, at any step."""
+    rng = np.random.default_rng(0)
+    steps = np.where(rng.random(20_000) < 1 / 7, rng.integers(1, 1000, 20_000), 1000)
+    return steps * rng.normal(0.03, 0.0005, len(steps))
+
+
 def false_alarms(runs, seeds, between_runs, flags, trials=1000):
     """Return how often two sides of one recipe get p < 0.05. `runs` has the size of each side.
 

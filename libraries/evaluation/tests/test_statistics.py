@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from coverage_of_intervals import false_alarms, worst_paired_coverage
+from coverage_of_intervals import false_alarms, walker_returns, worst_paired_coverage
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -30,13 +30,6 @@ def test_intervals_cover_the_mean_of_normal_scores(seeds):
         statistics.paired(one, False).interval for one in trials[: 50 if seeds > 20 else None]
     ]
     assert judged == [estimate(one, False)["ci95"] for one in trials[: len(judged)]]
-
-
-def walker_returns():
-    """One episode in seven ends in a fall, at any step."""
-    rng = np.random.default_rng(0)
-    steps = np.where(rng.random(20_000) < 1 / 7, rng.integers(1, 1000, 20_000), 1000)
-    return steps * rng.normal(0.03, 0.0005, len(steps))
 
 
 def cartpole_returns():
