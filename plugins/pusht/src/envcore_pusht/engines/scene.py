@@ -173,14 +173,6 @@ def _put_point(
     flat[2 * index + 1] = x * sin + y * cos + scene.block_y
 
 
-@inner
-def place_block_points(scene: Record, local: Array, flat: Array) -> None:
-    """Write points of the block in world coordinates, as x0, y0, x1, ..."""
-    cos, sin = math.cos(scene.angle), math.sin(scene.angle)
-    for index in range(len(local)):
-        _put_point(scene, cos, sin, local[index, 0], local[index, 1], flat, index)
-
-
 @kernel
 def read_corners(scenes: Array, rows: Array, out: Array) -> None:
     """Write the corners of each env's block in world coordinates, four for each part."""

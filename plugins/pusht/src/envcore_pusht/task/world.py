@@ -60,9 +60,4 @@ TICK_COLOR = (231, 76, 60)
 TICK_OVERHANG = 2.0  # how far a contact's tick reaches past each surface
 ACTION_COLOR = (255, 0, 0)
 
-# The default block, for programs that read it here. The engines read `shapes`.
-BLOCK_COG = (0.0, 45.0)
-BLOCK_PARTS = (
-    ((-60.0, 0.0), (60.0, 0.0), (60.0, 30.0), (-60.0, 30.0)),
-    ((-15.0, 30.0), (15.0, 30.0), (15.0, 120.0), (-15.0, 120.0)),
-)
+BLOCK_COG = (0.0, 45.0)  # of the default block; the engines read `shapes`
