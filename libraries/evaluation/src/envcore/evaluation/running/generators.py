@@ -104,9 +104,9 @@ def seeded_generators(seed: int) -> Iterator[None]:
 
     If the block imports torch, that is seeded too.
     """
-    python_state, numpy_state, torch = random.getstate(), np.random.get_state(), _torch()
+    states, torch = generator_states(), _torch()
     if torch:
-        torch_seed, torch_state = torch.initial_seed(), torch.get_rng_state()
+        torch_seed = torch.initial_seed()
         gpu_states = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
     watcher = _TorchWatcher(seed)
     sys.meta_path.insert(0, watcher)
@@ -115,14 +115,12 @@ def seeded_generators(seed: int) -> Iterator[None]:
         yield
     finally:
         sys.meta_path.remove(watcher)
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
         if torch:
             torch.manual_seed(torch_seed)  # for devices that had not been used yet
-            torch.set_rng_state(torch_state)
             torch.cuda.set_rng_state_all(gpu_states)
         elif _torch():
             _torch().seed()
+        _set_states(states)
 
 
 class _TorchWatcher:
