@@ -67,10 +67,10 @@ def start_in(
         folder.require_no_further_seeds()
     plan = plan_batch(settings, num_envs, folder.may_use_own_batch)
     settings = dataclasses.replace(settings, plan=plan)
-    folder.identity = identity = Identity(settings, policy, on_ray)
+    folder.identity = Identity(settings, policy, on_ray)
     if not stored:
         return Start(settings)
-    check = _Check(folder, stored, settings, policy, identity, num_envs)
+    check = _Check(folder, settings, policy, num_envs)
     if doubt := next(check.doubts(), None):
         if not unchecked:
             raise DataError(f"{folder.path} cannot go on, since {doubt}. {FRESH} {_ANYWAY}")
@@ -96,15 +96,9 @@ class _Check:
     """Compares a folder's experiment with today's: by its records, and then by playing it."""
 
     def __init__(
-        self,
-        folder: RunFolder,
-        stored: JsonObject,
-        settings: Settings,
-        policy: OpenedPolicy,
-        identity: Identity,
-        num_envs: int,
+        self, folder: RunFolder, settings: Settings, policy: OpenedPolicy, num_envs: int
     ) -> None:
-        self._stored, self._settings, self._identity = stored, settings, identity
+        self._stored, self._settings, self._identity = folder.stored, settings, folder.identity
         self._is_random = policy.factory is random_policy
         rows = {row["seed"]: row for row in folder.rows}
         self._replay = None
@@ -113,7 +107,7 @@ class _Check:
         # A plugin's outside simulator serves one run, and is not started for a check.
         if rows and not (spec.nondeterministic and spec.id in REGISTRY.names("env")):
             size = 1 if settings.plan.runs_alone else min(num_envs, len(rows))
-            first = first_answers_in(folder.path, stored)
+            first = first_answers_in(folder.path, folder.stored)
             if first is None or (settings.plan.runs_alone and first.num_envs > 1):
                 first = FirstAnswers(min(rows), size, size, False)
             self._replay = Replay(settings, policy.factory, first, rows)
