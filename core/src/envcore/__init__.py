@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from envcore.evaluation.running.loading import open_policy as open_policy
 
 __path__ = _pkgutil.extend_path(__path__, __name__)  # libraries add modules of their own
-__version__ = "1.3.0"
+__version__ = "1.4.0"
 
 __all__ = [
     "ActionError",
