@@ -1,0 +1,1 @@
+"""Ray-traced pictures on the CPU, with no OpenGL. Rays are cast by Warp and MuJoCo Warp."""
