@@ -13,6 +13,7 @@ import gymnasium
 from envcore.errors import OptionError
 from envcore.evaluation.reporting.filming import film_again
 from envcore.evaluation.reporting.report import report_html
+from envcore.evaluation.running.batch_plan import one_engine
 from envcore.evaluation.running.faults import hiding_secrets
 from envcore.evaluation.running.generators import seeded_generators
 from envcore.evaluation.running.loading import Policy, opened
@@ -158,11 +159,14 @@ def evaluate(
         batches = schedule.here() if ray is None else schedule.on_ray(ray, workers, ray_timeout)
 
         timed_steps, seconds, reward = 0, 0.0, folder.reward if folder else "reward"
+        engine = settings.plan.engine
         with progress_bar(len(seeds), "episode", progress, reused) as bar:
             for ended in stack.enter_context(contextlib.closing(batches)):
+                engine = one_engine(engine, ended.engine)
                 new = [row for row in ended.rows if row["seed"] not in rows]
                 if folder:
-                    folder.note(ended.first_answers, ended.files)
+                    folder.note(ended.first_answers, ended.files, engine)
+                    new = list(map(folder.with_its_columns, new))
                 if folder and new:
                     folder.append(new, ended.unscaled)
                 if ended.unscaled and new:
@@ -172,15 +176,17 @@ def evaluate(
                 bar.update(len(new))
         ordered = [rows[one] for one in seeds]
         if folder:
-            warning, versions = folder.warning, folder.versions()
+            warning, left_out, versions = folder.warning, folder.left_out, folder.versions()
         else:
-            warning, versions = None, {"versions": versions_used(settings, loaded, on_ray)}
-        summary = summarize_run(settings.to_json(), ordered, reward, warning, versions)
+            warning, left_out = None, []
+            versions = {"versions": versions_used(settings, loaded, on_ray)}
+        origin = {"engine": engine, **versions}
+        summary = summarize_run(settings.to_json(), ordered, reward, warning, left_out, origin)
         if folder:
             folder.finish(summary, ordered)
             if videos:
                 shown = [*ordered[:videos], *ranked(ordered)[-videos:]]
-                film_again(settings, loaded.factory, shown, folder)
+                film_again(settings, loaded.factory, shown, folder, min(batch, len(seeds)))
             folder.publish(REPORT, report_html(summary, ordered, folder.path, video))
     return Evaluation(ordered, summary, timed_steps / seconds if timed_steps else 0.0, reused)
 

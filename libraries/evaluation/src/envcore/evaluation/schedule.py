@@ -1,4 +1,4 @@
-"""Shares a run's seeds among batches: one that films, and one here or several on Ray."""
+"""Shares a run's seeds among batches: here or on Ray, and filmed or not."""
 
 import contextlib
 import dataclasses
@@ -7,7 +7,7 @@ from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from envcore.errors import OptionError
-from envcore.evaluation.reporting.filming import film
+from envcore.evaluation.reporting.filming import film, filming_rollout
 from envcore.evaluation.running.cluster import run_on_ray
 from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.rollout import Ended, Rollout
@@ -44,15 +44,16 @@ class Schedule:
         self._rest = (seed for seed in seeds if seed not in spoken_for)
         self._left = len(seeds) - len(spoken_for)
         self._num_envs = 1 if settings.plan.runs_alone else min(num_envs, self._left)
+        self._whole_size = min(num_envs, len(seeds))
 
     def here(self) -> Generator[Ended, None, None]:
         """Play them in this process, and yield them as they end."""
-        if self._films and self._is_one_stream():
-            with self._filming() as rollout:
-                yield from film(rollout, self._films)
-                yield from rollout.run(self._rest)
-            return
-        yield from self._filmed()
+        if self._films:
+            with self._filming(self._whole_size) as rollout:
+                plays_all = rollout.envs.num_envs > 1 or self._is_one_stream()
+                yield from film(rollout, self._films, self._rest if plays_all else ())
+            if plays_all:
+                return
         if self._left:
             first, factory = next(self._rest), self._policy.factory
             with Rollout(self._settings, factory, self._num_envs, first_seed=first) as rollout:
@@ -68,7 +69,9 @@ class Schedule:
                 f"{settings.env_id} is scored on one env, since its seed does not decide an "
                 "episode, and several envs could all draw the same ones. Leave out --ray."
             )
-        yield from self._filmed()
+        if self._films:
+            with self._filming(1) as rollout:
+                yield from film(rollout, self._films)
         if self._left:
             if self._policy.plugin:
                 source = getattr(self._policy.factory, "source", settings.policy)
@@ -83,15 +86,10 @@ class Schedule:
             settings.unseeded or find_spec(settings.env_id).nondeterministic
         )
 
-    def _filmed(self) -> Iterator[Ended]:
-        if self._films:
-            with self._filming() as rollout:
-                yield from film(rollout, self._films)
-
     @contextlib.contextmanager
-    def _filming(self) -> Iterator[Rollout]:
+    def _filming(self, num_envs: int) -> Iterator[Rollout]:
         first, factory = next(iter(self._films)), self._policy.factory
-        with Rollout(self._settings, factory, 1, draws=True, first_seed=first) as rollout:
+        with filming_rollout(self._settings, factory, num_envs, first) as rollout:
             if self._folder and not self._folder.rows:
                 self._folder.begin()
             yield rollout

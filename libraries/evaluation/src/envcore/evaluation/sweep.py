@@ -73,11 +73,19 @@ class Sweep:
     def _try_env_options(self) -> None:
         """Make an env with each set of options: a bad value should not wait for earlier runs."""
         env_id = self._env_id
-        if env_id in REGISTRY.names("env") and REGISTRY.env_info(env_id).nondeterministic:
+        info = REGISTRY.env_info(env_id) if env_id in REGISTRY.names("env") else None
+        if info and info.nondeterministic:
             return
+        is_batched = info and info.vectorized  # at the run's own size, JAX then traces only once
         for point in {repr(one["options"]): one for one in self._points.values()}.values():
             bare = Settings(env_id, "random", point["seed"], point["options"], {}, (), 1, 1)
-            bare.make_envs(1).close()
+            bare.make_envs(self._batch_size(point) if is_batched else 1).close()
+
+    def _batch_size(self, point: OptionMap) -> int:
+        count = require_int("episodes", point["episodes"], 1, sys.maxsize)
+        return min(
+            require_int("num_envs", point["num_envs"] or default_batch(self._env_id), 1), count
+        )
 
     def __enter__(self) -> Self:
         out = self._out

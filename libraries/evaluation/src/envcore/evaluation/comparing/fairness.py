@@ -25,7 +25,10 @@ def require_like_runs(group: Contender) -> None:
     """Refuse a group whose runs differ in their env, since its mean would be of no one task."""
     first, *others = group.runs
     for run in others:
-        if unequal := _listed(_env_of(first), _env_of(run)):
+        usual, own = _env_of(first), _env_of(run)
+        if first.settings.get("engine") and run.settings.get("engine"):
+            usual["engine"], own["engine"] = first.settings["engine"], run.settings["engine"]
+        if unequal := _listed(usual, own):
             raise DataError(
                 f"The group {group.name!r} pools runs with other env settings: in {run.path}, "
                 f"{unequal}, as in {first.path}. A group is for one task's training seeds or "
@@ -38,7 +41,7 @@ def caveats(contender: Contender, first: Contender) -> Iterator[str]:
     usual, are_single = first.runs[0], len(first.runs) == len(contender.runs) == 1
     for run in contender.runs:
         theirs, own = (_env_of(one, contender.swept, are_single) for one in (usual, run))
-        their_code, own_code = _code_of(usual), _code_of(run)
+        their_code, own_code = (_code_of(one, contender.swept) for one in (usual, run))
         if theirs["env_id"] == own["env_id"]:
             for name in their_code.keys() & own_code.keys():
                 theirs[name], own[name] = their_code[name], own_code[name]
@@ -81,7 +84,7 @@ def _env_of(run: Run, swept: Collection[str] = (), with_statistics: bool = False
     return env
 
 
-def _code_of(run: Run) -> JsonObject:
+def _code_of(run: Run, swept: Collection[str]) -> JsonObject:
     """Collect what is known of the simulator's code. Another version may well behave alike."""
     settings = run.settings
     code = {
@@ -91,4 +94,6 @@ def _code_of(run: Run) -> JsonObject:
     }
     if digest := settings.get("hints", {}).get(ENV_CODE):
         code[ENV_CODE] = digest[:8]
+    if settings.get("engine") and not swept:  # else a sweep may have chosen it
+        code["the engine"] = settings["engine"]
     return code

@@ -1,29 +1,72 @@
-"""Films episodes, each in a batch of one, so that no other env has to draw."""
+"""Films episodes: in the scored batch if that can draw one env alone, else in a batch of one."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
+
+from gymnasium.vector import VectorWrapper
 
 from envcore.errors import SimulatorError
+from envcore.evaluation.abilities import RendersOne
 from envcore.evaluation.running.rollout import Ended, Rollout
 from envcore.evaluation.running.scores import Row, is_repeat
 from envcore.evaluation.running.seed_queue import ATTEMPTS
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing.folder import RunFolder, video_name
-from envcore.toolkit.aliases import PolicyFactory
+from envcore.toolkit.aliases import Batch, PolicyFactory
 from envcore.toolkit.atomic import reporting_write_errors
-from envcore.toolkit.video import video_writer
+from envcore.toolkit.hosting import REGISTRY, find_spec
+from envcore.toolkit.video import AddFrame, video_writer
+
+Films: TypeAlias = Mapping[int, Sequence[Path]]  # the video files of each seed
 
 
-def film(rollout: Rollout, films: Mapping[int, Sequence[Path]]) -> Iterator[Ended]:
-    """Play the episode of each seed in `films`, write it to that seed's files, and yield it."""
+def filming_rollout(
+    settings: Settings, factory: PolicyFactory, num_envs: int, first_seed: int
+) -> Rollout:
+    """Open a rollout that draws. It has `num_envs` envs if they can be drawn singly, else one."""
+    if num_envs > 1 and _has_plugins_own_batch(settings):
+        envs = settings.make_envs(num_envs, True, first_seed)
+        if _draws_singly(envs):
+            return Rollout(settings, factory, num_envs, True, first_seed, envs)
+        envs.close()
+    return Rollout(settings, factory, 1, True, first_seed)
+
+
+def _has_plugins_own_batch(settings: Settings) -> bool:
+    if settings.plan.runs_alone or settings.env_id not in REGISTRY.names("env"):
+        return False
+    spec = find_spec(settings.env_id)
+    return bool(spec.vector_entry_point) and not spec.nondeterministic
+
+
+def _draws_singly(envs: Batch) -> bool:
+    while isinstance(envs, VectorWrapper):
+        if type(envs).render is not VectorWrapper.render:  # it may change the frames
+            return False
+        envs = envs.env
+    return isinstance(envs, RendersOne)
+
+
+def film(rollout: Rollout, films: Films, others: Iterable[int] = ()) -> Iterator[Ended]:
+    """Play and film the episodes of `films`, play those of `others`, and yield them as they end."""
+    if rollout.envs.num_envs > 1:
+        yield from _film_among(rollout, films, itertools.chain(films, others))
+        return
     for seed, paths in films.items():
         yield from _film_whole_episode(rollout, seed, paths)
+    yield from rollout.run(others)
 
 
 def film_again(
-    settings: Settings, factory: PolicyFactory, rows: Sequence[Row], folder: RunFolder
+    settings: Settings,
+    factory: PolicyFactory,
+    rows: Sequence[Row],
+    folder: RunFolder,
+    num_envs: int,
 ) -> None:
     """Play scored episodes again in order to film them. Their stored scores never change."""
     by_seed = {
@@ -34,7 +77,7 @@ def film_again(
     films = {seed: [folder.path / video_name(seed, False)] for seed in by_seed}
     if not films:
         return
-    with Rollout(settings, factory, 1, draws=True, first_seed=next(iter(films))) as rollout:
+    with filming_rollout(settings, factory, num_envs, next(iter(films))) as rollout:
         for row in (row for ended in film(rollout, films) for row in ended.rows):
             if is_repeat(row, by_seed[row["seed"]]):
                 with reporting_write_errors(folder.path):
@@ -45,17 +88,26 @@ def _film_whole_episode(rollout: Rollout, seed: int, paths: Sequence[Path]) -> l
     """Film one episode, starting over if the simulator fails in the middle of it."""
     for _ in range(ATTEMPTS - 1):
         with contextlib.suppress(SimulatorError):
-            return _film_episode(rollout, seed, paths)
-    return _film_episode(rollout, seed, paths)
+            return list(_film_among(rollout, {seed: paths}, [seed]))
+    return list(_film_among(rollout, {seed: paths}, [seed]))
 
 
-def _film_episode(rollout: Rollout, seed: int, paths: Sequence[Path]) -> list[Ended]:
+def _film_among(rollout: Rollout, films: Films, seeds: Iterable[int]) -> Iterator[Ended]:
+    """Play some seeds. A film's files are opened at its first frame, and closed at its last."""
     rate = rollout.envs.metadata.get("render_fps") or 30
-    with contextlib.ExitStack() as stack:
-        writers = [stack.enter_context(video_writer(path, rate)) for path in paths]
+    under_way: dict[int, tuple[contextlib.ExitStack, list[AddFrame]]] = {}
 
-        def on_frame(frame: Any) -> None:
-            for add_frame in writers:
-                add_frame(frame)
+    def add(seed: int, frame: Any) -> None:
+        if seed not in under_way:
+            files = unfinished.enter_context(contextlib.ExitStack())
+            writers = [files.enter_context(video_writer(path, rate)) for path in films[seed]]
+            under_way[seed] = files, writers
+        for add_frame in under_way[seed][1]:
+            add_frame(frame)
 
-        return list(rollout.run([seed], on_frame, attempts=1))
+    with contextlib.ExitStack() as unfinished:
+        on_frame = {seed: functools.partial(add, seed) for seed in films}
+        for ended in rollout.run(seeds, on_frame, attempts=1):
+            for seed in under_way.keys() & {row["seed"] for row in ended.rows}:
+                under_way.pop(seed)[0].close()
+            yield ended

@@ -42,6 +42,7 @@ class Replay:
         first: The stored answers, with their batch. An earlier release's folder has no calls.
         rows: The stored episodes, by seed.
         answers: The policy's, in the latest replay.
+        reports_success: Whether an episode that was played again has said if it succeeded.
     """
 
     settings: Settings
@@ -49,6 +50,7 @@ class Replay:
     first: FirstAnswers
     rows: Mapping[int, Row]
     answers: FirstAnswers | None = None
+    reports_success: bool = False
 
     def check_answers(self) -> Finding:
         """Ask the policy about its first observations."""
@@ -91,6 +93,7 @@ class Replay:
                     break
         assert answers
         self.answers = answers
+        self.reports_success |= any("success" in rows[seed] for seed in rows.keys() & self.rows)
         return _Played(answers, rows)
 
 

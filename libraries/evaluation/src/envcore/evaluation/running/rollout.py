@@ -2,7 +2,7 @@
 
 import operator
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,7 +16,9 @@ from envcore.errors import (
     RefusedActionError,
     SimulatorError,
 )
+from envcore.evaluation.abilities import NamesEngine
 from envcore.evaluation.running.answers import MOST_ENVS, FirstAnswers
+from envcore.evaluation.running.batch_plan import one_engine
 from envcore.evaluation.running.faults import ENV_NOTE, name_seeds
 from envcore.evaluation.running.generators import branch_generators, seed_generators
 from envcore.evaluation.running.history import History
@@ -41,6 +43,7 @@ class Ended(NamedTuple):
     Steps and time leave out a batch's first step, which may compile. `unscaled` says whether the
     rows hold the env's `original_reward` in place of a wrapper's reward. The first that a batch
     yields has its policy's `first_answers`. `files` are those that the policy has read so far.
+    `engine` is what the batch calls its physics, if it says.
     """
 
     rows: list[Row]
@@ -49,13 +52,15 @@ class Ended(NamedTuple):
     seconds: float
     first_answers: FirstAnswers | None
     files: WatchedFiles
+    engine: str | None
 
 
 class Rollout:
     """Plays episodes on one batch with one policy. `first_seed` is the first that it will play.
 
     Episodes start only when the policy is about to be asked, so each sees its action chunks from
-    its own first step. Between episodes an env idles: it runs on, uncounted.
+    its own first step. Between episodes an env idles: it runs on, uncounted. It makes its batch,
+    unless it is handed one as `envs`, and closes it.
     """
 
     def __init__(
@@ -65,12 +70,16 @@ class Rollout:
         num_envs: int,
         draws: bool = False,
         first_seed: int | None = None,
+        envs: Batch | None = None,
     ) -> None:
         first_seed = settings.seed if first_seed is None else first_seed
         self._settings = settings
-        self.envs: Any = settings.make_envs(num_envs, draws, first_seed)
+        self.envs: Any = envs or settings.make_envs(num_envs, draws, first_seed)
         try:
             _require_fit_for_scoring(self.envs)
+            inner = self.envs.unwrapped
+            named = inner.engine_name if isinstance(inner, NamesEngine) else None
+            self._engine = one_engine(settings.plan.engine, named)
             seed_generators(settings.seed)
             with settings.files.watching():
                 self._policy = CheckedPolicy(factory, self.envs, settings)
@@ -86,7 +95,7 @@ class Rollout:
     def run(
         self,
         seeds: Iterable[int],
-        on_frame: Callable[[Any], None] | None = None,
+        on_frame: Mapping[int, Callable[[Any], None]] = {},
         attempts: int = ATTEMPTS,
         only_first_answers: bool = False,
     ) -> Iterator[Ended]:
@@ -94,7 +103,7 @@ class Rollout:
 
         Args:
             seeds: One for each episode.
-            on_frame: Gets the first env's frames.
+            on_frame: For each seed that is filmed, what takes its frames.
             attempts: How often a seed is tried if the simulator fails.
             only_first_answers: Also yield as soon as those are known, if no episode has ended.
         """
@@ -168,7 +177,7 @@ class Rollout:
             self._active[envs] = True
             self._scores.begin(envs, info)
             self._policy.reset(envs, seeds)
-            self._film()
+            self._film(envs)
 
     def _reset(self, mask: Mask, seeds: list[int | None]) -> Info:
         """Reset the masked envs, and return the info.
@@ -205,7 +214,8 @@ class Rollout:
         if self._settings.max_steps:
             self._must_reset |= self._active & (self._scores.lengths >= self._settings.max_steps)
         self._steps += int(np.count_nonzero(self._active))
-        self._film()
+        if self._on_frame:
+            self._film(np.flatnonzero(self._active))
         if not self._is_warm:
             self._is_warm, self._steps, self._since = True, 0, time.perf_counter()
 
@@ -231,12 +241,18 @@ class Rollout:
                 f"{explain(error)}. Its actions are {space}."
             ) from error
 
-    def _film(self) -> None:
-        if self._on_frame:
-            began = time.perf_counter()
-            frames = self._call(lambda _: self.envs.render(), None)
-            self._on_frame(frames[0])
-            self._since += time.perf_counter() - began
+    def _film(self, envs: Iterable[int]) -> None:
+        """Draw those of these envs whose episodes are filmed."""
+        began = time.perf_counter()
+        for env in envs:
+            if (seed := self._policy.seeds[env]) is not None and seed in self._on_frame:
+                self._on_frame[seed](self._call(self._frame_of, env))
+        self._since += time.perf_counter() - began
+
+    def _frame_of(self, env: int) -> Any:
+        if self.envs.num_envs == 1:
+            return self.envs.render()[0]
+        return self.envs.unwrapped.render_env(env)
 
     def _finish(self) -> Ended:
         """Collect the rows of the episodes that have ended, and free their envs."""
@@ -253,7 +269,9 @@ class Rollout:
         steps, self._steps = self._steps, 0
         answers, self._answers = self._answers, None
         seconds = time.perf_counter() - self._since
-        return Ended(rows, self._scores.unscaled, steps, seconds, answers, self._settings.files)
+        return Ended(
+            rows, self._scores.unscaled, steps, seconds, answers, self._settings.files, self._engine
+        )
 
     def __enter__(self) -> Self:
         return self

@@ -47,6 +47,7 @@ class RunFolder:
         reward: What they add up: the env's `reward`, or the `original_reward` in its info.
         identity: Of the experiment that adds to it. Set it before `begin`.
         warning: Why its rows may be of more than one experiment.
+        left_out: The scores that the env gives now, but did not when the first rows were stored.
     """
 
     identity: Identity
@@ -62,6 +63,8 @@ class RunFolder:
         self._files_read: dict[str, str] = {}
         self.warning: str | None = None
         self.may_use_own_batch = True
+        self.left_out: list[str] = []
+        self._engine: str | None = None
         with reporting_write_errors(path):
             self._require_room()
             self.path.mkdir(parents=True, exist_ok=True)
@@ -92,6 +95,7 @@ class RunFolder:
             self._first_answers = stored.get("first_answers")
             self._files_read = dict(stored.get("files_read", {}))
             self.warning = stored.get("policy_warning")
+            self.left_out, self._engine = stored.get("left_out", []), stored.get("engine")
             self.may_use_own_batch = bool(stored.get("may_use_own_batch"))
 
     def require_no_further_seeds(self) -> None:
@@ -107,12 +111,17 @@ class RunFolder:
         self.warning, self._files_read = warning, {}
         self._first_answers = vars(answers) if answers else None
 
-    def note(self, answers: FirstAnswers | None, files: WatchedFiles) -> None:
-        """Store with the next rows the files that the policy has read, and its first answers."""
+    def note(self, answers: FirstAnswers | None, files: WatchedFiles, engine: str | None) -> None:
+        """Store with the next rows the policy's files and first answers, and the engine."""
+        self._engine = engine
         if answers and self._first_answers is None and not self._whole_bytes:
             self._first_answers = vars(answers)
         read = {**files.read, **self._files_read}
         self._files_read = {path: read[path] for path in read if path not in files.changing}
+
+    def with_its_columns(self, row: Row) -> Row:
+        """Drop from a new row what the stored ones lack, or those would count as failures."""
+        return {name: value for name, value in row.items() if name not in self.left_out}
 
     def versions(self) -> JsonObject:
         """Return the versions under which the latest episodes were played, and any earlier ones."""
@@ -137,6 +146,7 @@ class RunFolder:
                 )
             self.reward = ORIGINAL_REWARD
         growing = {
+            "engine": self._engine,
             "reward": self.reward,
             "first_answers": self._first_answers,
             "files_read": self._files_read,
@@ -157,6 +167,7 @@ class RunFolder:
                 **self.versions(),
                 "policy_warning": self.warning,
                 "may_use_own_batch": self.may_use_own_batch,
+                "left_out": self.left_out,
                 **growing,
             }
         )

@@ -66,6 +66,8 @@ def start_in(
         _require_same_settings(folder.path, stored, settings.to_json())
         folder.require_no_further_seeds()
     plan = plan_batch(settings, num_envs, folder.may_use_own_batch)
+    if folder.rows:
+        plan = dataclasses.replace(plan, engine=stored.get("engine"))
     settings = dataclasses.replace(settings, plan=plan)
     folder.identity = Identity(settings, policy, on_ray)
     if not stored:
@@ -77,6 +79,8 @@ def start_in(
         folder.mark_mixed(f"{UNCHECKED} {doubt.partition('. ')[0]}.", check.answers_now())
     elif stored["format_version"] < FORMAT_VERSION:
         folder.warning = None  # an earlier release's doubt, which the check has settled
+    if check.reports_success() and not any("success" in row for row in folder.rows):
+        folder.left_out = ["success"]
     return Start(settings, check.repeats_itself())
 
 
@@ -136,6 +140,10 @@ class _Check:
         """Return the policy's first answers, if it has been asked."""
         return self._replay.answers if self._replay else None
 
+    def reports_success(self) -> bool:
+        """Tell whether a stored episode, played again, has said if it succeeded."""
+        return bool(self._is_seeded and self._replay and self._replay.reports_success)
+
     def repeats_itself(self) -> bool:
         """Tell whether an unseeded env may have begun as it did in the stored run."""
         if self._is_seeded or self._replay is None:
@@ -183,6 +191,12 @@ class _Check:
             return
         then, now = self._stored.get("digests") or {}, self._identity.digests
         paths = {**(self._stored.get("files") or {}), **self._identity.paths}
+        restored = {key for change in changes_since(self._stored) for key in change.former_options}
+        now = {
+            label: one
+            for label, one in now.items()
+            if label in then or label.removeprefix("the option ") not in restored
+        }
         changed = [
             label
             for label in {**then, **now}

@@ -30,10 +30,10 @@ _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("seed", "obs_steps", "action_steps", "latency_steps"), int),
     **dict.fromkeys(("options", "policy_options", "digests", "files"), dict),
     **dict.fromkeys(("hints", "versions", "earlier_versions", "files_read"), dict),
-    **dict.fromkeys(("record", "unidentified", "simulators"), list),
+    **dict.fromkeys(("record", "unidentified", "simulators", "left_out"), list),
     "wrappers": list | str | dict,
     "max_steps": int | None,
-    "policy_warning": str | None,
+    **dict.fromkeys(("policy_warning", "engine"), str | None),
 }
 
 

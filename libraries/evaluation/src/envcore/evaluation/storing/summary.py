@@ -26,9 +26,14 @@ def summarize_run(
     rows: Sequence[Row],
     reward: str,
     policy_warning: str | None,
-    versions: JsonObject,
+    left_out: Sequence[str],
+    origin: JsonObject,
 ) -> JsonObject:
-    """Build the content of `summary.json`. `versions` holds its last entries."""
+    """Build the content of `summary.json`.
+
+    `left_out` names the scores that its first episodes were stored without, and that no row has.
+    `origin` holds its last entries: the engine and the versions.
+    """
     recorded = [column for key in settings.get("record", ()) for column in recorded_columns(key)]
     present = [name for name in (*METRICS, *recorded) if any(name in row for row in rows)]
     # An earlier release stored fewer columns. But an episode that reports no success had none.
@@ -46,9 +51,9 @@ def summarize_run(
         "reward": reward,
         "policy_warning": policy_warning,
         "metrics": metrics,
-        "partial_columns": partial,
+        "partial_columns": [*partial, *left_out],
         "hook_wrappers": hook_wrappers(),
-        **versions,
+        **origin,
     }
 
 
