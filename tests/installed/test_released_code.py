@@ -17,7 +17,10 @@ GONE = {
     "envcore.hookspecs.describe_sources",
     "envcore.hookspecs.describe_change",
 }
-NEW_DEFAULTS = {("envcore.evaluate", "episodes"): "32"}
+NEW_DEFAULTS = {
+    ("envcore.evaluate", "episodes"): "32",
+    ("envcore.jax_batch.JaxOptions", "obs_quality"): "None",
+}
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
@@ -142,3 +145,51 @@ def test_a_plugin_that_the_latest_release_wrote_is_scored(checkout, tmp_path, wr
     words = ["-m", "envcore", "run", "old/Old-v0", "--episodes=2", "--max-steps=3", "--json"]
     summary = json.loads(python(*words, env=on_path([tmp_path / "site"])).stdout)
     assert summary["versions"]["envcore-old"] == "0.1.0"
+
+
+ROBOT_RUNS = """
+import envcore
+def run(name, episodes, **options):
+    arguments = {"episodes": episodes, "num_envs": 2, "max_steps": 3, "options": options}
+    return envcore.evaluate(f"playground/{name}-v0", out=name, **arguments)
+def refusal(*arguments, **options):
+    try:
+        run(*arguments, **options)
+    except envcore.DataError as error:
+        return str(error)
+aloha = envcore.make_vec("playground/AlohaHandOver-v0", 2, impl="mujoco")
+still = [[0] * 14] * 2
+"""
+
+
+def test_what_was_stored_with_stand_ins_or_on_mjx_goes_on_unless_it_saw_a_skeleton(
+    checkout, tmp_path
+):
+    stores = """
+import numpy as np
+aloha.reset(seed=0); aloha.step(still)
+aloha.unwrapped.get_state().save("aloha.npz")
+np.save("next.npy", aloha.step(still)[0])
+run("AlohaHandOver", 2, impl="mujoco")
+run("BallInCup", 2)
+run("Op3Joystick", 2, impl="mujoco", obs_type="pixels")
+"""
+    goes_on = """
+import numpy as np
+from envcore.jax_batch import Snapshot
+aloha.unwrapped.set_state(Snapshot.load("aloha.npz"))
+assert np.array_equal(aloha.step(still)[0], np.load("next.npy"))
+for episodes in (4, 6):
+    longer = run("AlohaHandOver", episodes, impl="mujoco")
+    assert longer.reused == episodes - 2 and longer.summary["partial_columns"] == ["success"]
+    assert "success" not in longer.summary["metrics"]
+assert "add --option impl=jax" in refusal("BallInCup", 4)
+for episodes in (4, 6):
+    longer = run("BallInCup", episodes, impl="jax")
+    assert (longer.reused, longer.summary["engine"]) == (episodes - 2, "jax")
+assert "shown a skeleton" in refusal("Op3Joystick", 4, impl="mujoco", obs_type="pixels")
+"""
+    variables = {"ENVCORE_MENAGERIE": None, "ENVCORE_CACHE": tmp_path / "cache"}
+    released = on_path(sources_of(checkout(RELEASES[-1])))
+    printed_by(ROBOT_RUNS + stores, env=variables | released, cwd=tmp_path)
+    printed_by(ROBOT_RUNS + goes_on, env=variables, cwd=tmp_path)

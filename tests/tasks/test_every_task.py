@@ -1,4 +1,4 @@
-"""`make tasks`: every Playground task that needs no download is stepped, on the C engine."""
+"""`make tasks`: every Playground task is stepped on the C engine, and drawn."""
 
 import numpy as np
 import pytest
@@ -7,16 +7,10 @@ import envcore
 from envcore.toolkit.trees import leaves
 from envcore_playground.definitions import randomizer_of
 from envcore_playground.physics.obeying import require_obeyed
-from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
-
-NAMES = [name for name, task in TASKS.items() if task.robot in (None, *ROBOTS_WITHOUT_DOWNLOAD)]
+from envcore_playground.tasks import TASKS
 
 
-def test_none_is_left_out():
-    assert len(NAMES) == 48
-
-
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", TASKS)
 def test_steps_and_restarts(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     randomizes = randomizer_of(name) is not None
@@ -27,9 +21,15 @@ def test_steps_and_restarts(name, tmp_path, monkeypatch):
         use_domain_randomization=randomizes,
         max_episode_steps=8,
         autoreset_mode="SameStep",
+        obs_type="pixels_state",
+        obs_quality="traced",
+        render_mode="rgb_array",
     )
     obs, _ = envs.reset(seed=[0, 1, 0])
     params = envs.unwrapped.batch.carry.params
+    # Stand-ins have other places and sizes than the meshes that are drawn.
+    assert not params.keys() & {"geom_pos", "geom_quat", "geom_size"}
+    assert envs.render()[0].std() > 5 and obs["pixels"].std() > 5
     require_obeyed(envs.unwrapped.task.source.model, "jax", params)
     assert any((values[0] != values[1]).any() for values in params.values()) == randomizes
     envs.action_space.seed(0)
@@ -40,6 +40,7 @@ def test_steps_and_restarts(name, tmp_path, monkeypatch):
         assert obs in envs.observation_space and not info["diverged"].any()
         assert not info.get("final_info", info)["diverged"].any()
         assert all(np.array_equal(part[0], part[2]) for part in [*leaves(obs), reward])
-        assert (leaves(obs)[0] != leaves(before)[0]).any()
+        assert (obs["state"] != before["state"]).any()
         endings += terminated | truncated
+    envs.close()
     assert endings.all() and not any(tmp_path.iterdir())

@@ -1,18 +1,20 @@
-"""The task list, stand-in meshes, and fetching from a local repository."""
+"""The task list, the robots' files and their stand-ins, and fetching from a repository."""
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from processes import GIT, command, run, started, wait_until
 
 import envcore
 from envcore_playground import menagerie
 from envcore_playground.cli import main
-from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
+from envcore_playground.tasks import ROBOTS_WITH_MESHES_ONLY_SEEN, TASKS
 
-OFFLINE_ROBOT_TASKS = [
-    name for name, task in TASKS.items() if task.robot in ROBOTS_WITHOUT_DOWNLOAD
-]
+WITH_STAND_INS = [name for name in TASKS if TASKS[name].robot in ROBOTS_WITH_MESHES_ONLY_SEEN]
+# What describes the shape of a mesh, or follows from it and serves only drawing and sleeping.
+SHAPES = ("mesh_", "bvh_", "tex_", "dof_length", "geom_aabb", "geom_rbound", "paths", "_sizes")
+PLACES = ("geom_pos", "geom_quat", "geom_size", "geom_sameframe")
 
 
 @pytest.fixture(autouse=True)
@@ -33,34 +35,44 @@ def test_the_list_equals_upstreams():
     assert len(TASKS) == 54 and menagerie.COMMIT == mjx_env.MENAGERIE_COMMIT_SHA
 
 
-def with_two_sizes_of_stand_ins(name):
+def model_of(name, may_stand_in):
     from envcore_playground.building import build
     from envcore_playground.definitions import define
 
     overrides = {} if name.startswith("Aero") else {"impl": "jax"}
-    return [build(define(name).recipe, overrides, None, size).env.mj_model for size in (0.1, 0.3)]
+    return build(define(name).recipe, overrides, None, may_stand_in).env.mj_model
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", OFFLINE_ROBOT_TASKS)
-def test_physics_does_not_depend_on_the_stand_in_meshes(name):
-    from envcore_playground.stand_ins import physics_that_differs
+@pytest.mark.parametrize("name", WITH_STAND_INS)
+def test_the_stand_ins_have_the_physics_of_the_real_meshes(name):
+    import mujoco
 
-    small, large = with_two_sizes_of_stand_ins(name)
-    assert (small.geom_size != large.geom_size).any()
-    assert physics_that_differs(small, large) is None
+    light, real = model_of(name, True), model_of(name, False)
+    assert 10 * light.nmeshface < real.nmeshface
+    for field in dir(light):
+        value = getattr(light, field)
+        is_skipped = field.startswith((*SHAPES, *PLACES)) or field.endswith("pathadr")
+        if isinstance(value, np.ndarray) and not is_skipped:
+            np.testing.assert_array_equal(value, getattr(real, field), field)
+    sensed = [
+        ids[kinds == mujoco.mjtObj.mjOBJ_GEOM]
+        for ids, kinds in (
+            (real.sensor_objid, real.sensor_objtype),
+            (real.sensor_refid, real.sensor_reftype),
+        )
+    ]
+    colliding = np.flatnonzero(real.geom_contype | real.geom_conaffinity)
+    used = np.concatenate([colliding, real.pair_geom1, real.pair_geom2, *sensed])
+    for field in PLACES:
+        np.testing.assert_array_equal(getattr(light, field)[used], getattr(real, field)[used])
+    assert mujoco.mjtSensor.mjSENS_RANGEFINDER not in real.sensor_type
 
 
-@pytest.mark.slow
-def test_a_robot_whose_masses_come_from_its_meshes_is_not_offered(monkeypatch):
-    from envcore_playground.stand_ins import physics_that_differs
-
-    with pytest.raises(envcore.SetupError, match="envcore-playground fetch-assets"):
-        envcore.make("playground/PandaRobotiqPushCube-v0")
-    robots = ("franka_emika_panda", "robotiq_2f85_v4", "robotiq_2f85")
-    monkeypatch.setattr(menagerie, "ROBOTS_WITHOUT_DOWNLOAD", robots)
-    small, large = with_two_sizes_of_stand_ins("PandaRobotiqPushCube")
-    assert (small.body_mass != large.body_mass).any() and physics_that_differs(small, large)
+def test_every_robot_is_installed_with_its_licence():
+    folders = [one for copy in menagerie.installed_copies() for one in copy.iterdir()]
+    assert {task.robot for task in TASKS.values()} - {one.name for one in folders} == {None}
+    assert all((one / "LICENSE").is_file() for one in folders)
 
 
 @pytest.fixture
@@ -86,11 +98,11 @@ def test_fetch_takes_the_pinned_commit_and_tasks_find_it(repository, monkeypatch
     copy = menagerie.cached_copy(commit)
     assert (copy / "franka_emika_panda/arm.xml").read_text() == "pinned"
     copy.rename(menagerie.cached_copy())
-    assert menagerie.assets_for("PandaPickCube") == menagerie.cached_copy()
+    assert menagerie.copy_for("PandaPickCube") == menagerie.cached_copy()
     monkeypatch.setenv(menagerie.VARIABLE, url)
-    assert menagerie.assets_for("PandaPickCube") == Path(url)
+    assert menagerie.copy_for("PandaPickCube") == Path(url)
     with pytest.raises(envcore.SetupError, match="no folder unitree_g1"):
-        menagerie.assets_for("G1JoystickFlatTerrain")
+        menagerie.copy_for("G1JoystickFlatTerrain")
 
 
 def test_an_interrupted_fetch_leaves_no_copy(repository, tmp_path):

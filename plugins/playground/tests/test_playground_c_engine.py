@@ -77,7 +77,7 @@ def test_agrees_with_mjx_and_leaves_upstream_as_it_was(name):
 @pytest.mark.long
 def test_a_randomised_hand_accelerates_as_in_mjx():
     env, task, _ = load("LeapCubeReorient", impl="mujoco", use_domain_randomization=True)
-    plain, mjx_task, _ = load("LeapCubeReorient", use_domain_randomization=True)
+    plain, mjx_task, _ = load("LeapCubeReorient", impl="jax", use_domain_randomization=True)
     fields = jax.tree.map(lambda values: values[0], task.randomize(KEY[None]))
     assert_array_equal(mjx_task.randomize(KEY[None])["body_mass"][0], fields["body_mass"])
     qpos = env.mj_model.keyframe("home").qpos.astype(np.float32)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from own_tasks import Puck
 
 import envcore
-from envcore_playground.tasks import ROBOTS_WITHOUT_DOWNLOAD, TASKS
+from envcore_playground.tasks import TASKS
 
 pytestmark = pytest.mark.slow
 
@@ -119,11 +119,7 @@ def test_a_single_env_of_a_users_task_is_steered(impl):
 @pytest.mark.long
 @pytest.mark.parametrize(
     "name",
-    [
-        name
-        for name, task in TASKS.items()
-        if "Joystick" in name and "Rough" not in name and task.robot in ROBOTS_WITHOUT_DOWNLOAD
-    ],
+    [name for name in TASKS if "Joystick" in name and "Rough" not in name],
 )
 def test_every_joystick_is_held(name):
     quiet = {"obs_noise": 0.0} if name == "Op3Joystick" else None  # it adds noise to the command

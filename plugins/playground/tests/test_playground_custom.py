@@ -16,6 +16,7 @@ import processes
 import pytest
 from mujoco import mjx
 from mujoco_playground import locomotion
+from mujoco_playground._src import mjx_env
 from mujoco_playground._src.dm_control_suite import hopper
 from mujoco_playground._src.locomotion.g1 import joystick as g1
 from mujoco_playground._src.locomotion.go1 import base as go1_base
@@ -202,15 +203,9 @@ def test_bad_tasks_and_randomizers_are_refused():
             envcore.make(CUSTOM, impl="mujoco", **options)
 
 
-def test_a_robots_subclass_gets_stand_ins_only_while_they_change_no_physics(tmp_path, monkeypatch):
+def test_a_robots_subclass_has_the_real_meshes_and_a_missing_robot_is_named(tmp_path, monkeypatch):
     monkeypatch.delenv(menagerie.VARIABLE, raising=False)
     monkeypatch.setattr(menagerie, "cache_folder", lambda: tmp_path)
-
-    class Mine(go1.Joystick):
-        pass
-
-    with pytest.raises(envcore.SetupError, match="skeleton"):
-        envcore.make(CUSTOM, task=Mine, impl="mujoco", obs_type="pixels")
     scene = go1.consts.task_to_xml("flat_terrain").read_text()
     rock = '<body pos="2 0 1"><geom name="rock" type="mesh" mesh="trunk"/></body></worldbody>'
     (tmp_path / "scene.xml").write_text(scene.replace("</worldbody>", rock))
@@ -219,9 +214,17 @@ def test_a_robots_subclass_gets_stand_ins_only_while_they_change_no_physics(tmp_
         def __init__(self, config_overrides=None):
             xml = str(tmp_path / "scene.xml")
             go1_base.Go1Env.__init__(self, xml, go1.default_config(), config_overrides)
+            self._post_init()
 
-    with pytest.raises(envcore.SetupError, match=r"follows from a mesh.*fetch-assets"):
-        envcore.make(CUSTOM, task=WithRock, impl="mujoco")
+    class OnAnotherRobot(Puck):
+        def __init__(self):
+            super().__init__()
+            mjx_env.update_assets({}, mjx_env.MENAGERIE_PATH / "kuka_iiwa_14")
+
+    with pytest.raises(envcore.OptionError, match=r"kuka_iiwa_14 is not among.*fetch-assets"):
+        envcore.make(CUSTOM, task=OnAnotherRobot)
+    model = envcore.make_jax(CUSTOM, task=WithRock).mjx_model
+    assert 1 < model.body_mass.max() < 10 and model.nmeshface > 100_000
 
 
 def test_a_run_folder_digests_the_tasks_code_and_xml(tmp_path):

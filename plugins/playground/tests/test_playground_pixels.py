@@ -65,14 +65,10 @@ def test_a_masked_reset_draws_only_those_envs_anew():
     assert_array_equal(mixed, [moved[0], first[1], moved[2]])
 
 
-def test_a_policy_is_never_shown_a_skeleton():
-    with pytest.raises(envcore.SetupError, match="would see a skeleton"):
-        envcore.make("playground/Go1Getup-v0", impl="mujoco", obs_type="pixels_state")
-
-
 @pytest.mark.parametrize(
     "options",
-    [{"obs_type": "pixel"}, {"obs_quality": "low"}]
+    [{"obs_type": "pixel"}, {"obs_quality": "low"}, {"depth": "yes"}, {"add_cameras": ["top"]}]
+    + [{"camera": given} for given in ([], ["fixed", "fixed"], [None], 1.5, True)]
     + [{"obs_size": size} for size in (0, 5000, 64.5, "64", (64,), (1, 2, 3), (64, 0))],
     ids=str,
 )
@@ -82,10 +78,16 @@ def test_bad_options_are_refused_by_name(options):
 
 
 @pytest.mark.parametrize(
-    "obs_type", [pytest.param("pixels", marks=pytest.mark.long), "pixels_state"]
+    "seen",
+    [
+        pytest.param(["obs_type=pixels"], marks=pytest.mark.long),
+        pytest.param(["obs_type=pixels_state"], marks=pytest.mark.long),
+        ["obs_type=pixels", 'camera=["fixed", "lookatcart"]', "depth=true", "obs_quality=traced"],
+    ],
+    ids=" ".join,
 )
-def test_the_kit_passes(obs_type):
-    options = ["impl=mujoco", f"obs_type={obs_type}", "obs_size=32", "width=64", "height=48"]
+def test_the_kit_passes(seen):
+    options = ["impl=mujoco", *seen, "obs_size=32", "width=64", "height=48"]
     words = [word for option in options for word in ("--option", option)]
     processes.python(
         "-m", "envcore", "check", CARTPOLE, "--strict", *words, env=processes.NO_DISPLAY

@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from envcore import OptionError
 from envcore.actions import check_shape
-from envcore.jax_batch import JaxOptions, State
+from envcore.jax_batch import JaxOptions, State, filming
 from envcore.options import require_positive
 from envcore.toolkit.aliases import Action, AnyArray, Info, Observation
 from envcore.toolkit.atomic import PathLike, check_writable, write_text
@@ -174,16 +173,12 @@ class BraxTask:
     def _film(
         self, path: PathLike, view: JaxOptions, rate: float
     ) -> Iterator[Callable[[Any], None]]:
-        assert self._task.make_painter is not None
+        camera = view.filmed_shot.cameras[0]
         with (
             video_writer(path, rate) as add_frame,
-            contextlib.closing(
-                self._task.make_painter(view.width, view.height, view.camera)
-            ) as painter,
+            filming(self._task, view.width, view.height, camera) as frame_of,
         ):
-            yield lambda state: add_frame(
-                painter.draw(jax.tree.map(np.asarray, self._task.pose(state)))
-            )
+            yield lambda state: add_frame(frame_of(state))
 
     @contextlib.contextmanager
     def _page(self, path: PathLike, height: int) -> Iterator[Callable[[Any], None]]:

@@ -4,18 +4,16 @@ import copy
 
 import mujoco
 
-from envcore.jax_batch import Painter
-from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
+from envcore.toolkit.mujoco_drawing.studio import Scenery
 
 _WIDEST_VIEW = 3.0  # metres
+_FREE_CAMERA = -1
 
 
-def make_painter(
-    model: mujoco.MjModel, width: int, height: int, camera: str | int | None, fast: bool = False
-) -> Painter:
-    """Make a painter for a model, with a close view if the model has no camera."""
-    if model.ncam == 0:  # tasks that stay in one place; a wide floor must not set the distance
-        model = copy.copy(model)
-        model.stat.extent = min(model.stat.extent, _WIDEST_VIEW)
-        camera = -1 if camera is None else camera
-    return MujocoPainter(model, width, height, camera, fast=fast)
+def scenery_of(model: mujoco.MjModel) -> Scenery:
+    """Say how a model is drawn: from close by, if it has no camera."""
+    if model.ncam:
+        return Scenery(lambda: model)
+    close = copy.copy(model)  # of a task that stays in one place
+    close.stat.extent = min(model.stat.extent, _WIDEST_VIEW)  # a wide floor must not set it
+    return Scenery(lambda: close, camera=_FREE_CAMERA)

@@ -1,6 +1,5 @@
 """Brax as a problem for TensorNEAT's `Pipeline`, which this module does not need to import."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -10,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from envcore import OptionError
-from envcore.jax_batch import JaxOptions, State
+from envcore.jax_batch import JaxOptions, State, filming
 from envcore.options import require_bool, require_choice, require_int, require_positive
 from envcore.toolkit.aliases import Action, AnyArray, Observation
 from envcore.toolkit.atomic import PathLike
@@ -157,9 +156,8 @@ class BraxProblem:
             worlds.append(world)
         print("Total reward:", sum(float(world.reward) for world in worlds[1:]))
         _, task = upstream.load(self._task.config)
-        assert task.make_painter is not None
-        with contextlib.closing(task.make_painter(view.width, view.height, None)) as painter:
-            frames = [painter.draw(jax.tree.map(np.asarray, task.pose(world))) for world in worlds]
+        with filming(task, view.width, view.height) as frame_of:
+            frames = list(map(frame_of, worlds))
         if save_path is not None:
             with video_writer(save_path, fps) as add_frame:
                 for frame in frames:

@@ -18,7 +18,7 @@ from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.mujoco_log import no_log_file
 from envcore.toolkit.patching import patched
 from envcore_brax.config import BraxConfig
-from envcore_brax.scenery import make_painter
+from envcore_brax.scenery import scenery_of
 
 _USUAL_SECONDS = 0.05  # for the frame rate of an env that has no dt
 
@@ -92,6 +92,5 @@ def as_task(name: str, env: Any, repeat: int) -> JaxTask:
     return dataclasses.replace(
         task,
         pose=lambda state: {"qpos": state.pipeline_state.q} if state.pipeline_state else {},
-        make_painter=functools.partial(make_painter, model),
-        make_fast_painter=functools.partial(make_painter, model, fast=True),
+        open_studio=scenery_of(model).open,
     )

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import inspect
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,9 +17,9 @@ from envcore.jax_batch import blame
 from envcore.toolkit.aliases import OptionMap
 from envcore.toolkit.mujoco_log import no_log_file
 from envcore.toolkit.patching import LOCK, patched, patched_for_this_thread
-from envcore_playground import stand_ins
-from envcore_playground.menagerie import require_stand_ins_to_serve
+from envcore_playground.robot_files import robot_files
 from envcore_playground.upstream_types import Config, UpstreamEnv
+from envcore_playground.vision.contexts import RenderContexts, noting_render_contexts
 
 
 class Recipe(NamedTuple):
@@ -32,10 +31,11 @@ class Recipe(NamedTuple):
 
 
 class Built(NamedTuple):
-    """A task, and whether its robot has stand-in meshes."""
+    """A task, whether its robot has stand-in meshes, and the render contexts that it has made."""
 
     env: UpstreamEnv
     has_stand_ins: bool
+    contexts: RenderContexts
 
 
 class _ConfigReached(BaseException):
@@ -56,30 +56,34 @@ def peek(recipe: Recipe, assets: Path | None) -> tuple[type, Config]:
         raise _ConfigReached(type(env), copy.deepcopy(env._config))
 
     try:
-        _construct(recipe, {}, assets, stand_ins.SIZE, stop)
+        _construct(recipe, {}, assets, True, stop)
     except _ConfigReached as reached:
         task_class, config = reached.args
     return task_class, config
 
 
 def build(
-    recipe: Recipe, overrides: OptionMap, assets: Path | None, mesh_size: float = stand_ins.SIZE
+    recipe: Recipe, overrides: OptionMap, assets: Path | None, may_stand_in: bool = False
 ) -> Built:
-    """Construct a task, with Menagerie's meshes from `assets`, or else with stand-ins."""
-    return _construct(recipe, overrides, assets, mesh_size, lambda env: None)
+    """Construct a task, with the robots of a copy of Menagerie, or else the installed ones.
+
+    With `may_stand_in`, a robot whose meshes are only seen gets stand-ins for them.
+    """
+    return _construct(recipe, overrides, assets, may_stand_in, lambda env: None)
 
 
 def _construct(
     recipe: Recipe,
     overrides: OptionMap,
     assets: Path | None,
-    mesh_size: float,
+    may_stand_in: bool,
     when_configured: Callable[[UpstreamEnv], None],
 ) -> Built:
     with (
         LOCK,
         no_log_file(),
-        _robot_files(recipe.name, assets, mesh_size) as stood_in,
+        robot_files(assets, may_stand_in) as stood_in,
+        noting_render_contexts() as contexts,
         # Reacher compares versions as text, and so takes MuJoCo 3.17 for older than 3.3.
         patched(mujoco.MjSpec, "find_body", mujoco.MjSpec.body),
         _configuring(class_of(recipe.factory), overrides, when_configured) as configured,
@@ -108,7 +112,7 @@ def _construct(
             f"{recipe.name} must construct its task anew, and before any other, and that task "
             "must call super().__init__(config, config_overrides)."
         )
-    return Built(env, bool(stood_in))
+    return Built(env, bool(stood_in), contexts)
 
 
 def _arguments(recipe: Recipe, overrides: OptionMap) -> dict[str, Config]:
@@ -164,25 +168,3 @@ def _unshare(env: UpstreamEnv, config: Config, before: Config) -> None:
             config[key] = value
     if not before.is_locked:
         config.unlock()
-
-
-@contextlib.contextmanager
-def _robot_files(name: str, assets: Path | None, mesh_size: float) -> Iterator[set[str]]:
-    """Point upstream at a copy of Menagerie, or add stand-ins. Yield the robots that get them."""
-    update_assets, robots = mjx_env.update_assets, set[str]()
-
-    def update_and_fill(found: dict[str, bytes], path: Any, *more: Any, **keywords: Any) -> None:
-        if Path(path).is_relative_to(empty) and Path(path) != Path(empty):
-            robots.add(robot := Path(path).relative_to(empty).parts[0])
-            require_stand_ins_to_serve(name, robot)
-        update_assets(found, path, *more, **keywords)
-        if robots:
-            stand_ins.add_missing_meshes(found, mesh_size)
-
-    with tempfile.TemporaryDirectory() as empty:
-        folder = type(mjx_env.MENAGERIE_PATH)(assets or empty)  # it exists, so nothing is cloned
-        with (
-            patched(mjx_env, "MENAGERIE_PATH", folder),
-            patched_for_this_thread(mjx_env, "update_assets", update_and_fill),
-        ):
-            yield robots

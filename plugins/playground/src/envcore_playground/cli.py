@@ -23,7 +23,7 @@ def _new_task(args: argparse.Namespace) -> None:
 
 
 def _fetch_assets(args: argparse.Namespace) -> None:
-    """Download MuJoCo Menagerie (over 500 MB) into the user's cache."""
+    """Download all of MuJoCo Menagerie (over 500 MB), to use in place of the installed robots."""
     folder = menagerie.fetch(args.url, args.commit, args.timeout)
     print(f"MuJoCo Menagerie is in {folder}")
     if args.commit != menagerie.COMMIT:

@@ -16,7 +16,7 @@ from envcore.errors import suggest
 from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.definitions import load_definition
 from envcore_playground.building import Recipe, class_of, peek
-from envcore_playground.menagerie import any_copy, assets_for
+from envcore_playground.menagerie import copy_for, own_copy
 from envcore_playground.tasks import HUMANOIDS, TASKS
 from envcore_playground.upstream_types import Config, UpstreamEnv
 
@@ -48,9 +48,11 @@ class TaskDefinition:
 
     @functools.cached_property
     def stock_names(self) -> list[str]:
-        """The stock tasks of its class or of a base, with itself first if it is one."""
+        """The stock tasks of its class or of a base, with itself or its own class's first."""
         related = [name for name in TASKS if _class_named(name) in self.task_class.__mro__]
-        return sorted(related, key=lambda name: name != self.name)
+        return sorted(
+            related, key=lambda name: (name != self.name, _class_named(name) is not self.task_class)
+        )
 
     @property
     def has_stock_code(self) -> bool:
@@ -69,9 +71,14 @@ class TaskDefinition:
         names = [self.name] if self.name in TASKS else [self.name, *self.stock_names]
         return next(filter(None, map(randomizer_of, names)), None)
 
+    @property
+    def is_stock(self) -> bool:
+        """Whether it is one of upstream's 54 tasks."""
+        return self.is_fixed and self.name in TASKS
+
     def assets(self) -> Path | None:
-        """Find the copy of Menagerie that it loads from, if any."""
-        return assets_for(self.name) if self.is_fixed and self.name in TASKS else any_copy()
+        """Find the user's own copy of Menagerie that it loads from, if there is one."""
+        return copy_for(self.name) if self.is_stock else own_copy()
 
 
 def flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -129,7 +136,7 @@ def _stock(recipe: Recipe) -> TaskDefinition:
 
 
 def _peeked(recipe: Recipe, is_fixed: bool) -> TaskDefinition:
-    task_class, config = peek(recipe, any_copy())
+    task_class, config = peek(recipe, own_copy())
     return TaskDefinition(recipe, task_class, dict(flatten(config)), is_fixed)
 
 

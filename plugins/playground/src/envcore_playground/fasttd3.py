@@ -1,6 +1,5 @@
 """What FastTD3's `train.py` imports from its `environments.mujoco_playground_env`."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from envcore import ResetNeededError
-from envcore.jax_batch import Device, State, exporter, import_actions
+from envcore.jax_batch import Device, State, exporter, filming, import_actions
 from envcore.options import require_bool, require_int
 from envcore.toolkit.aliases import AnyArray, OptionMap, Unchecked
 from envcore_playground import upstream
@@ -121,12 +120,10 @@ class RenderEnv:
 
     def render_trajectory(self, trajectory: Sequence[State]) -> list[NDArray[np.uint8]]:
         """Draw a frame for each `state` that was collected."""
-        assert self._task.make_painter is not None
-        camera = "track" if "Joystick" in self._task.name else -1
-        with contextlib.closing(self._task.make_painter(_WIDTH, _HEIGHT, camera)) as painter:
+        camera = "track" if "Joystick" in self._task.name else None
+        with filming(self._task, _WIDTH, _HEIGHT, camera) as frame_of:
             return [
-                painter.draw({name: np.array(of)[0] for name, of in self._task.pose(state).items()})
-                for state in trajectory
+                frame_of(jax.tree.map(lambda rows: np.asarray(rows)[0], one)) for one in trajectory
             ]
 
 

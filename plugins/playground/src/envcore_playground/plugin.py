@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import envcore
 from envcore_playground.publishing import TaskPlugin
-from envcore_playground.tasks import CUSTOM, ROBOTS_WITHOUT_DOWNLOAD, TASKS, Task
+from envcore_playground.tasks import CUSTOM, TASKS, Task
 
 
 def _description(task: Task) -> str:
     if task.robot is None:
         return "A task of the DeepMind control suite."
-    needs = "" if task.robot in ROBOTS_WITHOUT_DOWNLOAD else " Needs fetch-assets."
-    return f"A task for the robot {task.robot}.{needs}"
+    return f"A task for the robot {task.robot}."
 
 
 def _plugin() -> TaskPlugin:
@@ -28,7 +27,7 @@ def _plugin() -> TaskPlugin:
 _HOOKS = _plugin()
 describe, make_env, kit_setup = _HOOKS.describe, _HOOKS.make_env, _HOOKS.kit_setup
 describe_options, describe_task = _HOOKS.describe_options, _HOOKS.describe_task
-describe_sources = _HOOKS.describe_sources
+describe_sources, describe_change = _HOOKS.describe_sources, _HOOKS.describe_change
 
 
 @envcore.hookimpl
@@ -36,7 +35,7 @@ def diagnose() -> Iterator[envcore.Finding]:
     """Report on Playground, JAX, MuJoCo, drawing, torch and the robot files."""
     from envcore.toolkit.diagnosis import installed_version
     from envcore.toolkit.mujoco_diagnosis import mujoco_findings
-    from envcore_playground.menagerie import assets_for
+    from envcore_playground.menagerie import copy_for, installed_copies
 
     yield from mujoco_findings("mujoco_playground", "playground")
     if not installed_version("torch"):
@@ -44,6 +43,8 @@ def diagnose() -> Iterator[envcore.Finding]:
             "warning", "envcore_playground.make_env needs torch: run pip install torch"
         )
     try:
-        yield envcore.Finding("ok", f"robot files: {assets_for('PandaPickCube')}")
+        own = copy_for("PandaPickCube")
+        folders = [own] if own else installed_copies()
+        yield envcore.Finding("ok", f"robot files: {', '.join(map(str, folders))}")
     except envcore.SetupError as error:
-        yield envcore.Finding("warning", f"Some robots cannot load. For one: {error}")
+        yield envcore.Finding("warning", f"Some robots cannot load. {error}")

@@ -37,11 +37,11 @@ class TaskPlugin:
 
     def _task(self, env_id: str, options: OptionMap) -> Unchecked:
         """Return an id's task, or `None` if it needs the option and was given none."""
-        from envcore_playground.menagerie import assets_for
+        from envcore_playground.menagerie import copy_for
 
         task = self._tasks[env_id]
         if self._infos[env_id].max_episode_steps:
-            assets_for(task)  # a stock task's missing files are reported before the slow import
+            copy_for(task)  # a stock task's missing files are reported before the slow import
         with quick_import():
             from envcore_playground.definitions import define_published
 
@@ -94,6 +94,15 @@ class TaskPlugin:
         from envcore_playground.describing import described_sources
 
         return None if task is None else described_sources(task, options)
+
+    @envcore.hookimpl
+    def describe_change(self, name: str, options: OptionDict, since: str) -> envcore.Change | None:
+        """Say how a run that an earlier release stored would go otherwise today."""
+        from envcore_playground.changes import change_since
+
+        if name not in self._tasks:
+            return None
+        return change_since(since, self._tasks[name] or options.get("task"), options)
 
     @envcore.hookimpl
     def kit_setup(self, name: str) -> envcore.KitSetup:

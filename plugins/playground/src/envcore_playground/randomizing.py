@@ -20,20 +20,21 @@ _TRIAL_DRAWS = 64
 def randomized(task: JaxTask, env: UpstreamEnv, randomizer: Randomizer) -> JaxTask:
     """Give each env of a task a model of its own, drawn from its seed."""
     draw = functools.partial(random_fields, for_env(randomizer, env), env.mjx_model)
-    if not _is_upstreams(randomizer):  # a test checks those
+    if not is_upstreams(randomizer):  # a test checks those
         task.check_params(draw(jax.random.split(jax.random.PRNGKey(0), _TRIAL_DRAWS)))
     return dataclasses.replace(
         task, randomize=draw, use_params=functools.partial(using_fields, env)
     )
 
 
-def _is_upstreams(randomizer: Randomizer) -> bool:
+def is_upstreams(randomizer: Randomizer) -> bool:
+    """Tell whether a randomiser is one of Playground's own."""
     return getattr(randomizer, "__module__", "").startswith("mujoco_playground.")
 
 
 def for_env(randomizer: Randomizer, env: UpstreamEnv) -> Randomizer:
     """Keep the hands' randomisers from loading their task again, only to look up names."""
-    if not (_is_upstreams(randomizer) and isinstance(randomizer, types.FunctionType)):
+    if not (is_upstreams(randomizer) and isinstance(randomizer, types.FunctionType)):
         return randomizer
     loaders = {one.__name__: lambda: env for one in type(env.unwrapped).__mro__[:-1]}
     names = randomizer.__globals__ | loaders

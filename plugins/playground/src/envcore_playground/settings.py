@@ -60,8 +60,6 @@ class TaskOptions:
         require_choice("impl", self.impl, ("auto", "jax", "warp", "mujoco"))
         if self.num_threads is not None:
             require_int("num_threads", self.num_threads, 1, _MOST_THREADS)
-            if self.impl != "mujoco":
-                raise OptionError('num_threads is for impl="mujoco". JAX sizes its own pool.')
         for name in _SWITCHES:
             require_bool(name, getattr(self, name))
         if not isinstance(self.config_overrides, Mapping | None):
@@ -94,7 +92,7 @@ def overrides_for(task: TaskDefinition, options: TaskOptions, platform: str) -> 
     overrides: OptionDict = {}
     if "impl" in defaults:
         automatic = defaults["impl"] if platform == "gpu" else "jax"
-        # For the C engine, upstream is loaded as for MJX, and then its physics is never called.
+        # For the C engine, upstream is loaded as for MJX, and then MJX is never called.
         overrides["impl"] = {"auto": automatic, "mujoco": "jax"}.get(options.impl, options.impl)
     elif options.impl == "warp":
         raise OptionError(f'{name} has no impl in its config, and so cannot run with impl="warp".')
@@ -120,11 +118,6 @@ def overrides_for(task: TaskDefinition, options: TaskOptions, platform: str) -> 
     if options.impl == "mujoco" and (platform != "cpu" or overrides.get("impl") == "warp"):
         raise OptionError(
             'impl="mujoco" runs on the CPU. Leave out device, and the config\'s impl.'
-        )
-    if overrides.get("vision"):
-        raise OptionError(
-            "Upstream's vision mode renders a fixed batch, and is not supported. Use "
-            'obs_type="pixels".'
         )
     return overrides
 

@@ -74,8 +74,17 @@ HUMANOIDS = tuple(
     f"{robot}Joystick{terrain}Terrain" for robot in ("G1", "T1") for terrain in ("Flat", "Rough")
 )
 
+# These have no contacts, and so stay on MJX by default. A test checks the list against the models.
+WITHOUT_CONTACTS = tuple(
+    name
+    for name in TASKS
+    if name.startswith(
+        ("Acrobot", "Cartpole", "Fish", "Pendulum", "PointMass", "Reacher", "Swimmer")
+    )
+)
+
 # Playground ships these robots' model files, and their physics does not depend on their meshes.
-ROBOTS_WITHOUT_DOWNLOAD = (
+ROBOTS_WITH_MESHES_ONLY_SEEN = (
     "aloha",
     "apptronik_apollo",
     "berkeley_humanoid",

@@ -151,6 +151,11 @@ class _TorchEnv:
             shapes = {key: box.shape[0] for key, box in space.items()}
         else:
             shapes = {"state": space.shape[0]}
+        if "state" not in shapes:
+            raise OptionError(
+                f"These envs give an observation named state, and {task.name} has only "
+                f'{", ".join(shapes)}. Use envcore.make_vec with array_type="torch".'
+            )
         self.num_obs: int = shapes["state"]
         self.num_privileged_obs: int | None = shapes.get("privileged_state")
         self.asymmetric_obs = self.num_privileged_obs is not None
@@ -244,11 +249,11 @@ class EvalEnv(_TorchEnv):
         """Reset, film the first env's episode to a .gif or .mp4, and give its return."""
         view, total = JaxOptions(width=width, height=height, camera=camera), 0.0
         with video_writer(path, 1 / self.batch.task.seconds_per_step) as add_frame:
-            self.batch.open_painter(view.width, view.height, view.camera)
+            self.batch.open_film(view.filmed_shot)
             obs, done = self.reset(), [False]
-            add_frame(self.batch.draw(1)[0])
+            add_frame(self.batch.draw([0])[0])
             while not done[0]:
                 obs, reward, done, *_ = self.step(policy(obs))
                 total += float(reward[0])
-                add_frame(self.batch.draw(1)[0])
+                add_frame(self.batch.draw([0])[0])
         return total

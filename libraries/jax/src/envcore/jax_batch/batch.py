@@ -14,11 +14,13 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from envcore.batching import require_memory
-from envcore.errors import OptionError, ResetNeededError, SimulatorError
+from envcore.errors import ResetNeededError, SimulatorError
 from envcore.jax_batch.program import NO_LIMIT, START_ATTEMPTS, Carry, Command, Result, program_for
 from envcore.jax_batch.runtime import prepare_jax
-from envcore.jax_batch.task import Camera, Device, JaxTask, Painter
+from envcore.jax_batch.studios import draw_envs, open_studio
+from envcore.jax_batch.task import SUCCESS, Device, JaxTask
 from envcore.toolkit.aliases import AnyArray, NumpyArray
+from envcore.toolkit.shots import Shot, Studio
 
 _WORKING_COPIES = 4  # of the carried state; a floor for what a step needs
 
@@ -82,7 +84,7 @@ class JaxBatch:
         self._carry: Carry | None = None
         size = task.joystick.size if task.joystick else 0
         self._commands = np.full((num_envs, size), np.nan, np.float32)
-        self._painter: Painter | None = None
+        self._film: Studio | None = None
         weakref.finalize(self, task.release)
 
     def set_limit(self, max_episode_steps: int | None) -> None:
@@ -117,6 +119,8 @@ class JaxBatch:
         """Split a result's metrics by name, with a joystick's report. Each has a row per env."""
         row = len(self.metric_names)
         named = dict(zip(self.metric_names, table, strict=False))
+        if SUCCESS in named:
+            named[SUCCESS] = named[SUCCESS] != 0
         for name, entry in self._program.dynamics.report_shapes.items():
             rows = table[row : row + entry.size]
             for axis in range(table.ndim - 1):  # a vector's own axis goes last
@@ -206,31 +210,28 @@ class JaxBatch:
         self._carry, result = self._program.run(carry, actions, self._step_command)
         return result
 
-    def open_painter(self, width: int, height: int, camera: Camera) -> None:
-        """Prepare for `draw`. Raises `OptionError` if the task has no painter."""
-        if self.task.make_painter is None:
-            raise OptionError(f"{self.task.name} cannot be drawn: leave out render_mode.")
-        painter = self.task.make_painter(width, height, camera)
-        self._close_painter()
-        self._painter = painter
+    def open_film(self, shot: Shot) -> None:
+        """Prepare to `draw` a `shot`. Raises `OptionError` if the task cannot give it."""
+        studio = open_studio(self.task, shot)
+        self._close_film()
+        self._film = studio
 
-    def draw(self, count: int | None = None) -> tuple[NDArray[np.uint8], ...]:
-        """Draw a frame for each of the first `count` envs."""
-        poses = jax.tree.map(np.array, self.carry.worlds.outputs.pose)
-        assert self._painter is not None
+    def draw(self, envs: Sequence[int] | None = None) -> tuple[NDArray[np.uint8], ...]:
+        """Draw a frame for each of some `envs`; by default for all."""
+        carry, rows = self.carry, np.arange(self.num_envs) if envs is None else np.array(envs)
+        assert self._film is not None
         return tuple(
-            self._painter.draw({name: values[env] for name, values in poses.items()})
-            for env in range(self.num_envs)[:count]
+            draw_envs(self._film, carry.worlds.outputs.pose, carry.params, rows).colors[:, 0]
         )
 
-    def _close_painter(self) -> None:
-        if self._painter is not None:
-            self._painter.close()
-            self._painter = None
+    def _close_film(self) -> None:
+        if self._film is not None:
+            self._film.close()
+            self._film = None
 
     def close(self) -> None:
-        """Free the state, the painter and the simulator's threads."""
-        self._close_painter()
+        """Free the state, what draws it, and the simulator's threads."""
+        self._close_film()
         self._carry = None
         self.task.release()
 

@@ -16,8 +16,9 @@ from typing import ParamSpec
 Arguments = ParamSpec("Arguments")
 
 _SIGNALS = sorted(map(int, signal.valid_signals()))
-# The C function gives no enums, and is ten times as quick as the public one.
+# The C functions give no enums, and are ten times as quick as the public ones.
 _get_handler = getattr(signal, "_signal", signal).getsignal
+_set_handler = getattr(signal, "_signal", signal).signal
 _raised: dict[str, BaseException] = {}
 
 
@@ -44,21 +45,19 @@ def keeping_errors(callback: Callable[Arguments, None]) -> Callable[Arguments, N
 def original_errors() -> Iterator[None]:
     """Run a program in this block, and raise what its callbacks or a signal's handler raised.
 
-    Python's signal handlers wait until the block ends. Only Ctrl-C's usual one is left in place.
+    Python's signal handlers wait until the block ends, Ctrl-C's too.
     """
     arrived: list[int] = []
     handlers = _own_handlers()
     try:
         for number in handlers:
-            signal.signal(number, lambda number, frame: arrived.append(number))
+            _set_handler(number, lambda number, frame: arrived.append(number))
         yield
     except (ValueError, RuntimeError) as error:
         for label in list(_raised):
             if label in str(error):
                 original = _raised.pop(label)
                 raise original from original.__cause__
-        if "\nKeyboardInterrupt" in str(error):
-            raise KeyboardInterrupt from None
         raise
     finally:
         if handlers:
@@ -66,13 +65,13 @@ def original_errors() -> Iterator[None]:
 
 
 def _own_handlers() -> dict[int, Callable[..., object]]:
-    """Find the handlers that the program has set, if this is the thread that runs them."""
+    """Find the handlers that are Python's, if this is the thread that runs them."""
     if threading.current_thread() is not threading.main_thread():
         return {}
     return {
         number: handler
         for number, handler in zip(_SIGNALS, map(_get_handler, _SIGNALS), strict=True)
-        if handler and callable(handler) and handler is not signal.default_int_handler
+        if handler and callable(handler)
     }
 
 
@@ -81,7 +80,7 @@ def _restore(handlers: dict[int, Callable[..., object]], arrived: list[int]) -> 
     with contextlib.ExitStack() as stack:
         stack.callback(_run_handlers, handlers, arrived)
         for number, handler in handlers.items():
-            stack.callback(signal.signal, number, handler)
+            stack.callback(_set_handler, number, handler)
 
 
 def _run_handlers(handlers: dict[int, Callable[..., object]], arrived: list[int]) -> None:

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from envcore.errors import PluginError
-from envcore.jax_batch.task import JaxTask, Observation, Params, Pose, State
+from envcore.jax_batch.task import SUCCESS, JaxTask, Observation, Params, Pose, State
 
 KEY = jax.ShapeDtypeStruct((2,), jnp.uint32)
 
@@ -30,10 +30,14 @@ class Outputs(NamedTuple):
 
 
 class Conditions(NamedTuple):
-    """What differs between envs, beside their states: the model's fields, and a held command."""
+    """What differs between envs, beside their states: the model's fields, and a held command.
+
+    `task_number` is that of the task's host calls, if it makes any.
+    """
 
     params: Params
     command: jax.Array | None
+    task_number: jax.Array | None
 
 
 class BatchState(NamedTuple):
@@ -86,7 +90,8 @@ class Dynamics:
         self.command_shape: Any = None
         if task.joystick:
             self.command_shape = jax.ShapeDtypeStruct((num_envs, task.joystick.size), jnp.float32)
-        self._conditions = Conditions(self.param_shapes, self.command_shape)
+        numbers: Any = task.host_calls and jax.ShapeDtypeStruct((num_envs,), jnp.int32)
+        self._conditions = Conditions(self.param_shapes, self.command_shape, numbers)
         one_env = jax.tree.map(
             lambda p: jax.ShapeDtypeStruct(p.shape[1:], p.dtype), self._conditions
         )
@@ -123,6 +128,8 @@ class Dynamics:
             stack.enter_context(self._task.use_params(conditions.params))
             if self._task.joystick and conditions.command is not None:
                 stack.enter_context(self._task.joystick.holding(conditions.command))
+            if self._task.host_calls and conditions.task_number is not None:
+                stack.enter_context(self._task.host_calls.addressed_by(conditions.task_number))
             yield
 
     def _report(self, state: State) -> dict[str, jax.Array]:
@@ -139,14 +146,19 @@ class Dynamics:
             state = counted_step(self._task, steps * self._task.action_repeat, state, action)
             return state, state.reward
 
-        def repeat_alike(state: State, _: None) -> tuple[State, jax.Array]:
+        def repeat_alike(state: State, _: None) -> tuple[State, tuple[jax.Array, Any]]:
             new, reward = repeat(state, None)
-            return jax.tree.map(lambda a, b: jnp.asarray(a, b.dtype), new, state), reward
+            new = jax.tree.map(lambda a, b: jnp.asarray(a, b.dtype), new, state)
+            return new, (reward, new.metrics.get(SUCCESS))
 
         with self._under(conditions):
             if self._task.action_repeat == 1:
                 return repeat(state, None)
-            state, rewards = jax.lax.scan(repeat_alike, state, length=self._task.action_repeat)
+            state, (rewards, successes) = jax.lax.scan(
+                repeat_alike, state, length=self._task.action_repeat
+            )
+        if successes is not None:
+            state.metrics[SUCCESS] = successes.max(axis=0)
         return state, rewards.sum()
 
     def _step_all(

@@ -47,7 +47,7 @@ def _checked(options: JaxOptions | Given | None, task: JaxTask, *also: str) -> J
 
 
 def _metadata(task: JaxTask) -> dict[str, Any]:
-    modes = ["rgb_array"] if task.make_painter else []
+    modes = ["rgb_array"] if task.can_be_drawn else []
     return {"render_modes": modes, "render_fps": max(round(1 / task.seconds_per_step), 1)}
 
 
@@ -110,8 +110,8 @@ class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
         """Give the task as pure functions, for `envcore.make_jax`."""
         if self.options.obs_type != "state" or self.options.obs_size != JaxOptions.obs_size:
             raise OptionError(
-                "make_jax does not take obs_type or obs_size here, since OpenGL draws this task's "
-                "pictures. Use envcore.make."
+                "make_jax does not take obs_type or obs_size here, since these pictures are "
+                "drawn outside JAX. Use envcore.make, or a task with a vision mode of its own."
             )
         held = self.command if self.task.joystick else None
         return PureEnv(self.task, max_episode_steps, held, self.options.clip_actions)
@@ -223,9 +223,10 @@ class JaxVectorEnv(Shell, NativeBatch):
         for env in envs.tolist():
             final_obs[env] = take(last, env)
         if self._pixels:
-            pictures = self._export_pictures(self._pixels.draw(self.batch.carry.last_pose, envs))
-            for env, picture in zip(envs.tolist(), pictures, strict=True):
-                final_obs[env] = self._pixels.combine(picture, final_obs[env])
+            carry = self.batch.carry
+            seen = self._export_pictures(self._pixels.draw(carry.last_pose, carry.params, envs))
+            for row, env in enumerate(envs.tolist()):
+                final_obs[env] = self._pixels.combine(take(seen, row), final_obs[env])
         last_info = {**self._metrics(result.last_metrics), "diverged": np.array(result.diverged)}
         return with_masks(
             {"final_obs": final_obs, "final_info": with_masks(last_info, ended)}, ended
@@ -234,6 +235,10 @@ class JaxVectorEnv(Shell, NativeBatch):
     def render(self) -> Rendering:
         """Draw a frame for each env, if the batch was made with a render mode."""
         return self.batch.draw() if self.render_mode else None
+
+    def render_env(self, index: int) -> Rendering:
+        """Draw a frame for the env at `index` alone, if the batch was made with a render mode."""
+        return self.batch.draw([index])[0] if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:
         """Free the state and the painters."""

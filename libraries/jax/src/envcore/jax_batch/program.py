@@ -7,7 +7,6 @@ not finite is drawn again.
 """
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -22,6 +21,7 @@ from envcore.jax_batch.quick_calls import compile_for_quick_calls
 from envcore.jax_batch.task import Device, JaxTask, Observation, Params, Pose
 from envcore.jax_batch.unrolled_random import lower_with_unrolled_random
 from envcore.toolkit.lazy import collector_paused
+from envcore.toolkit.patching import patched
 
 START_ATTEMPTS = 8
 NO_LIMIT = int(np.iinfo(np.int32).max)
@@ -121,6 +121,7 @@ class Program:
         shows_info: bool = False,
     ) -> None:
         self._task, self._count, self._device = task, num_envs, device
+        self._task_number: jax.Array | None = None  # while a function is traced for `compile`
         groups = _GROUPS if task.ends_early else 1
         self._group = min(num_envs, max(num_envs // groups, _LEAST_GROUP))
         with jax.default_device(device), collector_paused():
@@ -158,15 +159,26 @@ class Program:
     ) -> Callable[..., Any]:
         """Compile a function of this task for its device, and tell the user `what` it is for."""
         note = f"Compiling {self._task.name} for {what}. {self._task.compile_note}"
-        print(note, file=sys.stderr, flush=True)
+        calls = self._task.host_calls
+        number = jax.device_put(calls and np.int32(calls.number), self._device)
+
+        def numbered(carry: Carry, *arguments: Any) -> Any:
+            with patched(self, "_task_number", arguments[-1]):
+                return function(carry, *arguments[:-1])
+
         place = SingleDeviceSharding(self._device)
-        jitted = jax.jit(function, in_shardings=place, out_shardings=place, **options)
+        jitted = jax.jit(numbered, in_shardings=place, out_shardings=place, **options)
         with jax.default_device(self._device), collector_paused():
-            traced = jitted.trace(*shapes)
+            traced = jitted.trace(*shapes, number)
             unrolls = self._task.unroll_random
-            return compile_for_quick_calls(
-                lower_with_unrolled_random(traced) if unrolls else traced.lower()
-            )
+            lowered = lower_with_unrolled_random(traced) if unrolls else traced.lower()
+            compiled = compile_for_quick_calls(lowered, note, self._device, bool(calls))
+        return lambda *arguments: compiled(*arguments, number)
+
+    def _conditions(self, carry: Carry) -> Conditions:
+        number = self._task_number
+        numbers = None if number is None else jnp.full(self._count, number)
+        return Conditions(carry.params, carry.held_commands, numbers)
 
     def call(self, carry: Carry, actions: jax.Array, command: Command) -> tuple[Carry, Result]:
         """Step or reset, as a pure function. A `command.is_step` that is a `bool` compiles less."""
@@ -209,7 +221,7 @@ class Program:
         """Step every env. One that diverges keeps the outputs of the step before."""
         if command is not None:
             actions = jnp.where(command.clips, actions.clip(-1, 1), actions)
-        conditions = Conditions(carry.params, carry.held_commands)
+        conditions = self._conditions(carry)
         worlds, reward, done = self.dynamics.advance(carry.worlds, actions, conditions, carry.steps)
         diverged = ~_are_finite((worlds.outputs.obs, worlds.outputs.pose, reward))
         worlds = worlds._replace(outputs=_choose(diverged, carry.worlds.outputs, worlds.outputs))
@@ -275,7 +287,7 @@ class Program:
             carry.keys[rows], drawn[rows].astype(jnp.uint32) + _LATER_EPISODES
         )
         keys = _choose(drawn[rows] == 0, carry.keys[rows], later)
-        conditions = Conditions(carry.params, carry.held_commands)
+        conditions = self._conditions(carry)
         new = self.dynamics.start(keys, jax.tree.map(lambda leaf: leaf[rows], conditions))
         targets = jnp.where(has_spare[rows], self._count, rows)  # out of range: dropped
         is_sound = _are_finite((new.outputs.obs, new.outputs.pose))

@@ -16,9 +16,7 @@ from envcore.errors import OptionError
 from envcore.jax_batch.dynamics import KEY
 from envcore.jax_batch.replication import restore_device_put_replicated
 from envcore.jax_batch.runtime import prepare_jax
-from envcore.jax_batch.task import JaxTask, Observation, Params, State
-
-_OWN_MODEL = "randomized_fields"  # the key of `info` that holds an env's own model
+from envcore.jax_batch.task import OWN_MODEL, JaxTask, Observation, Params, State
 
 
 @jax.tree_util.register_dataclass
@@ -104,7 +102,7 @@ class PureEnv:
         if name == source.model_name:
             return source.model
         if name in source.attributes:
-            return source.attributes[name]
+            return source.attributes[name]()
         return getattr(source.env, name)
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -129,7 +127,7 @@ class PureEnv:
         params = jax.tree.map(lambda rows: rows[0], dict(self.task.randomize(key[None])))
         with self._conditions(params):
             state = _as_upstreams(self._reset(key))
-        info = {**state.info, **({_OWN_MODEL: params} if params else {})}
+        info = {**state.info, **({OWN_MODEL: params} if params else {})}
         state = state.replace(info=info, done=jnp.asarray(state.done, float))
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), state)
 
@@ -141,7 +139,7 @@ class PureEnv:
             action = action.clip(-1, 1)
         given = jax.tree.map(lambda leaf: leaf, state)  # tasks write into a state's dicts
         is_wrapped = isinstance(given, PureState) and hasattr(given.data, "obs")
-        with self._conditions(state.info.get(_OWN_MODEL, {})):
+        with self._conditions(state.info.get(OWN_MODEL, {})):
             new = _as_upstreams(self._step(given.data if is_wrapped else given, action))
         # Wrappers and trainers keep entries of their own in both.
         new = new.replace(metrics={**state.metrics, **new.metrics}, info={**state.info, **new.info})

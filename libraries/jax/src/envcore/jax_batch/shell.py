@@ -58,7 +58,7 @@ class Shell:
         space = self.batch.observation_space
         self._one_space = self._pixels.space(space) if self._pixels else space
         if options.render_mode:
-            self.batch.open_painter(options.width, options.height, options.camera)
+            self.batch.open_film(options.filmed_shot)
 
     @property
     def clip_actions(self) -> bool:
@@ -73,6 +73,11 @@ class Shell:
     def task_config(self) -> OptionMap:
         """The config of upstream's task, by dotted key. It is empty if there is none."""
         return self.task.source.config if self.task.source else {}
+
+    @property
+    def engine_name(self) -> str | None:
+        """The name of the physics that runs, such as `"mujoco"`. A run folder records it."""
+        return self.task.source.engine if self.task.source else None
 
     @property
     def command(self) -> Any:
@@ -106,13 +111,13 @@ class Shell:
         state = map_leaves(self._export, result.obs)
         if self._pixels is None:
             return state
-        pictures = self._pixels.current(self.batch.carry.worlds.outputs.pose, changed)
-        return self._pixels.combine(self._export_pictures(pictures), state)
+        seen = self._pixels.current(self.batch.carry, changed)
+        return self._pixels.combine(self._export_pictures(seen), state)
 
-    def _export_pictures(self, pictures: NDArray[np.uint8]) -> AnyArray:
+    def _export_pictures(self, seen: dict[str, Any]) -> Any:
         if self.options.array_type == "numpy":
-            return pictures
-        return self._export(jax.device_put(pictures, self.batch.device))
+            return seen
+        return map_leaves(lambda one: self._export(jax.device_put(one, self.batch.device)), seen)
 
     def _close(self) -> None:
         self.batch.close()
@@ -163,15 +168,14 @@ class Shell:
                 f"rollout takes actions of shape (steps, {each}, {size}), not {shape}."
             )
         steps, count = shape[0], batch.num_envs if is_batch else shape[1]
-        height, width = self.options.obs_shape
-        require_room(batch, steps, count, 3 * height * width if self._pixels else 0)
+        require_room(batch, steps, count, self._pixels.bytes_per_env if self._pixels else 0)
         trace = look_ahead(batch, import_actions(actions, (steps, count, size), batch.device))
         obs = map_leaves(self._export, trace.outputs.obs)
         if self._pixels:
             poses = {k: np.concatenate(np.array(rows)) for k, rows in trace.outputs.pose.items()}
-            flat = self._pixels.draw(poses, np.arange(steps * count))
-            pictures = self._export_pictures(flat.reshape(steps, count, *flat.shape[1:]))
-            obs = self._pixels.combine(pictures, obs)
+            flat = self._pixels.draw(poses, batch.carry.params, np.arange(steps * count))
+            seen = map_leaves(lambda rows: rows.reshape(steps, count, *rows.shape[1:]), flat)
+            obs = self._pixels.combine(self._export_pictures(seen), obs)
         info = batch.named_rows(self._export(trace.outputs.metrics).swapaxes(1, 2).swapaxes(0, 1))
         info["diverged"], info["terminated"] = map(self._export, (trace.diverged, trace.terminated))
         return obs, self._export(trace.reward), info

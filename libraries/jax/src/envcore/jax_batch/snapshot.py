@@ -1,5 +1,6 @@
 """The state of some envs of a JAX task at one moment, in memory or in a file."""
 
+import contextlib
 import functools
 import hashlib
 from dataclasses import dataclass
@@ -8,12 +9,12 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from envcore.errors import DataError
+from envcore.errors import DataError, OptionError
 from envcore.jax_batch.batch import JaxBatch
 from envcore.jax_batch.dynamics import BatchState
 from envcore.jax_batch.program import Carry
 from envcore.jax_batch.randomizers import named_leaves
-from envcore.jax_batch.task import JaxTask
+from envcore.jax_batch.task import SUCCESS, JaxTask
 from envcore.toolkit.aliases import JsonObject, NumpyArray, Unchecked
 from envcore.toolkit.archive import ArraySnapshot, load_archive, require_version
 from envcore.toolkit.atomic import PathLike
@@ -71,7 +72,7 @@ def restore_snapshot(batch: JaxBatch, snapshot: Unchecked) -> None:
             "Make the env with the same options."
         )
     leaves = [
-        _checked_rows(snapshot, name, shape, rows)
+        _checked_rows(_stored(batch, snapshot, name), name, shape, rows)
         for name, shape in zip(names, jax.tree.leaves(shapes), strict=True)
     ]
     batch.restore(jax.tree.unflatten(jax.tree.structure(shapes), leaves))
@@ -112,11 +113,19 @@ def _to_host(leaf: jax.Array) -> NumpyArray:
     return np.array(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
 
 
-def _checked_rows(snapshot: Snapshot, name: str, shape: Any, rows: NumpyArray) -> Any:
+def _stored(batch: JaxBatch, snapshot: Snapshot, name: str) -> NumpyArray | None:
+    """Find an array. One of metrics gets a column for success, if the task had none then."""
+    found, columns = snapshot.arrays.get(name), batch.carry_shapes.worlds.outputs.metrics.shape[1]
+    if found is None or not name.endswith("_shown.metrics") or SUCCESS not in batch.metric_names:
+        return found
+    is_short = found.shape[1:] == (columns - 1,)
+    return np.insert(found, batch.metric_names.index(SUCCESS), 0, axis=1) if is_short else found
+
+
+def _checked_rows(found: NumpyArray | None, name: str, shape: Any, rows: NumpyArray) -> Any:
     if not shape.size:
         return np.zeros(shape.shape, shape.dtype)
     wanted = jax.eval_shape(jax.random.key_data, shape) if _is_key(shape) else shape
-    found = snapshot.arrays.get(name)
     if found is None or (found.shape[1:], found.dtype) != (wanted.shape[1:], wanted.dtype):
         has = "lacks it" if found is None else f"has {found.dtype} of shape {found.shape[1:]}"
         raise DataError(
@@ -135,12 +144,30 @@ def _settings(task: JaxTask) -> JsonObject:
         "task": task.name,
         "engine": source and source.engine,
         "seconds per step": float(f"{task.seconds_per_step:.6g}"),
-        "model": {
-            name: hashlib.sha256(np.asarray(leaf, np.float32).tobytes()).hexdigest()[:12]
-            for name, leaf in named_leaves(source and source.model).items()
-            if np.size(leaf) and not any(part in name for part in _NOT_COMPARED)
-        },
+        "model": _digests(source and source.model),
     }
+
+
+def _digests(model: object) -> dict[str, str]:
+    return {
+        name: hashlib.sha256(np.asarray(leaf, np.float32).tobytes()).hexdigest()[:12]
+        for name, leaf in named_leaves(model).items()
+        if np.size(leaf) and not any(part in name for part in _NOT_COMPARED)
+    }
+
+
+@functools.lru_cache(maxsize=16)
+def _digests_of_twin(task: JaxTask) -> dict[str, str]:
+    if task.source and task.source.load_twin:
+        with contextlib.suppress(OptionError):  # it has none
+            return _digests(task.source.load_twin())
+    digests: dict[str, str] = _settings(task)["model"]
+    return digests
+
+
+def _differing(ours: dict[str, str], theirs: dict[str, str]) -> list[str]:
+    """Name the arrays in which two models differ. Another version of MuJoCo may lack some."""
+    return [name for name, digest in ours.items() if theirs.get(name, digest) != digest]
 
 
 def _require_same_task(batch: JaxBatch, snapshot: Unchecked) -> None:
@@ -149,16 +176,19 @@ def _require_same_task(batch: JaxBatch, snapshot: Unchecked) -> None:
     require_version(snapshot.version, FORMAT_VERSION, "The snapshot")
     ours, theirs = _settings(batch.task), snapshot.settings
     for name in (name for name in ours if name != "model" and ours[name] != theirs.get(name)):
+        options = "the same options"
+        if name == "engine" and batch.task.source:
+            options = f'{batch.task.source.engine_option}="{theirs.get(name)}"'
         raise DataError(
             f"The snapshot's {name} is {theirs.get(name)!r}, but this env's is {ours[name]!r}. "
-            "Make the env with the same options."
+            f"Make the env with {options}."
         )
-    for name, digest in ours["model"].items():
-        if theirs["model"].get(name, digest) != digest:  # another version may lack the field
-            raise DataError(
-                f"The snapshot is of a model with another {name}. Make the env with the same "
-                "options."
-            )
+    unlike = _differing(ours["model"], theirs["model"])
+    if unlike and (unlike_twin := _differing(_digests_of_twin(batch.task), theirs["model"])):
+        raise DataError(
+            f"The snapshot is of a model with another {min(unlike, unlike_twin, key=len)[0]}. Make "
+            "the env with the same options."
+        )
     if len(snapshot) not in (1, batch.num_envs):
         raise DataError(
             f"The snapshot holds {len(snapshot)} envs, but there are {batch.num_envs} here. Pick "

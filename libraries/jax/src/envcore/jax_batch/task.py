@@ -9,15 +9,18 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from envcore.jax_batch.host_calls import HostCalls
 from envcore.toolkit.aliases import NumpyArray
+from envcore.toolkit.shots import Camera, Shot, Studio
 
 Observation: TypeAlias = "jax.Array | dict[str, Observation]"
 Pose: TypeAlias = Mapping[str, jax.Array]  # what a painter needs of a state
 Params: TypeAlias = Mapping[str, jax.Array]  # the model's fields that differ between envs
 State: TypeAlias = Any  # the simulator's own pytree
 Device: TypeAlias = Any  # `jax.Device`, which JAX does not declare as a type
-Camera: TypeAlias = str | int | None
 
+OWN_MODEL = "randomized_fields"  # the key of `info` that holds a pure env's own model
+SUCCESS = "is_success"  # the metric that says whether a step has solved the task
 CURRICULUM = "AutoResetWrapper_preserve_info"  # where Playground's tasks keep one, in `info`
 
 
@@ -55,8 +58,11 @@ class Source:
         using_model: A context in which `reset` and `step` read another model.
         whole: Gives a `reset` and a `step` whose states have all of upstream's fields, where the
             task's own keep only some.
-        attributes: What a pure env has in place of the env's own.
+        attributes: Functions that give what a pure env has in place of the env's own.
         config: The env's settings, by dotted key.
+        engine_option: The name of the option that chooses its engine.
+        load_twin: Gives a model with the same physics, that differs in meshes which are only seen.
+            A snapshot of that one fits too.
     """
 
     env: Any
@@ -65,8 +71,10 @@ class Source:
     model: Any
     using_model: Callable[[Any], contextlib.AbstractContextManager[object]]
     whole: Callable[[], tuple[Callable[..., State], Callable[..., State]]] | None = None
-    attributes: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     config: Mapping[str, Any] = field(default_factory=dict)
+    engine_option: str = "backend"
+    load_twin: Callable[[], Any] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +82,8 @@ class JaxTask:
     """One env, as pure functions. Batches of one task object share their compiled code.
 
     A state is any pytree with the attributes `obs` (an array or a dict of them), `reward`, `done`
-    and `metrics` (a dict of numbers).
+    and `metrics` (a dict of numbers). The metric `is_success` is reported as a flag, which is set
+    if any repeat of the action has set it.
 
     Args:
         name: For messages.
@@ -90,8 +99,9 @@ class JaxTask:
         randomize: Draws model parameters, with a row for each of a batch of keys.
         use_params: A context in which `reset` and `step` read one env's parameters.
         compile_note: What the user is told while it compiles.
-        make_fast_painter: As `make_painter`, for observations whose `obs_quality` is `"fast"`.
-        picture_warning: Why its pictures are unfit for a policy to see. They are then refused.
+        open_studio: In place of `make_painter`, for a simulator that can draw depth, added cameras
+            and each env's own model. It builds a `Studio` for a `Shot`.
+        host_calls: Those through which `reset` and `step` run Python functions, if they do.
         joystick: Gives its envs the attribute and the reset option `command`.
         source: The env of Brax or Playground that it stands for, if any.
         unroll_random: Whether random draws compile without loops, which is quicker on a CPU.
@@ -118,8 +128,8 @@ class JaxTask:
         contextlib.nullcontext
     )
     compile_note: str = "The first time can take minutes; later runs read the cache."
-    make_fast_painter: Callable[[int, int, Camera], Painter] | None = None
-    picture_warning: str | None = None
+    open_studio: Callable[[Shot], Studio] | None = None
+    host_calls: HostCalls | None = None
     joystick: Joystick | None = None
     source: Source | None = None
     unroll_random: bool = False
@@ -127,3 +137,8 @@ class JaxTask:
     check_params: Callable[[Params], None] = lambda params: None
     is_told_steps: bool = False
     lasting_info: tuple[str, ...] = (CURRICULUM,)
+
+    @property
+    def can_be_drawn(self) -> bool:
+        """Whether it has a painter or a studio."""
+        return bool(self.make_painter or self.open_studio)

@@ -1,25 +1,23 @@
 """Answers a task's calls for physics, while JAX traces it."""
 
 import contextlib
+import dataclasses
 import functools
-import sys
 import traceback
-from collections.abc import Callable, Iterator
-from types import ModuleType
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 from mujoco import mjx
 from mujoco_playground._src import mjx_env
 
 from envcore import OptionError
-from envcore.jax_batch import JaxTask, State, keeping_errors
-from envcore.toolkit.aliases import Unchecked
-from envcore.toolkit.patching import LOCK, patched_for_this_thread
+from envcore.jax_batch import JaxTask, State
+from envcore.toolkit.aliases import NumpyArray, Unchecked
+from envcore_playground.answering import Answers
 from envcore_playground.c_engine.data import Data, Layout, UnservedFieldError
 from envcore_playground.c_engine.host import STATE, Host
 from envcore_playground.c_engine.passed_models import PassedModels
@@ -39,15 +37,16 @@ class OnCEngine:
         self._models = PassedModels(env)
         self._layout = Layout(self._models.default)
         self._hosts: dict[tuple[object, ...], Host] = {}
-        with LOCK:
-            answers = {
+        self._answers = Answers(
+            env.unwrapped,
+            lambda: {
                 mjx_env.make_data: self._make_data,
                 mjx_env.step: self._control_step,
                 mjx.make_data: self._make_data,
                 mjx.step: functools.partial(self._compute, substeps=1),
                 mjx.forward: self._compute,
-            }
-            self._answers = list(_places_of(answers, env.unwrapped))
+            },
+        )
 
     def drop_unused_fields(self) -> None:
         """From now on, carry only the fields that the task has used."""
@@ -70,9 +69,7 @@ class OnCEngine:
 
     @contextlib.contextmanager
     def _answering(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            for owner, name, answer in self._answers:
-                stack.enter_context(patched_for_this_thread(owner, name, answer))
+        with self._answers.given():
             try:
                 yield
             except UnservedFieldError as error:
@@ -122,12 +119,12 @@ class OnCEngine:
         given = [*(fields[name] for name in layout.state), *varied.values()]
         names = layout.state + layout.derived
         ends = np.cumsum([fields[name].size for name in names])
-        host = self._host(model, layout, tuple(varied))
-        row = buffer_callback(
-            keeping_errors(functools.partial(_on_host, host, substeps)),
-            jax.ShapeDtypeStruct((int(ends[-1]),), jnp.float32),
-            vmap_method="broadcast_all",
-        )(jnp.concatenate([jnp.ravel(part) for part in given], dtype=jnp.float32))
+        steps = _Steps(self._host(model, layout, tuple(varied)), substeps)
+        calls = self._task.host_calls
+        assert calls
+        on_host: Any = jax.custom_jvp(lambda row: calls.call(steps, row, int(ends[-1])))
+        on_host.defjvp(_refuse_gradient)
+        row = on_host(jnp.concatenate([jnp.ravel(part) for part in given], dtype=jnp.float32))
         return data.with_fields(dict(zip(names, jnp.split(row, ends[:-1]), strict=True)))
 
     def _host(self, model: mujoco.MjModel, layout: Layout, varied: tuple[str, ...]) -> Host:
@@ -136,25 +133,22 @@ class OnCEngine:
         return self._hosts[key]
 
 
-def _on_host(host: Host, substeps: int, context: object, out: Any, rows: Any) -> None:
-    given, results = np.asarray(rows), np.asarray(out)
-    host.run(substeps, given.reshape(-1, given.shape[-1]), results.reshape(-1, results.shape[-1]))
+@dataclasses.dataclass(frozen=True)
+class _Steps:
+    """Some steps on a host, as a function that equals any other which takes the same."""
+
+    host: Host
+    substeps: int
+
+    def __call__(self, rows: NumpyArray, out: NumpyArray) -> None:
+        self.host.run(self.substeps, rows, out)
 
 
-def _places_of(
-    answers: dict[Any, Any], task: UpstreamEnv
-) -> Iterator[tuple[object, str, Callable[..., Any]]]:
-    """Find every name for these functions, in the task and in modules that imported them."""
-    by_id = {id(function): answer for function, answer in answers.items()}
-    modules = [
-        module
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType and not name.startswith("mujoco.mjx.")
-    ]
-    for owner in (task, *modules):
-        for name, value in list(vars(owner).items()):
-            if id(value) in by_id:
-                yield owner, name, by_id[id(value)]
+def _refuse_gradient(*_: object) -> NoReturn:
+    raise OptionError(
+        "MuJoCo's C engine, which is the default on a CPU, has no gradients. Make the env with "
+        'impl="jax".'
+    )
 
 
 def _mjx_call_in(error: BaseException) -> str | None:

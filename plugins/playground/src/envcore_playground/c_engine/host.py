@@ -35,12 +35,6 @@ _NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 _RK4 = int(mujoco.mjtIntegrator.mjINT_RK4)
 
 
-def available_threads() -> int:
-    """Count the cores that this process may run on."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
-
-
 class Host:
     """Steps rows of numbers on `mujoco.batch`. It keeps nothing of an env between calls.
 

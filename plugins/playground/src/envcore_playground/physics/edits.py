@@ -12,6 +12,7 @@ from envcore import OptionError
 from envcore.errors import suggest, summarize
 from envcore.options import require_array
 from envcore.toolkit.aliases import NumpyArray, OptionMap, Unchecked
+from envcore.toolkit.mujoco_drawing.posing import TRACKING_CONSTANTS
 from envcore_playground.definitions import flatten
 from envcore_playground.physics import fields
 from envcore_playground.physics.fields import FIELDS
@@ -41,6 +42,8 @@ def read_edits(model: mujoco.MjModel, values: OptionMap, scales: OptionMap) -> l
             factor = _factor(label, value, old) if option == "model_scale" else None
             new = _new_values(label, field, value, old) if factor is None else old * factor
             _check_values(label, field, new)
+            if FIELDS[field].is_direction:
+                new = new / np.linalg.norm(new, axis=1, keepdims=True)
             fields.write(edited, field, rows, new)
             edits.append(Edit(key, field, rows, new, factor))
     for edit in edits:
@@ -49,9 +52,19 @@ def read_edits(model: mujoco.MjModel, values: OptionMap, scales: OptionMap) -> l
 
 
 def apply_edits(model: mujoco.MjModel, edits: Sequence[Edit]) -> None:
-    """Change a model in place, and derive its constants again."""
+    """Change a model in place, and derive its constants again.
+
+    If only its looks change, then so do only those constants: its physics stays bit for bit.
+    """
     for edit in edits:
         fields.write(model, edit.field, edit.rows, edit.values)
+    derived = copy.copy(model) if all(edit.field in fields.LOOKS for edit in edits) else model
+    _derive_constants(derived, edits)
+    for name in TRACKING_CONSTANTS:
+        getattr(model, name)[:] = getattr(derived, name)
+
+
+def _derive_constants(model: mujoco.MjModel, edits: Sequence[Edit]) -> None:
     sizes = {name: np.array(getattr(model.stat, name)) for name in _AS_DRAWN}
     try:
         mujoco.mj_setConst(model, mujoco.MjData(model))
@@ -111,11 +124,17 @@ def _new_values(label: str, field: str, value: Unchecked, old: NumpyArray) -> Nu
 
 
 def _check_values(label: str, field: str, new: NumpyArray) -> None:
-    if (new < FIELDS[field].least).any():
-        raise OptionError(f"{label} gives {new.min():g}, but {field} cannot be negative.")
+    least, most = FIELDS[field].least, FIELDS[field].most
+    if (new < least).any():
+        bound = f"below {least:g}" if least else "negative"
+        raise OptionError(f"{label} gives {new.min():g}, but {field} cannot be {bound}.")
+    if (new > most).any():
+        raise OptionError(f"{label} gives {new.max():g}, but {field} cannot be above {most:g}.")
+    if FIELDS[field].is_direction and not np.linalg.norm(new, axis=1).all():
+        raise OptionError(f"{label} gives only zeros, which point nowhere.")
     if np.abs(new).max() > _LARGEST:
         raise OptionError(f"{label} gives a number beyond ±{_LARGEST:g}.")
-    if field.endswith("limited") and not np.isin(new, (0, 1)).all():
+    if field.endswith(fields.FLAGS) and not np.isin(new, (0, 1)).all():
         raise OptionError(f"{label} must give true or false.")
 
 

@@ -13,6 +13,9 @@ from envcore_playground.physics import fields, friction
 from envcore_playground.physics.edits import Edit
 from envcore_playground.physics.fields import FIELDS
 
+_SHOWN_GROUPS = 3  # MuJoCo shows groups 0 to 2
+_NO_COLOR = (0.5, 0.5, 0.5, 1.0)  # any other overrides that of a material
+
 
 def require_effects(model: mujoco.MjModel, edits: Sequence[Edit]) -> None:
     """Check each edit of a model, in the light of the others.
@@ -56,6 +59,8 @@ def _never_read(
     for flag in FIELDS[field].disabled_by:
         if model.opt.disableflags & int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag.upper()}")):
             return f"this model disables {flag}. Enable that in a task of your own"
+    if field in ("geom_rgba", "mat_rgba"):
+        return _never_drawn(model, field, rows)
     if field.startswith("body_") and not any(_moves(model, body) for body in rows):
         return "that body is fixed to the world. Name one that moves"
     if field == "opt.wind" and not (model.opt.density or model.opt.viscosity):
@@ -73,6 +78,19 @@ def _never_read(
         other = "change jnt_actfrcrange, or " if joints_limit else ""
         return f"that limit is off. To limit it, {other}also set {needed} to true"
     return None
+
+
+def _never_drawn(model: mujoco.MjModel, field: str, rows: NDArray[np.intp]) -> str | None:
+    if field == "geom_rgba":
+        is_shown = (model.geom_group[rows] < _SHOWN_GROUPS).any()
+        return None if is_shown else "that geom is in a hidden group. Name one that is drawn"
+    for kind in ("geom", "site", "tendon"):
+        groups, colors, materials = (
+            getattr(model, f"{kind}_{name}") for name in ("group", "rgba", "matid")
+        )
+        if np.isin(materials[(groups < _SHOWN_GROUPS) & (colors == _NO_COLOR).all(1)], rows).any():
+            return None
+    return "nothing that is drawn takes its colour from that material. Change geom_rgba"
 
 
 def _moves(model: mujoco.MjModel, body: int) -> bool:

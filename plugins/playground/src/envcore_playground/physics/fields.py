@@ -19,12 +19,16 @@ class Field(NamedTuple):
         needs: A field that must be set for an element, or this one is not read.
         disabled_by: The flags of `<option>` that each turn it off.
         takes_part: Whether the first numbers of a row may be given alone, as in MJCF.
+        most: The highest number allowed.
+        is_direction: Whether a row is scaled to a length of 1.
     """
 
     least: float = -math.inf
     needs: str | None = None
     disabled_by: tuple[str, ...] = ()
     takes_part: bool = False
+    most: float = math.inf
+    is_direction: bool = False
 
 
 _CONTACT, _ACTUATION = ("contact", "constraint"), ("actuation",)
@@ -58,8 +62,25 @@ FIELDS = {
     "opt.density": Field(0),
     "opt.viscosity": Field(0),
 }
+LOOKS = {
+    "geom_rgba": Field(0, most=1),
+    "mat_rgba": Field(0, most=1),
+    "light_pos": Field(),
+    "light_dir": Field(is_direction=True),
+    "light_diffuse": Field(0),
+    "light_ambient": Field(0),
+    "light_specular": Field(0),
+    "light_active": Field(0),
+    "light_castshadow": Field(0),
+    "cam_pos": Field(),
+    "cam_quat": Field(is_direction=True),
+    "cam_fovy": Field(0.01, most=179),
+}
+FIELDS |= LOOKS
+FLAGS = ("limited", "active", "castshadow")  # how the names of fields that are on or off end
 SERVO_GAINS = ("actuator_kp", "actuator_kv")  # MJCF's names, for parts of the two fields below
 _SERVO_FIELDS = ("actuator_gainprm", "actuator_biasprm")
+_KINDS = {"jnt": "joint", "dof": "joint", "mat": "material", "cam": "camera"}
 _COUNTS = {
     "body": "nbody",
     "geom": "ngeom",
@@ -67,12 +88,16 @@ _COUNTS = {
     "joint": "njnt",
     "actuator": "nu",
     "tendon": "ntendon",
+    "material": "nmat",
+    "light": "nlight",
+    "camera": "ncam",
 }
 
 
 def kind_of(field: str) -> str:
     """Name the kind of element that a field has a row for, such as "body"."""
-    return "joint" if field.startswith(("jnt_", "dof_")) else field.partition("_")[0]
+    prefix = field.partition("_")[0]
+    return _KINDS.get(prefix, prefix)
 
 
 def element_names(model: mujoco.MjModel, field: str) -> list[str]:

@@ -28,7 +28,7 @@ class Contacts:
         self._pairs = [
             two
             for two in itertools.combinations(colliding, 2)
-            if frozenset(two) not in explicit and _can_touch(model, *two) and self._used(two)
+            if frozenset(two) not in explicit and can_touch(model, *two) and self._used(two)
         ]
 
     def why_never_read(self, geoms: NDArray[np.intp]) -> str | None:
@@ -93,7 +93,7 @@ class Contacts:
         return ", ".join(keys[:_MOST_NAMED]) + (" and more" if len(keys) > _MOST_NAMED else "")
 
 
-def _can_touch(model: mujoco.MjModel, first: int, second: int) -> bool:
+def can_touch(model: mujoco.MjModel, first: int, second: int) -> bool:
     """Apply MuJoCo's filters: the geoms' bits, excluded bodies, and parents and children."""
     kinds, affinities = model.geom_contype, model.geom_conaffinity
     if not (kinds[first] & affinities[second] or kinds[second] & affinities[first]):

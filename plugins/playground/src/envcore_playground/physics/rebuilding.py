@@ -12,16 +12,17 @@ from mujoco import mjx
 from envcore import OptionError
 from envcore.toolkit.mujoco_log import no_log_file
 from envcore.toolkit.patching import patched_for_this_thread
+from envcore_playground.building import Built
 from envcore_playground.physics.edits import Edit, apply_edits
 from envcore_playground.task_models import names_of_mjx_model, with_mjx_edits
-from envcore_playground.upstream_types import MjxModel, UpstreamEnv
+from envcore_playground.upstream_types import MjxModel
 
 _FLUID = ("density", "viscosity", "wind")
 
 
 def rebuilt(
-    build: Callable[[], UpstreamEnv], like: mujoco.MjModel, edits: Sequence[Edit], on_c_engine: bool
-) -> UpstreamEnv:
+    build: Callable[[], Built], like: mujoco.MjModel, edits: Sequence[Edit], on_c_engine: bool
+) -> Built:
     """Construct a task whose model, which is `like` this one, has these edits.
 
     They are made as the task hands its model to MJX, so that what it then reads from the model
@@ -36,7 +37,8 @@ def rebuilt(
         return put_model(model, *arguments, **keywords)
 
     with patched_for_this_thread(mjx, "put_model", edit_and_put):
-        env = build()
+        built = build()
+    env = built.env
     with no_log_file():
         merged = with_mjx_edits(env.mj_model, env.mjx_model)
         for model in (merged, env.mj_model):
@@ -44,7 +46,7 @@ def rebuilt(
     edited = put_model(merged, impl=env.mjx_model.impl.value)
     for name in names_of_mjx_model(env):
         setattr(env.unwrapped, name, edited)
-    return env
+    return built
 
 
 def _put(

@@ -20,7 +20,10 @@ context.make_current()
 mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 100).free()
 context.free()
 """
-_REMEDY = "On Debian or Ubuntu, run: apt-get install libosmesa6"
+_REMEDY = (
+    'With obs_quality="traced" it needs none. Or on Debian or Ubuntu, run: apt-get install '
+    "libosmesa6"
+)
 
 
 def _candidates() -> list[str]:
