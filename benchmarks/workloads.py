@@ -3,11 +3,12 @@
 import functools
 import os
 import sys
+import time
 from collections.abc import Callable
 
 import gymnasium
 import numpy as np
-from measuring import demos_path, random_steps
+from measuring import demos_path, random_steps, resident_megabytes
 
 import envcore
 from envcore_pusht import load_demos
@@ -64,6 +65,32 @@ def c_engine(name: str) -> Callable[[], float]:
     envs = envcore.make_vec(f"playground/{name}-v0", 64, impl="mujoco", num_threads=1)
     envs.reset(seed=0)
     return random_steps(envs, envs.action_space.shape)
+
+
+def pixels(name: str) -> Callable[[], float]:
+    envs = envcore.make_vec(f"playground/{name}-v0", 16, impl="mujoco", obs_type="pixels")
+    envs.reset(seed=0)
+    return for_a_second(random_steps(envs, envs.action_space.shape, 1))
+
+
+def film(name: str) -> Callable[[], float]:
+    env = envcore.make(f"playground/{name}-v0", impl="mujoco", render_mode="rgb_array")
+    env.reset(seed=0)
+    return for_a_second(lambda: len([env.render()]))
+
+
+def for_a_second(work: Callable[[], float]) -> Callable[[], float]:
+    def run() -> float:
+        done, end = 0.0, time.perf_counter() + 1
+        while time.perf_counter() < end:
+            done += work()
+        return done
+
+    return run
+
+
+def memory() -> Callable[[], float]:
+    return resident_megabytes
 
 
 def envpool(name: str) -> Callable[[], float]:
