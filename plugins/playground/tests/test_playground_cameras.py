@@ -157,3 +157,13 @@ def test_a_robot_with_stand_ins_in_its_physics_is_recoloured():
     options = {"obs_type": "pixels", "model": {"mat_rgba.dark": [1, 0, 0, 1]}}
     picture = envcore.make("playground/Go1JoystickFlatTerrain-v0", **options).reset(seed=0)[0]
     assert 100 < (picture[..., 0] > picture[..., 2] + 60.0).sum() < 1000
+
+
+def test_a_step_draws_only_the_envs_that_are_asked_for():
+    envs = envcore.make_vec("playground/CartpoleSwingup-v0", 2, obs_type="pixels")
+    first, push = envs.reset(seed=[0, 0])[0], np.ones((2, 1))
+    for _ in range(20):
+        envs.step_drawing(push, np.array([False, False]))
+    drawn, stale = envs.step_drawing(push, np.array([True, False]))[0]
+    assert np.array_equal(stale, first[1]) and not np.array_equal(drawn, stale)
+    assert np.array_equal(*envs.step(push)[0])

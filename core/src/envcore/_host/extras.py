@@ -2,9 +2,12 @@
 
 from envcore.errors import SetupError
 
-EXTRAS = ("pusht", "brax", "playground", "carla", "baselines_norm", "policies")  # the plugins
+EXTRAS = (  # the plugins
+    *("pusht", "brax", "playground", "metaworld", "aloha"),
+    *("carla", "baselines_norm", "policies", "isolated"),
+)
 EVALUATION_COMMANDS = ("run", "compare")
-EVALUATION_HOOKS = ("load_policy", "describe_sources", "describe_change")
+EVALUATION_HOOKS = ("load_policy", "describe_sources", "describe_change", "plan_seed_trial")
 
 
 def install_hint(extra: str) -> str:

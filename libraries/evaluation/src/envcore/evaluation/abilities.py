@@ -1,10 +1,14 @@
-"""What an env may offer to a run, beyond Gymnasium's interface. None of it is required."""
+"""What an env or a policy may offer to a run, beyond its usual calls. None of it is required."""
 
+from collections.abc import Mapping
 from typing import Protocol, runtime_checkable
 
-from envcore.toolkit.aliases import Rendering
+import numpy as np
+from numpy.typing import NDArray
 
-__all__ = ["NamesEngine", "RendersOne"]
+from envcore.toolkit.aliases import Action, Rendering, StepResult
+
+__all__ = ["LooksSeldom", "NamesEngine", "RendersOne", "RunsInWorkers", "SkipsPictures"]
 
 
 @runtime_checkable
@@ -17,8 +21,33 @@ class NamesEngine(Protocol):
 
 
 @runtime_checkable
+class RunsInWorkers(Protocol):
+    """A batch whose simulator is in another Python. A run never mixes two versions of that."""
+
+    @property
+    def worker_versions(self) -> Mapping[str, str]:
+        """The versions of that Python and of its packages."""
+
+
+@runtime_checkable
 class RendersOne(Protocol):
     """A batch that can draw one env alone. A run then films in the batch that it scores on."""
 
     def render_env(self, index: int) -> Rendering:
         """Draw the frame that `render()` would give for the env at `index`."""
+
+
+@runtime_checkable
+class SkipsPictures(Protocol):
+    """A batch that can step without drawing. A run uses that only if no wrapper is round it."""
+
+    def step_drawing(self, actions: Action, drawn: NDArray[np.bool_]) -> StepResult:
+        """Step as `step` does. An env that is not to be `drawn` may show an earlier picture."""
+
+
+@runtime_checkable
+class LooksSeldom(Protocol):
+    """A policy that keeps a queue of actions, and so ignores most of the pictures that it gets."""
+
+    def reads_next_pictures(self) -> bool:
+        """Tell whether any answer will depend on the pictures of its next call."""

@@ -13,7 +13,6 @@ import gymnasium
 from envcore.errors import OptionError
 from envcore.evaluation.reporting.filming import film_again
 from envcore.evaluation.reporting.report import report_html
-from envcore.evaluation.running.batch_plan import one_engine
 from envcore.evaluation.running.faults import hiding_secrets
 from envcore.evaluation.running.generators import seeded_generators
 from envcore.evaluation.running.loading import Policy, opened
@@ -33,6 +32,7 @@ from envcore.toolkit.aliases import JsonObject, OptionMap
 from envcore.toolkit.atomic import PathLike, remove_drafts
 from envcore.toolkit.hosting import REGISTRY, Wrappers, find_spec, resolve_id
 from envcore.toolkit.progress import progress_bar
+from envcore.toolkit.spares import keeping_spares
 from envcore.toolkit.video import check_video_path
 
 DEFAULT_EPISODES = 32  # with fewer, an interval misses falls that are rare
@@ -141,6 +141,7 @@ def evaluate(
         stack.enter_context(hiding_secrets(settings.with_secrets()))
         stack.enter_context(seeded_generators(settings.seed))
         stack.enter_context(each_file_once())
+        stack.enter_context(keeping_spares())
         settings = dataclasses.replace(settings, files=WatchedFiles(notes_reads=out is not None))
         with settings.files.watching():
             loaded = stack.enter_context(opened(policy))
@@ -159,13 +160,13 @@ def evaluate(
         batches = schedule.here() if ray is None else schedule.on_ray(ray, workers, ray_timeout)
 
         timed_steps, seconds, reward = 0, 0.0, folder.reward if folder else "reward"
-        engine = settings.plan.engine
+        backend = settings.plan.backend
         with progress_bar(len(seeds), "episode", progress, reused) as bar:
             for ended in stack.enter_context(contextlib.closing(batches)):
-                engine = one_engine(engine, ended.engine)
+                backend = backend.followed_by(ended.backend)
                 new = [row for row in ended.rows if row["seed"] not in rows]
                 if folder:
-                    folder.note(ended.first_answers, ended.files, engine)
+                    folder.note(ended.first_answers, ended.files, backend)
                     new = list(map(folder.with_its_columns, new))
                 if folder and new:
                     folder.append(new, ended.unscaled)
@@ -180,7 +181,7 @@ def evaluate(
         else:
             warning, left_out = None, []
             versions = {"versions": versions_used(settings, loaded, on_ray)}
-        origin = {"engine": engine, **versions}
+        origin = {**backend._asdict(), **versions}
         summary = summarize_run(settings.to_json(), ordered, reward, warning, left_out, origin)
         if folder:
             folder.finish(summary, ordered)

@@ -4,7 +4,7 @@ from envcore import Change
 from envcore.hookspecs import hookspec
 from envcore.toolkit.aliases import OptionDict, OptionMap, PolicyFactory
 
-__all__ = ["describe_change", "describe_sources", "load_policy"]
+__all__ = ["describe_change", "describe_sources", "load_policy", "plan_seed_trial"]
 
 
 @hookspec(firstresult=True)
@@ -39,4 +39,12 @@ def describe_change(
 
     Asked before a run folder is resumed or compared that envcore's release `since` wrote. For an
     env, `name` and `options` equal `env_id` and `env_options`.
+    """
+
+
+@hookspec(firstresult=True)
+def plan_seed_trial(env_id: str) -> OptionDict | None:
+    """Optional: have a run try whether an id's seeds decide its episodes, as for an outside id.
+
+    A plugin's own batch is otherwise trusted. The trial gets the options that this returns.
     """

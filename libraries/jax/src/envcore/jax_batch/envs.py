@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from numpy.typing import NDArray
 
 from envcore.batching import (
     BATCH_OPTIONS,
@@ -199,6 +200,13 @@ class JaxVectorEnv(Shell, NativeBatch):
 
     def step(self, actions: Action) -> StepResult:
         """Step every env, and return Gymnasium's five values."""
+        return self._step(actions, None)
+
+    def step_drawing(self, actions: Action, drawn: NDArray[np.bool_]) -> StepResult:
+        """Step with some `actions`. An env that is not `drawn` may show an earlier picture."""
+        return self._step(actions, drawn)
+
+    def _step(self, actions: Action, drawn: NDArray[np.bool_] | None) -> StepResult:
         self.require_started()
         shape = (self.num_envs, self.task.action_size)
         result = self.batch.step(import_actions(actions, shape, self.batch.device))
@@ -208,7 +216,7 @@ class JaxVectorEnv(Shell, NativeBatch):
             info |= self._final_entries(result)
         outputs = (result.reward, result.terminated, result.truncated)
         reward, terminated, truncated = map(self._export, outputs)
-        return self._observe(result), reward, terminated, truncated, info
+        return self._observe(result, drawn), reward, terminated, truncated, info
 
     def _final_entries(self, result: Result) -> Info:
         """Build `final_obs` and `final_info`. Only the flags have to come to the host."""

@@ -73,7 +73,7 @@ class Pixels:
         poses = carry.worlds.outputs.pose
         if changed is None or latest is None:
             latest = draw_envs(self._studio, poses, carry.params, np.arange(len(carry.steps)))
-        else:
+        elif changed.any():
             new = draw_envs(self._studio, poses, carry.params, np.flatnonzero(changed))
             latest.colors[changed] = new.colors
             if latest.depths is not None:

@@ -17,7 +17,7 @@ _ENV_DIGESTS = (
     "the env's model",
     "the env's system",
 )
-_NO_EFFECT = ("num_threads", "vectorization_mode")  # options that no score depends on
+_NO_EFFECT = ("num_threads", "num_workers", "vectorization_mode")  # no score depends on these
 _STATISTICS = ("stats", "normalizer")  # a wrapper's options that belong to the policy's training
 
 
@@ -92,6 +92,8 @@ def _code_of(run: Run, swept: Collection[str]) -> JsonObject:
         for name in settings.get("simulators", ())
         if name in settings["versions"]
     }
+    for name, version in settings.get("worker_versions", {}).items():
+        code[f"the workers' version of {name}"] = version
     if digest := settings.get("hints", {}).get(ENV_CODE):
         code[ENV_CODE] = digest[:8]
     if settings.get("engine") and not swept:  # else a sweep may have chosen it

@@ -1,14 +1,14 @@
 """How a run batches its envs, so that each episode follows from its own seed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
 
 from envcore import make_vec
 from envcore.batching import autoreset_mode_of
-from envcore.errors import DataError
+from envcore.evaluation.running.backend import Backend
 from envcore.evaluation.running.generators import OwnGenerators
 from envcore.toolkit.aliases import Action, Batch, OptionMap, StepResult
 from envcore.toolkit.trees import to_numpy
@@ -25,14 +25,14 @@ class BatchPlan:
         generators: The global generators that its single envs use. Each env gets a copy.
         runs_alone: Whether only one env may run at a time.
         modules: Those that define the env, and the objects that it holds.
-        engine: The one that the run's stored episodes were played on, if that is known.
+        backend: What the run's stored episodes were played on, as far as that is known.
     """
 
     uses_own_batch: bool = False
     generators: tuple[str, ...] = ()
     runs_alone: bool = False
     modules: tuple[str, ...] = ()
-    engine: str | None = None
+    backend: Backend = field(default_factory=Backend)
 
     def make(self, env_id: str, num_envs: int, options: OptionMap) -> Batch:
         """Make a batch with no wrappers, whose envs the caller resets as their episodes end."""
@@ -42,16 +42,6 @@ class BatchPlan:
         if self.generators and isinstance(envs, SyncVectorEnv):
             envs.envs = [OwnGenerators(env, self.generators) for env in envs.envs]
         return envs
-
-
-def one_engine(before: str | None, now: str | None) -> str | None:
-    """Return the engine that a run is on. Refuse a second, since engines score otherwise."""
-    if before and now and before != now:
-        raise DataError(
-            f"This run has episodes from the engine {before!r}, and would go on with {now!r}, "
-            "which scores otherwise. Run it where the first is the default, or begin anew."
-        )
-    return before or now
 
 
 def _own_batch(env_id: str, num_envs: int, options: OptionMap) -> Batch:

@@ -79,6 +79,11 @@ class CheckedPolicy:
         for env in envs.tolist():
             self.seeds[env] = None
 
+    def reads_next_pictures(self) -> bool:
+        """Tell whether the pictures of the policy's next call may matter."""
+        ask = getattr(self._policy, "reads_next_pictures", None)
+        return ask is None or bool(self._guarded(ask))
+
     def act(self, obs: Observation) -> Action:
         """Ask the policy for actions, and return them with the shape (envs, steps, ...)."""
         actions = self._guarded(self._policy, obs)

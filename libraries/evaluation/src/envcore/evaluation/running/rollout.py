@@ -1,5 +1,6 @@
 """Runs one episode per seed on a batch, so that no result depends on the batch's size."""
 
+import functools
 import operator
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,9 +17,9 @@ from envcore.errors import (
     RefusedActionError,
     SimulatorError,
 )
-from envcore.evaluation.abilities import NamesEngine
+from envcore.evaluation.abilities import SkipsPictures
 from envcore.evaluation.running.answers import MOST_ENVS, FirstAnswers
-from envcore.evaluation.running.batch_plan import one_engine
+from envcore.evaluation.running.backend import Backend
 from envcore.evaluation.running.faults import ENV_NOTE, name_seeds
 from envcore.evaluation.running.generators import branch_generators, seed_generators
 from envcore.evaluation.running.history import History
@@ -43,7 +44,6 @@ class Ended(NamedTuple):
     Steps and time leave out a batch's first step, which may compile. `unscaled` says whether the
     rows hold the env's `original_reward` in place of a wrapper's reward. The first that a batch
     yields has its policy's `first_answers`. `files` are those that the policy has read so far.
-    `engine` is what the batch calls its physics, if it says.
     """
 
     rows: list[Row]
@@ -52,7 +52,7 @@ class Ended(NamedTuple):
     seconds: float
     first_answers: FirstAnswers | None
     files: WatchedFiles
-    engine: str | None
+    backend: Backend
 
 
 class Rollout:
@@ -77,9 +77,7 @@ class Rollout:
         self.envs: Any = envs or settings.make_envs(num_envs, draws, first_seed)
         try:
             _require_fit_for_scoring(self.envs)
-            inner = self.envs.unwrapped
-            named = inner.engine_name if isinstance(inner, NamesEngine) else None
-            self._engine = one_engine(settings.plan.engine, named)
+            self._backend = settings.plan.backend.followed_by(Backend.of(self.envs))
             seed_generators(settings.seed)
             with settings.files.watching():
                 self._policy = CheckedPolicy(factory, self.envs, settings)
@@ -90,6 +88,7 @@ class Rollout:
             self.envs.close()
             raise
         self._is_warm = False
+        self._skips = self.envs is self.envs.unwrapped and isinstance(self.envs, SkipsPictures)
         self._answers: FirstAnswers | None = FirstAnswers(first_seed, 0, num_envs, draws)
 
     def run(
@@ -120,17 +119,26 @@ class Rollout:
             chunk = self._ask_policy()
             if only_first_answers and self._answers and self._answers.is_full:
                 yield self._finish()
-            may_start = bool(self._down.any())
+            may_start, first_read = bool(self._down.any()), self._first_step_that_is_read()
             for step in range(settings.action_steps):
                 if step and self._must_reset.any():
                     self._reset(self._must_reset, [None] * count)
-                self._step(map_leaves(operator.itemgetter((slice(None), step)), chunk))
+                actions = map_leaves(operator.itemgetter((slice(None), step)), chunk)
+                self._step(actions, step >= first_read)
                 if self._must_reset.any():
                     may_start = True
                     yield self._finish()
                     self._since = time.perf_counter()
                     if not self._active.any():
                         break
+
+    def _first_step_that_is_read(self) -> int:
+        """Find the first of the coming steps whose pictures the policy will use."""
+        settings = self._settings
+        steps, kept = settings.action_steps, settings.obs_steps + settings.latency_steps
+        if self._skips and kept == 1 and not self._policy.reads_next_pictures():
+            return steps
+        return steps - kept
 
     def _ask_policy(self) -> Action:
         """Get the next actions, and keep a fingerprint of the first few."""
@@ -200,9 +208,12 @@ class Rollout:
         self._must_reset = np.zeros(len(mask), bool)
         return info
 
-    def _step(self, actions: Action) -> None:
+    def _step(self, actions: Action, is_read: bool) -> None:
+        step = self.envs.step
+        if self._skips:
+            step = functools.partial(self.envs.step_drawing, drawn=self._active & is_read)
         try:
-            obs, reward, terminated, truncated, info = self._call(self.envs.step, actions)
+            obs, reward, terminated, truncated, info = self._call(step, actions)
         except (ValueError, AssertionError, LookupError) as error:
             self._raise_if_refused(actions, error)
             raise
@@ -270,7 +281,13 @@ class Rollout:
         answers, self._answers = self._answers, None
         seconds = time.perf_counter() - self._since
         return Ended(
-            rows, self._scores.unscaled, steps, seconds, answers, self._settings.files, self._engine
+            rows,
+            self._scores.unscaled,
+            steps,
+            seconds,
+            answers,
+            self._settings.files,
+            self._backend,
         )
 
     def __enter__(self) -> Self:

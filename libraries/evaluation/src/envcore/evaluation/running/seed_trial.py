@@ -52,20 +52,35 @@ def plan_batch(settings: Settings, num_envs: int, may_use_own_batch: bool = True
         return BatchPlan()
     is_plugins = spec.id in REGISTRY.names("env")
     if is_plugins and (spec.vector_entry_point or spec.nondeterministic):
-        return BatchPlan(runs_alone=settings.unseeded)
+        return _plan_for_plugin(settings, spec.id, num_envs)
     asked = settings.options.get("vectorization_mode")
     asked = getattr(asked, "value", asked)
     needs_own_batch = spec.entry_point is None or asked == OWN_BATCH
     if settings.unseeded or spec.nondeterministic:  # it may be a real robot, so it is not tried
         return BatchPlan(uses_own_batch=needs_own_batch, runs_alone=True)
-    with seeded_generators(settings.seed), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the run itself gives them
+    with _trying(settings):
         if needs_own_batch:
             return _require_own_batch(settings)
         if spec.vector_entry_point and may_use_own_batch and not asked:
             with contextlib.suppress(OptionError):
                 return _require_own_batch(settings)
         return _require_single_envs(settings, num_envs > 1 and asked != "async")
+
+
+@contextlib.contextmanager
+def _trying(settings: Settings) -> Iterator[None]:
+    with seeded_generators(settings.seed), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the run itself gives them
+        yield
+
+
+def _plan_for_plugin(settings: Settings, env_id: str, num_envs: int) -> BatchPlan:
+    added = REGISTRY.call(REGISTRY.owner("env", env_id).hooks, "plan_seed_trial", env_id=env_id)
+    if added is None or settings.unseeded:
+        return BatchPlan(runs_alone=settings.unseeded)
+    with _trying(settings):
+        tried = dataclasses.replace(settings, options={**settings.options, **added})
+        return BatchPlan(runs_alone=_require_single_envs(tried, num_envs > 1).runs_alone)
 
 
 def _require_own_batch(settings: Settings) -> BatchPlan:

@@ -7,6 +7,7 @@ from typing import Self
 
 from envcore.errors import DataError, OutputError
 from envcore.evaluation.running.answers import FirstAnswers
+from envcore.evaluation.running.backend import Backend
 from envcore.evaluation.running.scores import Row
 from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.evaluation.storing import stored_run
@@ -47,6 +48,7 @@ class RunFolder:
         reward: What they add up: the env's `reward`, or the `original_reward` in its info.
         identity: Of the experiment that adds to it. Set it before `begin`.
         warning: Why its rows may be of more than one experiment.
+        backend: What its rows were played on.
         left_out: The scores that the env gives now, but did not when the first rows were stored.
     """
 
@@ -64,7 +66,7 @@ class RunFolder:
         self.warning: str | None = None
         self.may_use_own_batch = True
         self.left_out: list[str] = []
-        self._engine: str | None = None
+        self.backend = Backend()
         with reporting_write_errors(path):
             self._require_room()
             self.path.mkdir(parents=True, exist_ok=True)
@@ -95,7 +97,7 @@ class RunFolder:
             self._first_answers = stored.get("first_answers")
             self._files_read = dict(stored.get("files_read", {}))
             self.warning = stored.get("policy_warning")
-            self.left_out, self._engine = stored.get("left_out", []), stored.get("engine")
+            self.left_out, self.backend = stored.get("left_out", []), Backend.stored_in(stored)
             self.may_use_own_batch = bool(stored.get("may_use_own_batch"))
 
     def require_no_further_seeds(self) -> None:
@@ -109,11 +111,12 @@ class RunFolder:
     def mark_mixed(self, warning: str, answers: FirstAnswers | None) -> None:
         """Go on with another experiment, whose first answers these are, and say so for good."""
         self.warning, self._files_read = warning, {}
+        self.backend = Backend(self.backend.engine)
         self._first_answers = vars(answers) if answers else None
 
-    def note(self, answers: FirstAnswers | None, files: WatchedFiles, engine: str | None) -> None:
-        """Store with the next rows the policy's files and first answers, and the engine."""
-        self._engine = engine
+    def note(self, answers: FirstAnswers | None, files: WatchedFiles, backend: Backend) -> None:
+        """Store with the next rows the policy's files and first answers, and the backend."""
+        self.backend = backend
         if answers and self._first_answers is None and not self._whole_bytes:
             self._first_answers = vars(answers)
         read = {**files.read, **self._files_read}
@@ -146,7 +149,7 @@ class RunFolder:
                 )
             self.reward = ORIGINAL_REWARD
         growing = {
-            "engine": self._engine,
+            **self.backend._asdict(),
             "reward": self.reward,
             "first_answers": self._first_answers,
             "files_read": self._files_read,

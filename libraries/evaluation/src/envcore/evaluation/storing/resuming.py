@@ -66,9 +66,7 @@ def start_in(
         _require_same_settings(folder.path, stored, settings.to_json())
         folder.require_no_further_seeds()
     plan = plan_batch(settings, num_envs, folder.may_use_own_batch)
-    if folder.rows:
-        plan = dataclasses.replace(plan, engine=stored.get("engine"))
-    settings = dataclasses.replace(settings, plan=plan)
+    settings = dataclasses.replace(settings, plan=dataclasses.replace(plan, backend=folder.backend))
     folder.identity = Identity(settings, policy, on_ray)
     if not stored:
         return Start(settings)
@@ -77,6 +75,8 @@ def start_in(
         if not unchecked:
             raise DataError(f"{folder.path} cannot go on, since {doubt}. {FRESH} {_ANYWAY}")
         folder.mark_mixed(f"{UNCHECKED} {doubt.partition('. ')[0]}.", check.answers_now())
+        plan = dataclasses.replace(plan, backend=folder.backend)
+        settings = dataclasses.replace(settings, plan=plan)
     elif stored["format_version"] < FORMAT_VERSION:
         folder.warning = None  # an earlier release's doubt, which the check has settled
     if check.reports_success() and not any("success" in row for row in folder.rows):

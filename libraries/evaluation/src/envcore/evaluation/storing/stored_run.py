@@ -31,6 +31,7 @@ _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("options", "policy_options", "digests", "files"), dict),
     **dict.fromkeys(("hints", "versions", "earlier_versions", "files_read"), dict),
     **dict.fromkeys(("record", "unidentified", "simulators", "left_out"), list),
+    "worker_versions": dict,
     "wrappers": list | str | dict,
     "max_steps": int | None,
     **dict.fromkeys(("policy_warning", "engine"), str | None),
@@ -80,7 +81,7 @@ def _wrongly_typed(stored: JsonObject) -> Iterator[str]:
     for name, kind in _TYPES.items():
         if name in stored and not isinstance(stored[name], kind):
             yield name
-    for name in ("digests", "files", "hints", "versions", "files_read"):
+    for name in ("digests", "files", "hints", "versions", "worker_versions", "files_read"):
         if not all(isinstance(one, str) for one in stored.get(name, {}).values()):
             yield name
     for wrapper in stored.get("wrappers", ()) if isinstance(stored.get("wrappers"), list) else ():

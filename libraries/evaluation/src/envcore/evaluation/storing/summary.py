@@ -32,7 +32,7 @@ def summarize_run(
     """Build the content of `summary.json`.
 
     `left_out` names the scores that its first episodes were stored without, and that no row has.
-    `origin` holds its last entries: the engine and the versions.
+    `origin` holds its last entries: the backend and the versions.
     """
     recorded = [column for key in settings.get("record", ()) for column in recorded_columns(key)]
     present = [name for name in (*METRICS, *recorded) if any(name in row for row in rows)]

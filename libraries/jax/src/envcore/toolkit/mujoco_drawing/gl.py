@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from envcore.errors import SetupError
@@ -20,10 +21,7 @@ context.make_current()
 mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 100).free()
 context.free()
 """
-_REMEDY = (
-    'With obs_quality="traced" it needs none. Or on Debian or Ubuntu, run: apt-get install '
-    "libosmesa6"
-)
+_REMEDY = "On Debian or Ubuntu, run: apt-get install libosmesa6"
 
 
 def _candidates() -> list[str]:
@@ -42,14 +40,14 @@ def _candidates() -> list[str]:
     return [*headless, "glfw"] if os.environ.get("DISPLAY") else headless
 
 
-def _failure(backend: str) -> str | None:
+def _failure(backend: str, python: str) -> str | None:
     """Return why a back end does not work, or `None` if it does.
 
     It is tried in another process: a failure can abort, and PyOpenGL keeps its first choice.
     """
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-c", _PROBE],
+            [python, "-P", "-c", _PROBE],
             env={**os.environ, "MUJOCO_GL": backend},
             capture_output=True,
             text=True,
@@ -61,18 +59,32 @@ def _failure(backend: str) -> str | None:
 
 
 @functools.cache
-def working_backend() -> str:
+def working_backend(python: str = sys.executable) -> str:
     """Name the back end in `MUJOCO_GL`, or else the first of EGL, OSMesa and GLFW that works."""
     failures = []
     for backend in _candidates():
-        if (failure := _failure(backend)) is None:
+        if (failure := _failure(backend, python)) is None:
             return backend
         failures.append(f"{backend}: {failure}")
     unset = ", and unset MUJOCO_GL" if os.environ.get("MUJOCO_GL") else ""
+    other = ' With obs_quality="traced", none is needed.' if python == sys.executable else ""
     raise SetupError(
         f"Drawing needs an OpenGL library, and none works ({'; '.join(failures) or 'none found'}). "
-        f"{_REMEDY}{unset}."
+        f"{_REMEDY}{unset}.{other}"
     )
+
+
+def variables_for_drawing(python: Path, draws: bool = True) -> dict[str, str]:
+    """Choose the variables with which MuJoCo imports, and draws, in another Python.
+
+    Args:
+        python: The Python of an environment that has MuJoCo.
+        draws: If not, OpenGL is left out, and need not be installed.
+
+    Raises:
+        SetupError: It draws, and no back end works.
+    """
+    return {"MUJOCO_GL": working_backend(str(python)) if draws else "disable"}
 
 
 def new_context(width: int, height: int) -> Any:
