@@ -1,0 +1,33 @@
+"""The options that every isolated env takes."""
+
+from dataclasses import dataclass
+
+from envcore.options import require_choice, require_int, require_number
+
+_MOST_WORKERS = 256
+_LONGEST_WAIT = 1e6  # seconds
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    """The options that every isolated env takes.
+
+    Args:
+        num_workers: How many processes share a batch's envs, up to 256; by default one for each
+            CPU. Results do not depend on it.
+        timeout: The seconds that one env may take for a step or a reset.
+        render_mode: `None` or `"rgb_array"`.
+
+    Raises:
+        OptionError: A value is unusable.
+    """
+
+    num_workers: int | None = None
+    timeout: float = 120
+    render_mode: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.num_workers is not None:
+            require_int("num_workers", self.num_workers, 1, _MOST_WORKERS)
+        require_number("timeout", self.timeout, 1e-3, _LONGEST_WAIT)
+        require_choice("render_mode", self.render_mode, (None, "rgb_array"))

@@ -1,0 +1,108 @@
+"""The id `isolated/Env-v0`, which runs any other id in another Python, with no plugin."""
+
+import importlib.machinery
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import envcore
+from envcore.batching import BATCH_OPTIONS
+from envcore.hookspecs import AnyEnv
+from envcore.isolated import KIT_SETUP
+from envcore.isolated.options import WorkerOptions
+from envcore.options import defaults_of, parse_options
+from envcore.toolkit.aliases import OptionDict, OptionMap
+
+_ID = "isolated/Env-v0"
+_USAGE = (
+    f"{_ID} needs the option id, and either requires or python. For example: envcore run {_ID} "
+    """--option id=CartPole-v1 --option 'requires=["gymnasium==0.29.1"]'"""
+)
+
+
+@dataclass(frozen=True)
+class _Options:
+    """Which env is made, and where."""
+
+    id: str | None = None
+    requires: Sequence[str] | str | None = None
+    python: str | os.PathLike[str] | None = None
+    kwargs: OptionMap | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.id, str) or (self.requires is None and self.python is None):
+            raise envcore.OptionError(_USAGE)
+        if not isinstance(self.requires, str | list | tuple | None):
+            raise envcore.OptionError('requires must be a list, such as ["numpy<2"].')
+        if not isinstance(self.python, str | os.PathLike | None):
+            raise envcore.OptionError(
+                f'python must be a path, or a version as text such as "3.10", not {self.python!r}.'
+            )
+        if not isinstance(self.kwargs, Mapping | None):
+            raise envcore.OptionError('kwargs must be a dict, such as {"g": 9.81}.')
+
+
+@envcore.hookimpl
+def describe() -> envcore.Catalog:
+    """List the one id."""
+    text = "Any id, named by the option id, in another Python environment."
+    return envcore.Catalog([envcore.EnvInfo(_ID, text, None, True, sets_own_limit=True)])
+
+
+@envcore.hookimpl
+def make_env(num_envs: int | None, options: OptionDict) -> AnyEnv:
+    """Make an env, or a batch of them."""
+    from envcore.isolated.simulator import Simulator
+
+    passed_on = [*defaults_of(WorkerOptions), *(() if num_envs is None else BATCH_OPTIONS)]
+    own = parse_options(_Options, options, _ID, passed_on)
+    requires = [own.requires] if isinstance(own.requires, str) else own.requires
+    maker, python = Path(__file__).parent / "worker" / "any_id.py", own.python
+    simulator = Simulator(str(own.id), maker, requires, python and os.fspath(python))
+    given = {name: options[name] for name in passed_on if name in options}
+    return simulator.make(num_envs, {"id": own.id, "kwargs": own.kwargs or {}, **given})
+
+
+@envcore.hookimpl
+def describe_options() -> OptionDict:
+    """List the options, with their defaults."""
+    return defaults_of(_Options, WorkerOptions)
+
+
+@envcore.hookimpl
+def describe_sources(options: OptionDict) -> OptionDict:
+    """Name the files of the id's module, if they are the user's own, and so have no version."""
+    package = str(options.get("id")).rpartition(":")[0].partition(".")[0]
+    places = [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), str(Path.cwd())]
+    found = package and importlib.machinery.PathFinder.find_spec(package, places)
+    if not found:
+        return {}
+    folders = found.submodule_search_locations
+    files = [file for one in folders for file in Path(one).rglob("*.py")] if folders else []
+    return {"code": sorted(files) or found.origin}
+
+
+@envcore.hookimpl
+def plan_seed_trial() -> OptionDict:
+    """Have a run try the id's seeds in one worker, where any state that its envs share shows."""
+    return {"num_workers": 1}
+
+
+@envcore.hookimpl
+def kit_setup() -> envcore.KitSetup:
+    """Let the kit try one of Gymnasium's own ids, in this very environment."""
+    options = {"id": "Pendulum-v1", "python": sys.executable}
+    return envcore.KitSetup(options, tolerance=0, seconds=KIT_SETUP.seconds)
+
+
+@envcore.hookimpl
+def diagnose() -> Iterator[envcore.Finding]:
+    """List the environments that have been built, with their sizes."""
+    from envcore.isolated.environments import built_environments
+
+    if os.name != "posix":
+        yield envcore.Finding("warning", "envs cannot run in another Python on Windows: use WSL")
+    for folder, requested, size in built_environments():
+        yield envcore.Finding("ok", f"{folder}: {size / 1e6:,.0f} MB, for {requested}")

@@ -1,0 +1,119 @@
+"""What a plugin says of a simulator that needs a Python environment of its own."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from envcore import Finding
+from envcore.batching import BATCH_OPTIONS, batch_options, checked_episodes, require_memory
+from envcore.errors import SetupError
+from envcore.hookspecs import AnyEnv
+from envcore.isolated.environments import Environment, existing_interpreter
+from envcore.isolated.envs import batch_of, single_env_of
+from envcore.isolated.options import WorkerOptions
+from envcore.isolated.remote import Launch, RemoteEnvs
+from envcore.options import parse_options, require_int
+from envcore.toolkit.aliases import OptionMap
+
+_OURS = [field.name for field in dataclasses.fields(WorkerOptions)]
+
+
+@dataclass(frozen=True)
+class Simulator:
+    """A simulator, and the Python environment that it runs in.
+
+    Args:
+        name: For messages, and for the environment's folder.
+        maker: A file with a function `make(**options)`, which returns a Gymnasium env. Only workers
+            import it, and it may import the files beside it, relatively.
+        requires: What is installed for it, as pip takes it. NumPy and Gymnasium are added.
+        python: With `requires`, the Python that they are installed for: a version or a path, and by
+            default this one. Without, the Python of an environment that has the simulator already.
+        without: Packages that those require but never import, and that are left out.
+        reset_options: The names that `reset` takes as options; by default any.
+        megabytes: How much memory one env takes, so that a batch that cannot fit is refused.
+        uses_global_generators: Whether an env may draw from those of `random` and NumPy. Each env
+            of a worker then gets a copy of them.
+        reuses_workers: Whether a worker that has closed its envs may make a run's next ones. Set it
+            only if an env leaves nothing behind that changes a later one.
+    """
+
+    name: str
+    maker: Path
+    requires: Sequence[str] | None = None
+    python: str | None = None
+    without: Sequence[str] = ()
+    reset_options: Collection[str] | None = None
+    megabytes: int = 1
+    uses_global_generators: bool = True
+    reuses_workers: bool = False
+
+    def interpreter(self) -> Path:
+        """Return the environment's Python. The environment is built first, if need be.
+
+        Raises:
+            SetupError: The requirements cannot be met, or this is Windows.
+            OptionError: A requirement or the Python is unusable.
+        """
+        if os.name != "posix":
+            raise SetupError(
+                f"{self.name} runs in another Python, which envcore cannot do on Windows. Use WSL."
+            )
+        if self.requires is None:
+            return existing_interpreter(self.python)
+        return self._environment().interpreter()
+
+    def _environment(self) -> Environment:
+        return Environment(self.name, self.requires or (), self.without, self.python)
+
+    def make(
+        self,
+        num_envs: int | None,
+        options: OptionMap,
+        variables: Callable[[Path], Mapping[str, str]] = lambda python: {},
+    ) -> AnyEnv:
+        """Answer the hook `make_env`.
+
+        Args:
+            num_envs: As the hook was given it.
+            options: The fields of `WorkerOptions`, a batch's options, and the maker's. It gets
+                `render_mode` too, if that is set.
+            variables: From the environment's Python to further variables for its workers.
+
+        Raises:
+            OptionError: An option is unknown or unusable, or the maker raises.
+            SetupError: The environment cannot be built, or lacks a package.
+        """
+        own = parse_options(
+            WorkerOptions, {k: options[k] for k in _OURS if k in options}, self.name
+        )
+        episodes = {} if num_envs is None else batch_options(options)
+        checked_episodes(**episodes)
+        count = 1 if num_envs is None else require_int("num_envs", num_envs, minimum=1)
+        require_memory(count, self.megabytes * 2**20)
+        theirs = {key: options[key] for key in options if key not in (*_OURS, *episodes)}
+        theirs |= {"render_mode": own.render_mode} if own.render_mode else {}
+        python = self.interpreter()
+        is_ours = self.requires is not None
+        launch = Launch(self.name, python, is_ours, variables(python), self.reuses_workers)
+        recipe = {
+            "maker": str(self.maker),
+            "options": theirs,
+            "keeps_generators": self.uses_global_generators,
+        }
+        known = [*_OURS, *(() if num_envs is None else BATCH_OPTIONS)]
+        remote = RemoteEnvs(launch, recipe, count, own, known, self.reset_options)
+        return single_env_of(remote) if num_envs is None else batch_of(remote, episodes)
+
+    def findings(self) -> Iterator[Finding]:
+        """Answer the hook `diagnose`: say whether the environment is built. It builds nothing."""
+        environment = self._environment()
+        if environment.is_built:
+            yield Finding("ok", f"its environment is in {environment.folder}")
+        else:
+            wanted = ", ".join(self.requires or ())
+            yield Finding(
+                "ok", f"{wanted} will be installed at first use, or by envcore prepare ID"
+            )
