@@ -35,8 +35,9 @@ class ExtrasHook(MetadataHookInterface):
         # A plugin's own metadata names its libraries, but cannot say where they are.
         for name, needs in extras.items():
             extras[name] = [*needs, located("envcore-evaluation", "libraries", "evaluation")]
-            if name in self.config["on_jax"]:
-                extras[name].append(located("envcore-jax", "libraries", "jax"))
+            for library, users in self.config["libraries"].items():
+                if name in users:
+                    extras[name].append(located(f"envcore-{library}", "libraries", library))
         usual = [needs for name, needs in extras.items() if name not in ("pusht-slim", "lerobot")]
         extras["all"] = sorted({need for needs in usual for need in needs})
         metadata["optional-dependencies"] = extras

@@ -123,6 +123,16 @@ def policies(session: nox.Session) -> None:
     )
 
 
+@isolated("manipulation", "3.13")
+def manipulation(session: nox.Session) -> None:
+    """The two plugins whose simulators are in environments of their own."""
+    install(session, "metaworld,aloha", SIMULATORS)
+    session.run(
+        "envcore", "run", "metaworld/Reach-v3", "--policy=envcore_metaworld:expert", "--episodes=2"
+    )
+    session.run("envcore", "run", "aloha/Insertion-v0", "--episodes=1", "--action-steps=400")
+
+
 @isolated("core", "3.13")
 def core(session: nox.Session) -> None:
     install(session, "video", SIMULATORS)
@@ -162,8 +172,11 @@ def install_beside_torch(session: nox.Session, extra: str, *others: str) -> None
 @client_session("lerobot")
 def lerobot(session: nox.Session) -> None:
     # gym-pusht is there to compare with, and zarr to export a store.
-    install_beside_torch(session, "lerobot,policies", "lerobot[pusht]==0.7.1", "zarr>=3")
-    session.run("pytest", "tests/clients/test_lerobot.py")
+    needs = ["lerobot[pusht]==0.7.1", "zarr>=3", "metaworld==3.1.2", "gym-aloha==0.1.5"]
+    install_beside_torch(session, "lerobot,policies,metaworld,aloha", *needs)
+    session.run(
+        "pytest", "tests/clients/test_lerobot.py", "tests/clients/test_lerobot_benchmarks.py"
+    )
 
 
 @client_session("stable-worldmodel")

@@ -1,0 +1,1 @@
+"""What runs beside gym-aloha, in its own Python environment."""

@@ -1,0 +1,71 @@
+"""The `metaworld/...` ids.
+
+## Actions
+The hand's move along x, y and z, and the gripper's effort, each in [-1, 1].
+
+## Observations, reward
+Upstream's 39 numbers with the goal visible, or LeRobot's picture. Upstream's reward and info.
+
+## Start
+Drawn from the seed as LeRobot does, or with `goals="benchmark"` one of the paper's 50 goals.
+
+## End
+Terminated at success, unless `goals="benchmark"`. Truncated at 500 steps.
+
+## Options
+The fields of `TaskOptions` and of `WorkerOptions`.
+"""
+
+import functools
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from envcore import OptionError
+from envcore.batching import BATCH_OPTIONS
+from envcore.hookspecs import AnyEnv
+from envcore.isolated import Simulator, WorkerOptions
+from envcore.options import defaults_of, parse_options, require_choice, require_int
+from envcore.toolkit.aliases import OptionDict
+from envcore.toolkit.cache import cache_folder
+from envcore.toolkit.mujoco_drawing.gl import variables_for_drawing
+from envcore_metaworld.tasks import NAMES
+
+_VERSION, _USUAL_BENCHMARK_SEED = "3.1.2", 42
+SIMULATOR = Simulator(
+    "metaworld",
+    Path(__file__).parent / "worker" / "maker.py",
+    [f"metaworld=={_VERSION}", "mujoco==3.3.0"],
+    reset_options=(),
+    megabytes=40,
+    uses_global_generators=False,
+    reuses_workers=True,
+)
+
+
+@dataclass(frozen=True)
+class TaskOptions:
+    """The options of a task. docs/manipulation.md says what each means."""
+
+    obs_type: str = "state"
+    goals: str = "drawn"
+    benchmark_seed: int = _USUAL_BENCHMARK_SEED
+
+    def __post_init__(self) -> None:
+        require_choice("obs_type", self.obs_type, ("state", "pixels", "pixels_agent_pos"))
+        require_choice("goals", self.goals, ("drawn", "benchmark"))
+        seed = require_int("benchmark_seed", self.benchmark_seed, 0, 2**32 - 1)
+        if seed != _USUAL_BENCHMARK_SEED and self.goals != "benchmark":
+            raise OptionError('benchmark_seed does nothing without goals="benchmark".')
+
+
+def make_env(env_id: str, num_envs: int | None, given: OptionDict) -> AnyEnv:
+    """Make a task as a Gymnasium env, or as a batch."""
+    passed_on = [*defaults_of(WorkerOptions), *(() if num_envs is None else BATCH_OPTIONS)]
+    options = parse_options(TaskOptions, given, env_id, passed_on)
+    folder = cache_folder() / f"metaworld-{_VERSION}-goals"
+    draws = options.obs_type != "state" or given.get("render_mode") is not None
+    return SIMULATOR.make(
+        num_envs,
+        {**given, **asdict(options), "task": NAMES[env_id], "goals_folder": folder},
+        functools.partial(variables_for_drawing, draws=draws),
+    )

@@ -1,0 +1,51 @@
+"""The hooks. Meta-World itself is imported only by workers."""
+
+from collections.abc import Iterator
+
+import envcore
+from envcore.hookspecs import AnyEnv
+from envcore.toolkit.aliases import OptionDict
+from envcore_metaworld.tasks import LEVELS, NAMES
+
+_STEPS = 500
+
+
+@envcore.hookimpl
+def describe() -> envcore.Catalog:
+    """List the 50 ids."""
+    texts = {one: f"Meta-World's {NAMES[one]} ({LEVELS[one].replace('_', ' ')})." for one in NAMES}
+    return envcore.Catalog([envcore.EnvInfo(one, texts[one], _STEPS, True) for one in NAMES])
+
+
+@envcore.hookimpl
+def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
+    """Make an env, or a batch of them."""
+    from envcore_metaworld import envs
+
+    return envs.make_env(env_id, num_envs, options)
+
+
+@envcore.hookimpl
+def describe_options() -> OptionDict:
+    """List the options, with their defaults."""
+    from envcore.isolated import WorkerOptions
+    from envcore.options import defaults_of
+    from envcore_metaworld.envs import TaskOptions
+
+    return defaults_of(TaskOptions, WorkerOptions)
+
+
+@envcore.hookimpl
+def kit_setup() -> envcore.KitSetup:
+    """Ask the kit for exact agreement, and for time to build the environment."""
+    from envcore.isolated import KIT_SETUP
+
+    return KIT_SETUP
+
+
+@envcore.hookimpl
+def diagnose() -> Iterator[envcore.Finding]:
+    """Say whether Meta-World's environment is built."""
+    from envcore_metaworld.envs import SIMULATOR
+
+    return SIMULATOR.findings()

@@ -1,0 +1,1 @@
+"""What runs beside Meta-World, in its own Python environment."""
