@@ -19,6 +19,10 @@ from envcore.options import reject_unknown
 from envcore.toolkit.aliases import Action, Batch, Observation, Unchecked
 from envcore.toolkit.patching import patched
 from envcore.toolkit.trees import map_leaves, to_numpy
+from envcore_lerobot.prompts import prompt_for
+
+# While these have actions queued, they only queue what they see. Some others look at every step.
+_BLIND_WHILE_QUEUED = ("act", "diffusion", "vqbet", "smolvla", "pi0", "pi05", "pi0_fast", "groot")
 
 
 class Checkpoint:
@@ -37,7 +41,7 @@ class Checkpoint:
         obs_steps: int = 1,
         action_steps: int = 1,
         device: str | None = None,
-        prompt: str = "",
+        prompt: str | None = None,
         **unknown: Unchecked,
     ) -> "_Policy":
         reject_unknown(unknown, ("device", "prompt"), "a policy of LeRobot's")
@@ -46,7 +50,7 @@ class Checkpoint:
                 "A policy of LeRobot's keeps its own queues of observations and actions. Leave out "
                 "--obs-steps, --action-steps and --latency-steps."
             )
-        policy = _Policy(*self._load(device), envs, prompt)
+        policy = _Policy(*self._load(device), envs, prompt_for(envs) if prompt is None else prompt)
         policy.require_fit()
         return policy
 
@@ -138,6 +142,15 @@ class _Policy:
         with torch.inference_mode():
             action = self._network.select_action(batch)
         return self._after(action).to("cpu").numpy()
+
+    def reads_next_pictures(self) -> bool:
+        """Tell whether the next observation is among those that the next chunk is computed from."""
+        config, count = self._network.config, getattr(self._network, "count_queued_actions", None)
+        remembers = getattr(config, "use_visual_memory", False)
+        if config.type not in _BLIND_WHILE_QUEUED or remembers or count is None:
+            return True
+        reach = max(config.n_obs_steps, 1 - min(config.observation_delta_indices or [0]))
+        return bool(count() < reach)
 
     def whole_chunk(self, obs: Observation) -> Action:
         """Give all the actions that follow from one observation, and remember nothing."""

@@ -1,0 +1,80 @@
+"""A small policy on Meta-World and on ALOHA: `envcore run` against `lerobot-eval`."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import processes
+import pytest
+import torch
+from lerobot.configs.types import FeatureType, PolicyFeature
+from lerobot.policies.act.configuration_act import ACTConfig
+from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from processes import command
+
+import envcore
+from envcore_lerobot.prompts import prompt_for
+
+OFFLINE = {"HF_HUB_OFFLINE": 1, "MUJOCO_GL": "osmesa", **processes.NO_DISPLAY}
+SMALL = {"dim_model": 32, "dim_feedforward": 64, "n_encoder_layers": 1, "use_vae": False}
+
+
+def saved_act(folder, camera, picture, size, steps, action):
+    """An untrained ACT. `action` has the mean and the spread of its actions."""
+    shapes = {camera: ("VISUAL", picture), "observation.state": ("STATE", (size,))}
+    config = ACTConfig(
+        input_features={key: PolicyFeature(FeatureType[t], s) for key, (t, s) in shapes.items()},
+        output_features={"action": PolicyFeature(FeatureType.ACTION, (size,))},
+        chunk_size=steps,
+        n_action_steps=steps,
+        pretrained_backbone_weights=None,
+        device="cpu",
+        **SMALL,
+    )
+    torch.manual_seed(0)
+    get_policy_class("act")(config).save_pretrained(folder)
+    for processor in make_pre_post_processors(config, dataset_stats={"action": action}):
+        processor.save_pretrained(folder)
+
+
+def assert_same_scores(checkpoint, env_id, options, *flags):
+    out = checkpoint.parent / "eval"
+    given = (f"--policy.path={checkpoint}", f"--output_dir={out}", "--eval.use_async_envs=false")
+    sizes = ("--eval.n_episodes=1", "--eval.batch_size=1", "--seed=1000")
+    processes.run(command("lerobot-eval"), *given, *sizes, *flags, env=OFFLINE, timeout=3000)
+    theirs = json.loads((out / "eval_info.json").read_text())["per_task"][0]["metrics"]
+    (row,) = envcore.evaluate(env_id, checkpoint, episodes=1, seed=1000, options=options).episodes
+    assert row["return"] > 0
+    assert [row["return"]] == pytest.approx(theirs["sum_rewards"], rel=1e-6)
+    assert [row["max_reward"]] == pytest.approx(theirs["max_rewards"], rel=1e-6)
+    assert [row["success"]] == theirs["successes"]
+
+
+def test_meta_world(tmp_path):
+    """It pushes the drawer shut, so that its episode is short."""
+    action = {"mean": torch.tensor([0, 0.6, -0.2, 1]), "std": torch.full((4,), 0.1)}
+    saved_act(tmp_path / "act", "observation.image", (3, 480, 480), 4, 10, action)
+    flags = ("--env.type=metaworld", "--env.task=drawer-close-v3")
+    assert_same_scores(tmp_path / "act", "metaworld/DrawerClose-v3", {}, *flags)
+
+
+def test_aloha(tmp_path):
+    """It moves to where a recorded episode grasps the cube, so that it earns a reward."""
+    recorded = np.load(Path(os.environ["ENVCORE_REFERENCE"], "aloha.npz"))
+    grasp = torch.tensor(recorded["action"][list(recorded["seed"]).index(1000), 130])
+    action = {"mean": grasp, "std": torch.full((14,), 0.03)}
+    saved_act(tmp_path / "act", "observation.images.top", (3, 480, 640), 14, 10, action)
+    flags = ("--env.type=aloha", "--env.task=AlohaTransferCube-v0", "--env.episode_length=40")
+    options = {"max_episode_steps": 40}
+    assert_same_scores(tmp_path / "act", "aloha/TransferCube-v0", options, *flags)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "words"),
+    [("metaworld/PickPlaceWall-v3", "bypass a wall"), ("aloha/Insertion-v0", "Insert the peg")],
+)
+def test_a_task_has_lerobots_own_sentence(env_id, words):
+    envs = envcore.make_vec(env_id, 1, obs_type="state")
+    assert words in prompt_for(envs)
+    envs.close()
