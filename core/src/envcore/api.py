@@ -59,6 +59,7 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Unchecked) -> Singl
     env_id = resolve_id(env_id)
     named = _check_wrappers(wrappers)
     check_outside_flags(env_id, options)
+    _rename_id(env_id, options)
     limit = checked_limit(options.pop("max_episode_steps", None))
     with _own_errors():
         env = gymnasium.make(env_id, max_episode_steps=limit, **options)
@@ -88,6 +89,7 @@ def make_vec(
     require_memory(num_envs, _LEAST_BYTES_PER_ENV)
     named = _check_wrappers(wrappers)
     check_outside_flags(env_id, options)
+    _rename_id(env_id, options)
     if "autoreset_mode" in options and not _takes_autoreset_mode(env_id, options):
         mode = parse_autoreset_mode(options.pop("autoreset_mode"))
         options["vector_kwargs"] = {**options.get("vector_kwargs", {}), "autoreset_mode": mode}
@@ -102,6 +104,12 @@ def make_vec(
         envs = gymnasium.make_vec(env_id, num_envs, **options)
     keep_info_values(envs)
     return wrap_all(envs, named)
+
+
+def _rename_id(env_id: str, options: dict[str, Unchecked]) -> None:
+    """Pass a plugin's option `id` on as `id_`, since Gymnasium's own first argument is `id`."""
+    if "id" in options and find_spec(env_id).id in REGISTRY.names("env"):
+        options["id_"] = options.pop("id")
 
 
 def make_jax(env_id: str, **options: Unchecked) -> Any:

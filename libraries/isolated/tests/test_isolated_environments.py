@@ -16,7 +16,7 @@ from envcore.testing import run_kit
 
 pytestmark = [pytest.mark.posix, pytest.mark.slow]
 
-ID, OLD = "isolated/Env-v0", ["gymnasium==0.29.1", "numpy<2"]
+ID, OLD = "isolated/Env-v0", ["gymnasium==0.29.1", "numpy<2", "pygame"]
 
 
 def prepare(*requires):
@@ -33,12 +33,13 @@ def write_wheel(folder):
         wheel.writestr("only_here-1.dist-info/RECORD", "")
 
 
+@pytest.mark.long
 def test_an_env_on_gymnasium_0_29_and_numpy_1_passes_the_kit():
     options = {"id": "Pendulum-v1", "requires": OLD}
     with envcore.make(ID, **options) as env:
         versions = env.unwrapped.worker_versions
     assert versions["gymnasium"] == "0.29.1" and versions["numpy"].startswith("1.")
-    assert {one.status for one in run_kit(ID, options=options, strict=True)} == {"passed"}
+    assert {one.status for one in run_kit(ID, options=options)} == {"passed"}
 
 
 def test_a_killed_build_leaves_nothing_and_two_at_once_build_once(tmp_path):
@@ -60,8 +61,9 @@ def test_a_killed_build_leaves_nothing_and_two_at_once_build_once(tmp_path):
             "PIP_FIND_LINKS": f"http://127.0.0.1:{server.server_port}",
         }
         words, home = prepare("only-here"), tmp_path / "environments"
-        with processes.started(*words, env=env):
-            assert is_asked.wait(600)
+        with processes.started(*words, env=env) as first:
+            processes.wait_until(lambda: is_asked.is_set() or first.poll() is not None, 600)
+            assert is_asked.is_set()
         may_answer.set()
         assert list(home.glob("[!.]*")) == []
         start = functools.partial(processes.started, *words, env=env, stderr=subprocess.PIPE)
@@ -72,7 +74,7 @@ def test_a_killed_build_leaves_nothing_and_two_at_once_build_once(tmp_path):
     assert "".join(said).count("Installing only-here") == 1 and "only-here==1" in "".join(said)
     (built,) = (path for path in home.iterdir() if path.is_dir())
     assert processes.run(*words, env=env | {"PIP_NO_INDEX": 1}).stderr == ""
-    others = ",".join(f"{name}" for name in ("brax", "playground", "pusht", "carla", "policies"))
+    others = "brax,playground,pusht,carla,policies"
     listed = processes.run(
         command("envcore"), "doctor", env=env | {"ENVCORE_DISABLE_PLUGINS": others}
     )

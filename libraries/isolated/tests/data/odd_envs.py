@@ -38,6 +38,8 @@ class Walk(gymnasium.Env):
         return (np.random if self.randomness == "global" else self.np_random).normal(size=2)
 
     def step(self, action):
+        if self.randomness != "own":  # a run's trial of seeds takes random actions
+            action = 0
         if action == 1:
             ctypes.CDLL(None).puts(b"last words")
             ctypes.CDLL(None).fflush(None)

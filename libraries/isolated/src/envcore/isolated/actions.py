@@ -1,5 +1,6 @@
 """Checks actions of any space, before a worker sees them."""
 
+import contextlib
 from collections.abc import Mapping
 
 import numpy as np
@@ -44,8 +45,9 @@ def _texts(given: Action, count: int | None) -> list[Action]:
 
 def _numbers(space: AnySpace, given: Action, count: int | None) -> list[Action]:
     given, dtype = to_numpy(given) if hasattr(given, "detach") else given, np.dtype(space.dtype)
-    if dtype.kind == "f" and getattr(given, "dtype", np.float64) == np.float64:
-        dtype = np.dtype(np.float64)
+    with contextlib.suppress(TypeError, ValueError):  # which `checked_action` explains
+        if dtype.kind == "f" and np.asarray(given).dtype == np.float64:
+            dtype = np.dtype(np.float64)
     shape = space.shape or ()
     if count is None:
         return [checked_action(given, shape, dtype)[()]]
