@@ -20,7 +20,7 @@ from envcore_playground.upstream_types import UpstreamEnv
 
 # For the tasks whose own cameras cut off the robot or its object, by how their names begin.
 _OVERVIEWS: dict[str, OptionMap] = {
-    "Aloha": {"pos": [0, -1.35, 1.0], "lookat": [0, 0, 0.18], "fovy": 48},
+    "Aloha": {"pos": [0, -1.35, 1.0], "lookat": [0, 0, 0.18], "fovy": 55},
     "PandaOpenCabinet": {"pos": [-0.6, -1.6, 1.3], "lookat": [0.2, 0, 0.48]},
     "PandaRobotiq": {"pos": [1.1, 1.5, 1.1], "lookat": [0.33, 0, 0.3]},
     "Panda": {"pos": [1.45, -1.3, 0.95], "lookat": [0.36, 0, 0.33]},
