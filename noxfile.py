@@ -172,7 +172,7 @@ def install_beside_torch(session: nox.Session, extra: str, *others: str) -> None
 @client_session("lerobot")
 def lerobot(session: nox.Session) -> None:
     # gym-pusht is there to compare with, and zarr to export a store.
-    needs = ["lerobot[pusht]==0.7.1", "zarr>=3", "metaworld==3.1.2", "gym-aloha==0.1.5"]
+    needs = ["lerobot[pusht]==0.7.1", "zarr>=3"]
     install_beside_torch(session, "lerobot,policies,metaworld,aloha", *needs)
     session.run(
         "pytest", "tests/clients/test_lerobot.py", "tests/clients/test_lerobot_benchmarks.py"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ from lerobot.policies.factory import get_policy_class, make_pre_post_processors
 from processes import command
 
 import envcore
+from envcore_aloha.envs import SIMULATOR as ALOHA
 from envcore_lerobot.prompts import prompt_for
+from envcore_metaworld.envs import SIMULATOR as META_WORLD
 
 OFFLINE = {"HF_HUB_OFFLINE": 1, "MUJOCO_GL": "osmesa", **processes.NO_DISPLAY}
 SMALL = {"dim_model": 32, "dim_feedforward": 64, "n_encoder_layers": 1, "use_vae": False}
@@ -38,11 +41,22 @@ def saved_act(folder, camera, picture, size, steps, action):
         processor.save_pretrained(folder)
 
 
-def assert_same_scores(checkpoint, env_id, options, *flags):
+def lent_by(simulator, folder):
+    """Link what LeRobot's environment lacks of a simulator's. None can hold both simulators."""
+    (theirs,) = simulator.interpreter().parents[1].glob("lib/*/site-packages")
+    folder.mkdir()
+    for entry in theirs.iterdir():
+        if not any(Path(sysconfig.get_path("purelib")).glob(entry.name.partition("-")[0])):
+            (folder / entry.name).symlink_to(entry)
+    return folder
+
+
+def assert_same_scores(checkpoint, simulator, env_id, options, *flags):
     out = checkpoint.parent / "eval"
     given = (f"--policy.path={checkpoint}", f"--output_dir={out}", "--eval.use_async_envs=false")
     sizes = ("--eval.n_episodes=1", "--eval.batch_size=1", "--seed=1000")
-    processes.run(command("lerobot-eval"), *given, *sizes, *flags, env=OFFLINE, timeout=3000)
+    env = {**OFFLINE, "PYTHONPATH": lent_by(simulator, checkpoint.parent / "lent")}
+    processes.run(command("lerobot-eval"), *given, *sizes, *flags, env=env, timeout=3000)
     theirs = json.loads((out / "eval_info.json").read_text())["per_task"][0]["metrics"]
     (row,) = envcore.evaluate(env_id, checkpoint, episodes=1, seed=1000, options=options).episodes
     assert row["return"] > 0
@@ -56,7 +70,13 @@ def test_meta_world(tmp_path):
     action = {"mean": torch.tensor([0, 0.6, -0.2, 1]), "std": torch.full((4,), 0.1)}
     saved_act(tmp_path / "act", "observation.image", (3, 480, 480), 4, 10, action)
     flags = ("--env.type=metaworld", "--env.task=drawer-close-v3")
-    assert_same_scores(tmp_path / "act", "metaworld/DrawerClose-v3", {}, *flags)
+    assert_same_scores(
+        tmp_path / "act",
+        META_WORLD,
+        "metaworld/DrawerClose-v3",
+        {"obs_type": "pixels_agent_pos"},
+        *flags,
+    )
 
 
 def test_aloha(tmp_path):
@@ -67,7 +87,7 @@ def test_aloha(tmp_path):
     saved_act(tmp_path / "act", "observation.images.top", (3, 480, 640), 14, 10, action)
     flags = ("--env.type=aloha", "--env.task=AlohaTransferCube-v0", "--env.episode_length=40")
     options = {"max_episode_steps": 40}
-    assert_same_scores(tmp_path / "act", "aloha/TransferCube-v0", options, *flags)
+    assert_same_scores(tmp_path / "act", ALOHA, "aloha/TransferCube-v0", options, *flags)
 
 
 @pytest.mark.parametrize(
