@@ -70,17 +70,9 @@ def test_within_the_core_imports_point_inwards():
 
 
 def test_each_job_of_evaluation_imports_only_those_before_it():
-    order = ["digests", "intervals", "user_files", "hookspecs", "abilities", "running", "storing"]
-    order += [
-        "comparing",
-        "reporting",
-        "schedule",
-        "evaluate",
-        "grid",
-        "sweep",
-        "commands",
-        "kit_checks",
-    ]
+    order = ["checkpoints", "digests", "intervals", "user_files", "hookspecs", "abilities"]
+    order += ["running", "storing", "comparing", "reporting", "schedule", "job", "evaluate"]
+    order += ["many_runs", "grid", "sweep", "selecting", "suite", "commands", "kit_checks"]
     place = {
         module: order.index(module.split(".")[2])
         for module in FILES

@@ -32,9 +32,11 @@ from envcore.hookspecs import hookimpl
 
 if TYPE_CHECKING:
     from envcore.evaluation.comparing.comparison import compare as compare
-    from envcore.evaluation.evaluate import Evaluation as Evaluation
     from envcore.evaluation.evaluate import evaluate as evaluate
+    from envcore.evaluation.job import Evaluation as Evaluation
     from envcore.evaluation.running.loading import open_policy as open_policy
+    from envcore.evaluation.storing.trajectories import load_trajectory as load_trajectory
+    from envcore.evaluation.suite import evaluate_suite as evaluate_suite
 
 __path__ = _pkgutil.extend_path(__path__, __name__)  # libraries add modules of their own
 __version__ = "1.4.0"
@@ -71,8 +73,10 @@ __all__ = [
 
 if not TYPE_CHECKING:
     _OF_EVALUATION = {
-        "Evaluation": "evaluation.evaluate",
+        "Evaluation": "evaluation.job",
         "evaluate": "evaluation.evaluate",
+        "evaluate_suite": "evaluation.suite",
+        "load_trajectory": "evaluation.storing.trajectories",
         "compare": "evaluation.comparing.comparison",
         "open_policy": "evaluation.running.loading",
     }

@@ -15,6 +15,8 @@ class EnvInfo:
     draws by itself; Gymnasium derives `"rgb_array_list"` and `"human"` from `"rgb_array"`.
     `nondeterministic` is for an outside simulator that a seed does not control.
     `sets_own_limit` says that the id has no fixed time limit, since its options decide one.
+    `needs_options` keeps an id that is no task by itself out of patterns, such as `playground/*`.
+    `groups` name sets of the plugin's ids, such as MT10, which a suite selects and reports.
     """
 
     id: str
@@ -24,6 +26,8 @@ class EnvInfo:
     render_modes: Sequence[str] = ("rgb_array",)
     nondeterministic: bool = False
     sets_own_limit: bool = False
+    needs_options: bool = False
+    groups: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

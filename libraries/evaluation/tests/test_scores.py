@@ -171,11 +171,11 @@ def test_intervals_are_students_unclipped_and_the_best_episodes_succeeded(tmp_pa
         for index, (total, best, won) in enumerate(scores)
     ]
     settings = {"env_id": "A-v0", "policy": "deep/down/a.py:make", "seed": 70, "unseeded": False}
-    summary = summarize_run(settings, rows, "reward", None, {})
+    summary = summarize_run(settings, rows, "reward", None, [], {})
     assert summary["metrics"]["max_reward"]["ci95"] == pytest.approx([-0.33197, 1.33197], abs=1e-4)
     report = report_html(summary, rows, tmp_path)
-    best = report.partition("Best episodes")[2].partition("Worst")[0]
-    assert sorted(range(70, 74), key=lambda seed: best.index(f"<td>{seed}<")) == [71, 70, 72, 73]
+    tables = report.partition("Best episodes")[2]
+    assert sorted(range(70, 74), key=lambda seed: tables.index(f"<td>{seed}<")) == [71, 70, 73, 72]
     assert "<h1>a.py:make on A-v0</h1>" in report
 
 

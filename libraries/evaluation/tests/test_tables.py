@@ -56,9 +56,9 @@ def test_rows_say_who_fell_and_have_means_and_sums(tmp_path):
         "ci95": pytest.approx([0.15, 0.85], abs=1e-3),
     }
     page = (tmp_path / "run/report.html").read_text()
-    assert 'aria-label="mean_height"' in page
+    assert 'aria-label="mean_height,' in page
     assert not any(
-        f'aria-label="{name}"' in page for name in ("max_one", "max_reward", "terminated")
+        f'aria-label="{name},' in page for name in ("max_one", "max_reward", "terminated")
     )
 
 
@@ -115,7 +115,9 @@ def test_a_grid_of_two_options(capsys, tmp_path):
     latex = printed("--latex")
     assert r'pay & a\_b & "=1,\&" & {[}1,2{]} \\' in latex and r"\bottomrule" in latex
     assert r"-1 & $-3 \pm 2$ &" in latex
-    assert (tmp_path / "grid/comparison.html").read_text().count("<polyline") == 3
+    assert "Mean return" in latex and "4 episodes" in latex
+    plot = (tmp_path / "grid/comparison.html").read_text().partition("</svg>")[0]
+    assert plot.count(">name=") == 3  # the legend's lines
 
 
 def test_a_grid_of_one_option_and_of_too_many(capsys):

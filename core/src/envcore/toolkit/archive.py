@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from envcore._host.aliases import Json, JsonObject, NumpyArray
+from envcore._host.aliases import Json, JsonObject, NumpyArray, OptionMap
 from envcore.errors import DataError, summarize
 from envcore.toolkit.atomic import PathLike, atomic_file, user_path
 
@@ -38,7 +38,12 @@ def require_version(found: Json, newest: int, source: object) -> None:
 
 
 def save_archive(
-    path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
+    path: PathLike,
+    kind: str,
+    version: int,
+    header: Json,
+    arrays: OptionMap,
+    compressed: bool = False,
 ) -> None:
     """Write arrays and a header as one `.npz` file, atomically.
 
@@ -48,13 +53,14 @@ def save_archive(
         version: The format's version, from 1.
         header: Anything that JSON holds.
         arrays: By name, other than `format`, `format_version` and `header`.
+        compressed: Whether to deflate them.
 
     Raises:
         OutputError: The file cannot be written.
     """
     labels = {"format": kind, "format_version": version, "header": json.dumps(header)}
     with atomic_file(path) as draft, draft.open("wb") as file:
-        np.savez(file, **labels, **arrays)  # type: ignore[arg-type]
+        (np.savez_compressed if compressed else np.savez)(file, **labels, **arrays)  # type: ignore[arg-type]
 
 
 def load_archive(

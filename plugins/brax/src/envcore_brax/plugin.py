@@ -24,7 +24,10 @@ def describe() -> envcore.Catalog:
     texts = {f"brax/{name}-v0": text for name, (_, text) in TASKS.items()}
     texts[_CUSTOM] = "A task of your own, named by the option task."
     return envcore.Catalog(
-        [envcore.EnvInfo(one, text, EPISODE_STEPS, vectorized=True) for one, text in texts.items()]
+        [
+            envcore.EnvInfo(one, text, EPISODE_STEPS, True, needs_options=one == _CUSTOM)
+            for one, text in texts.items()
+        ]
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.toolkit.aliases import OptionDict
-from envcore_metaworld.tasks import LEVELS, NAMES
+from envcore_metaworld.tasks import LEVELS, MT10, NAMES
 
 _STEPS = 500
 
@@ -13,8 +13,13 @@ _STEPS = 500
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
     """List the 50 ids."""
-    texts = {one: f"Meta-World's {NAMES[one]} ({LEVELS[one].replace('_', ' ')})." for one in NAMES}
-    return envcore.Catalog([envcore.EnvInfo(one, texts[one], _STEPS, True) for one in NAMES])
+    return envcore.Catalog([_info(env_id) for env_id in NAMES])
+
+
+def _info(env_id: str) -> envcore.EnvInfo:
+    groups = (LEVELS[env_id], *(["MT10"] if env_id in MT10 else []))
+    text = f"Meta-World's {NAMES[env_id]} ({', '.join(groups)})."
+    return envcore.EnvInfo(env_id, text, _STEPS, True, groups=groups)
 
 
 @envcore.hookimpl

@@ -20,6 +20,10 @@ _LEVELS = {
         disassemble pick-place-wall shelf-place stick-pull stick-push
     """,
 }
+_MT10 = """
+    reach push pick-place door-open drawer-open drawer-close button-press-topdown peg-insert-side
+    window-open window-close
+"""
 
 
 def id_of(name: str) -> str:
@@ -30,3 +34,4 @@ def id_of(name: str) -> str:
 # Upstream's name for each id, and each id's level.
 NAMES = dict(sorted((id_of(one), f"{one}-v3") for text in _LEVELS.values() for one in text.split()))
 LEVELS = {id_of(one): level for level, text in _LEVELS.items() for one in text.split()}
+MT10 = {id_of(one) for one in _MT10.split()}

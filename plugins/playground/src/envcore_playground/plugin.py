@@ -7,20 +7,20 @@ from envcore_playground.publishing import TaskPlugin
 from envcore_playground.tasks import CUSTOM, TASKS, Task
 
 
-def _description(task: Task) -> str:
+def _info(env_id: str, task: Task) -> envcore.EnvInfo:
+    text = f"A task for the robot {task.robot}."
     if task.robot is None:
-        return "A task of the DeepMind control suite."
-    return f"A task for the robot {task.robot}."
+        text = "A task of the DeepMind control suite."
+    return envcore.EnvInfo(env_id, text, task.steps, True, groups=(task.family,))
 
 
 def _plugin() -> TaskPlugin:
     names = {f"playground/{name}-v0": name for name in TASKS}
-    stock = [
-        envcore.EnvInfo(env_id, _description(TASKS[name]), TASKS[name].steps, True)
-        for env_id, name in names.items()
-    ]
+    stock = [_info(env_id, TASKS[name]) for env_id, name in names.items()]
     text = "A task of your own, named by the option task."
-    custom = envcore.EnvInfo(f"playground/{CUSTOM}-v0", text, None, True, sets_own_limit=True)
+    custom = envcore.EnvInfo(
+        f"playground/{CUSTOM}-v0", text, None, True, sets_own_limit=True, needs_options=True
+    )
     return TaskPlugin([*stock, custom], {**names, custom.id: None})
 
 

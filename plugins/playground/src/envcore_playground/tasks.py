@@ -9,7 +9,15 @@ class Task(NamedTuple):
     steps: int  # upstream's episode length, divided by its action repeat
     robot: str | None = None  # its folder in MuJoCo Menagerie
 
+    @property
+    def family(self) -> str:
+        """Which of upstream's three registries has it."""
+        if self.robot is None:
+            return "dm_control_suite"
+        return "manipulation" if self.robot in _MANIPULATORS else "locomotion"
 
+
+_MANIPULATORS = ("aloha", "franka_emika_panda", "leap_hand", "tetheria_aero_hand_open")
 CUSTOM = "Custom"
 DEFAULT_STEPS = 1000  # for a task whose config has no episode_length
 

@@ -6,9 +6,17 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.toolkit.aliases import Action, Rendering, StepResult
+from envcore.toolkit.aliases import Action, JsonObject, NumpyArray, Rendering, StepResult
 
-__all__ = ["LooksSeldom", "NamesEngine", "RendersOne", "RunsInWorkers", "SkipsPictures"]
+__all__ = [
+    "LooksSeldom",
+    "NamesEngine",
+    "RendersOne",
+    "RunsInWorkers",
+    "ShowsJoints",
+    "SkipsPictures",
+    "TellsVariation",
+]
 
 
 @runtime_checkable
@@ -43,6 +51,22 @@ class SkipsPictures(Protocol):
 
     def step_drawing(self, actions: Action, drawn: NDArray[np.bool_]) -> StepResult:
         """Step as `step` does. An env that is not to be `drawn` may show an earlier picture."""
+
+
+@runtime_checkable
+class ShowsJoints(Protocol):
+    """A batch of MuJoCo robots, whose trajectories then have `qpos` and `qvel`."""
+
+    def joint_states(self) -> Mapping[str, NumpyArray]:
+        """Give new arrays under those two names, with a row per env. With no joints, give none."""
+
+
+@runtime_checkable
+class TellsVariation(Protocol):
+    """A batch that draws each env's model. An episode's row then has a `variation`."""
+
+    def variation_of(self, index: int) -> JsonObject:
+        """Give what was drawn for the env at `index`, by name. It is empty if nothing was."""
 
 
 @runtime_checkable

@@ -13,7 +13,7 @@ WEIGHT_SUFFIXES = (
     *(".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".npz", ".npy"),
     *(".pkl", ".zip", ".h5", ".msgpack", ".bin"),
 )
-_RUN_FILES = {".lock", "episodes.jsonl", "sweep.json"}
+_RUN_FILES = {".lock", "episodes.jsonl", "sweep.json", "suite.json"}
 
 
 def text_digest(text: str | bytes) -> str:

@@ -1,57 +1,16 @@
-"""Scores a policy on an env: `envcore.evaluate`, which ties the steps of a run together."""
+"""Scores a policy on an env: `envcore.evaluate`."""
 
-import contextlib
-import dataclasses
-import sys
-import warnings
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import inspect
+from collections.abc import Sequence
 
-import gymnasium
-
-from envcore.errors import OptionError
-from envcore.evaluation.reporting.filming import film_again
-from envcore.evaluation.reporting.report import report_html
-from envcore.evaluation.running.faults import hiding_secrets
-from envcore.evaluation.running.generators import seeded_generators
-from envcore.evaluation.running.loading import Policy, opened
-from envcore.evaluation.running.scores import Row
-from envcore.evaluation.running.seed_trial import plan_batch
-from envcore.evaluation.running.settings import Settings
-from envcore.evaluation.running.watched_files import WatchedFiles
-from envcore.evaluation.schedule import Schedule
-from envcore.evaluation.storing.folder import RunFolder, video_name
-from envcore.evaluation.storing.resuming import Start, start_in
-from envcore.evaluation.storing.stored_run import REPORT
-from envcore.evaluation.storing.summary import ORIGINAL_REWARD, ranked, summarize_run
-from envcore.evaluation.storing.versions import versions_used
-from envcore.evaluation.user_files import each_file_once
-from envcore.options import require_bool, require_int, require_positive
-from envcore.toolkit.aliases import JsonObject, OptionMap
-from envcore.toolkit.atomic import PathLike, remove_drafts
-from envcore.toolkit.hosting import REGISTRY, Wrappers, find_spec, resolve_id
-from envcore.toolkit.progress import progress_bar
-from envcore.toolkit.spares import keeping_spares
-from envcore.toolkit.video import check_video_path
+from envcore.evaluation.job import Evaluation, Job
+from envcore.evaluation.running.loading import Policy
+from envcore.options import reject_unknown
+from envcore.toolkit.aliases import OptionMap
+from envcore.toolkit.atomic import PathLike
+from envcore.toolkit.hosting import Wrappers
 
 DEFAULT_EPISODES = 32  # with fewer, an interval misses falls that are rare
-DEFAULT_NUM_ENVS = 16
-MOST_VIDEOS = 1000
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """What `evaluate` returns: a row per episode in seed order, and the run's summary.
-
-    `steps_per_second` leaves out starting, compiling and filming. `reused` counts the episodes
-    that the folder held already.
-    """
-
-    episodes: list[Row]
-    summary: JsonObject
-    steps_per_second: float
-    reused: int = 0
 
 
 def evaluate(
@@ -67,6 +26,7 @@ def evaluate(
     obs_steps: int = 1,
     action_steps: int = 1,
     latency_steps: int = 0,
+    action_delay: int = 0,
     max_steps: int | None = None,
     record: Sequence[str] = (),
     unseeded: bool = False,
@@ -74,6 +34,8 @@ def evaluate(
     out: PathLike | None = None,
     resume_unchecked: bool = False,
     videos: int = 0,
+    trajectories: bool = False,
+    trajectory_pictures: bool = False,
     ray: str | None = None,
     workers: int | None = None,
     ray_timeout: float = 3600,
@@ -99,6 +61,8 @@ def evaluate(
         action_steps: How many actions are taken from each answer, up to 1,000.
         latency_steps: How many of the newest observations are hidden, and of each answer's
             first actions dropped, up to 1,000.
+        action_delay: How many steps late each action is applied, up to 1,000. Until then, the
+            episode's first action is held.
         max_steps: Ends an episode after this many steps, if nothing else has.
         record: Keys of info. Each adds the columns `final_KEY`, `max_KEY`, `mean_KEY` and
             `sum_KEY`.
@@ -109,6 +73,8 @@ def evaluate(
         resume_unchecked: Go on even if `out` may hold another experiment. Its outputs say so.
         videos: Film this many of the first episodes, and of the worst, into `out`; up to
             1,000.
+        trajectories: Store each episode's steps in `out`, for `load_trajectory`.
+        trajectory_pictures: The same, with the pictures among its observations.
         ray: `"local"`, or the address of a cluster.
         workers: How many batches run at once on Ray.
         ray_timeout: Seconds to wait for any one task of Ray's to end.
@@ -121,111 +87,11 @@ def evaluate(
         SimulatorError: The simulator fails at every attempt at a seed.
         OutputError: A file cannot be written.
     """
-    env_id = resolve_id(env_id)
-    given = (options or {}, policy_options or {}, wrappers)
-    steps = (obs_steps, action_steps, latency_steps)
-    settings = Settings(env_id, policy, seed, *given, *steps, max_steps, record, unseeded)
-    seeds = range(settings.seed, settings.seed + require_int("episodes", episodes, 1, sys.maxsize))
-    batch = default_batch(env_id) if num_envs is None else require_int("num_envs", num_envs, 1)
-    if require_int("videos", videos, 0, MOST_VIDEOS) and out is None:
-        raise OptionError("videos needs out (--out DIR), the folder to write them to.")
-    if workers is not None and require_int("workers", workers, minimum=1) and ray is None:
-        raise OptionError("workers needs ray (--ray local, or a cluster's address).")
-    require_positive("ray_timeout", ray_timeout)
-    if video is not None:
-        check_video_path(video)
-    require_bool("resume_unchecked", resume_unchecked)
-    _warn_if_endless(settings)
-
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(hiding_secrets(settings.with_secrets()))
-        stack.enter_context(seeded_generators(settings.seed))
-        stack.enter_context(each_file_once())
-        stack.enter_context(keeping_spares())
-        settings = dataclasses.replace(settings, files=WatchedFiles(notes_reads=out is not None))
-        with settings.files.watching():
-            loaded = stack.enter_context(opened(policy))
-        folder, on_ray = None, ray is not None
-        if out is None:
-            start = Start(dataclasses.replace(settings, plan=plan_batch(settings, batch)))
-        else:
-            folder = stack.enter_context(RunFolder(out, settings.to_json(), seeds))
-            start = start_in(folder, settings, loaded, batch, on_ray, resume_unchecked)
-            remove_drafts(folder.path)
-        settings = start.settings
-        rows = {row["seed"]: row for row in folder.rows} if folder else {}
-        reused, films = len(rows), _films(seeds[:videos], seeds[0], video, folder, rows)
-        done = set() if start.repeats_itself and len(rows) < len(seeds) else set(rows)
-        schedule = Schedule(settings, loaded, seeds, done, films, batch, folder)
-        batches = schedule.here() if ray is None else schedule.on_ray(ray, workers, ray_timeout)
-
-        timed_steps, seconds, reward = 0, 0.0, folder.reward if folder else "reward"
-        backend = settings.plan.backend
-        with progress_bar(len(seeds), "episode", progress, reused) as bar:
-            for ended in stack.enter_context(contextlib.closing(batches)):
-                backend = backend.followed_by(ended.backend)
-                new = [row for row in ended.rows if row["seed"] not in rows]
-                if folder:
-                    folder.note(ended.first_answers, ended.files, backend)
-                    new = list(map(folder.with_its_columns, new))
-                if folder and new:
-                    folder.append(new, ended.unscaled)
-                if ended.unscaled and new:
-                    reward = ORIGINAL_REWARD
-                rows.update((row["seed"], row) for row in new)
-                timed_steps, seconds = timed_steps + ended.steps, seconds + ended.seconds
-                bar.update(len(new))
-        ordered = [rows[one] for one in seeds]
-        if folder:
-            warning, left_out, versions = folder.warning, folder.left_out, folder.versions()
-        else:
-            warning, left_out = None, []
-            versions = {"versions": versions_used(settings, loaded, on_ray)}
-        origin = {**backend._asdict(), **versions}
-        summary = summarize_run(settings.to_json(), ordered, reward, warning, left_out, origin)
-        if folder:
-            folder.finish(summary, ordered)
-            if videos:
-                shown = [*ordered[:videos], *ranked(ordered)[-videos:]]
-                film_again(settings, loaded.factory, shown, folder, min(batch, len(seeds)))
-            folder.publish(REPORT, report_html(summary, ordered, folder.path, video))
-    return Evaluation(ordered, summary, timed_steps / seconds if timed_steps else 0.0, reused)
+    return Job.of(locals()).run()
 
 
-def _films(
-    filmed: range,
-    first: int,
-    video: PathLike | None,
-    folder: RunFolder | None,
-    rows: Container[int],
-) -> dict[int, list[Path]]:
-    """Map the seed of each episode that is filmed while it is scored to its video files."""
-    films: dict[int, list[Path]] = {}
-    if video is not None:
-        films[first] = [Path(video)]
-    for seed in filmed:
-        if folder and seed not in rows:
-            films.setdefault(seed, []).append(folder.path / video_name(seed))
-    return films
-
-
-def _warn_if_endless(settings: Settings) -> None:
-    limit, env_id = settings.options.get("max_episode_steps"), settings.env_id
-    if not limit and env_id in REGISTRY.names("env") and REGISTRY.env_info(env_id).sets_own_limit:
-        return
-    with contextlib.suppress(ImportError, gymnasium.error.Error):  # making the env says more
-        if (
-            settings.max_steps is None
-            and (limit or find_spec(settings.env_id).max_episode_steps or -1) == -1
-        ):
-            warnings.warn(
-                f"{settings.env_id} has no time limit, so an episode that does not end by itself "
-                "runs for ever. Set max_steps (--max-steps N).",
-                stacklevel=3,
-            )
-
-
-def default_batch(env_id: str) -> int:
-    """Choose the batch size. An outside simulator gets one env, since the user starts each."""
-    outside = env_id in REGISTRY.names("env") and REGISTRY.env_info(env_id).nondeterministic
-    return 1 if outside else DEFAULT_NUM_ENVS
+def job_for(env_id: str, arguments: OptionMap) -> Job:
+    """Check some arguments of `evaluate`. The others get its defaults."""
+    defaults = {name: one.default for name, one in inspect.signature(evaluate).parameters.items()}
+    reject_unknown(arguments, list(defaults)[1:], "a run")
+    return Job.of({**defaults, **arguments, "env_id": env_id})

@@ -12,13 +12,15 @@ Values: TypeAlias = Sequence[float] | NDArray[np.float64]
 
 _Z = float(special.ndtri(0.975))
 _FEWEST_FOR_SKEW = 5  # values; the skew of fewer is noise
+_HAZEN = 8.5
 
 
-def mean_interval(values: Values) -> list[float] | None:
+def mean_interval(values: Values, corrects_skew: bool = False) -> list[float] | None:
     """Return the 95% interval of a mean, or `None` if the values are all equal.
 
     Each end is the wider of Student's t and of Hall's (1992) t for skewed values. Student's alone
-    covers the mean of Push-T's returns, or of a walker that seldom falls, far too rarely.
+    covers the mean of Push-T's returns, or of a walker that seldom falls, far too rarely. Few
+    values understate their skew; `corrects_skew` raises it by Hazen's factor.
     """
     if len(values) < 2 or np.ptp(values) == 0:
         return None
@@ -29,6 +31,7 @@ def mean_interval(values: Values) -> list[float] | None:
     skew = 0.0
     if count >= _FEWEST_FOR_SKEW:
         skew = float(np.mean(scaled**3) / scaled.std() ** 3)
+        skew *= 1 + corrects_skew * _HAZEN / count
     half = float(special.stdtrit(count - 1, 0.975)) / math.sqrt(count)
     below = max(half, _undo_halls_transform(half, skew, count))
     above = max(half, -_undo_halls_transform(-half, skew, count))

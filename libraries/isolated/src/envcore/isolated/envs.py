@@ -17,6 +17,7 @@ from envcore.options import require_seed
 from envcore.toolkit.aliases import (
     Action,
     Info,
+    NumpyArray,
     Observation,
     OptionDict,
     OptionMap,
@@ -28,6 +29,7 @@ from envcore.toolkit.aliases import (
 from envcore.toolkit.hosting import merged_infos
 
 _OWN_LIMIT = "envcore_time_limit"  # in the metadata of an env whose id's limit was taken off it
+_RENDER: tuple[object, ...] = ("call", "render", (), {})
 _NUMBERS = (int, float, np.number, np.bool_)
 
 
@@ -208,13 +210,16 @@ class IsolatedVectorEnv(NativeBatch):
 
     def render(self) -> Rendering:
         """Draw a frame for each env, if the batch was made with a render mode."""
-        calls = [("call", "render", (), {})] * self.num_envs
-        return self._each(calls) if self.render_mode else None
+        return self._each([_RENDER] * self.num_envs) if self.render_mode else None
+
+    def joint_states(self) -> dict[str, NumpyArray]:
+        """Give every env's `qpos` and `qvel`, if it has MuJoCo's `data`."""
+        states = self._each([("joints",)] * self.num_envs)
+        return {name: np.array([one[name] for one in states]) for name in states[0]}
 
     def render_env(self, index: int) -> Rendering:
         """Draw a frame for the env at `index` alone, if the batch was made with a render mode."""
-        call = ("call", "render", (), {})
-        return self._remote.run({int(index): call})[index] if self.render_mode else None
+        return self._remote.run({int(index): _RENDER})[index] if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:
         """End the workers."""

@@ -2,7 +2,6 @@
 
 import importlib.machinery
 import os
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +47,8 @@ class _Options:
 def describe() -> envcore.Catalog:
     """List the one id."""
     text = "Any id, named by the option id, in another Python environment."
-    return envcore.Catalog([envcore.EnvInfo(_ID, text, None, True, sets_own_limit=True)])
+    info = envcore.EnvInfo(_ID, text, None, True, sets_own_limit=True, needs_options=True)
+    return envcore.Catalog([info])
 
 
 @envcore.hookimpl
@@ -57,10 +57,13 @@ def make_env(num_envs: int | None, options: OptionDict) -> AnyEnv:
     from envcore.isolated.simulator import Simulator
 
     passed_on = [*defaults_of(WorkerOptions), *(() if num_envs is None else BATCH_OPTIONS)]
+    options = {"id" if name == "id_" else name: value for name, value in options.items()}
     own = parse_options(_Options, options, _ID, passed_on)
     requires = [own.requires] if isinstance(own.requires, str) else own.requires
     maker, python = Path(__file__).parent / "worker" / "any_id.py", own.python
-    simulator = Simulator(str(own.id), maker, requires, python and os.fspath(python))
+    simulator = Simulator(
+        str(own.id), maker, requires, None if python is None else os.fspath(python)
+    )
     given = {name: options[name] for name in passed_on if name in options}
     return simulator.make(num_envs, {"id": own.id, "kwargs": own.kwargs or {}, **given})
 
@@ -74,7 +77,7 @@ def describe_options() -> OptionDict:
 @envcore.hookimpl
 def describe_sources(options: OptionDict) -> OptionDict:
     """Name the files of the id's module, if they are the user's own, and so have no version."""
-    package = str(options.get("id")).rpartition(":")[0].partition(".")[0]
+    package = str(options.get("id", options.get("id_"))).rpartition(":")[0].partition(".")[0]
     places = [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), str(Path.cwd())]
     found = package and importlib.machinery.PathFinder.find_spec(package, places)
     if not found:
@@ -92,8 +95,8 @@ def plan_seed_trial() -> OptionDict:
 
 @envcore.hookimpl
 def kit_setup() -> envcore.KitSetup:
-    """Let the kit try one of Gymnasium's own ids, in this very environment."""
-    options = {"id": "Pendulum-v1", "python": sys.executable}
+    """Let the kit try one of Gymnasium's own ids, with what draws it."""
+    options = {"id": "Pendulum-v1", "requires": ["pygame-ce"]}
     return envcore.KitSetup(options, tolerance=0, seconds=KIT_SETUP.seconds)
 
 

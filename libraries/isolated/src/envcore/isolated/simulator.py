@@ -13,7 +13,8 @@ from envcore.hookspecs import AnyEnv
 from envcore.isolated.environments import Environment, existing_interpreter
 from envcore.isolated.envs import batch_of, single_env_of
 from envcore.isolated.options import WorkerOptions
-from envcore.isolated.remote import Launch, RemoteEnvs
+from envcore.isolated.remote import RemoteEnvs
+from envcore.isolated.workers import Launch
 from envcore.options import parse_options, require_int
 from envcore.toolkit.aliases import OptionMap
 

@@ -24,6 +24,9 @@ from envcore.toolkit.shots import Shot, Studio
 
 _WORKING_COPIES = 4  # of the carried state; a floor for what a step needs
 
+# Where the states of Playground and of Brax have them.
+_JOINT_LEAVES = {"data.qpos": "qpos", "data.qvel": "qvel", "pipeline_state.qd": "qvel"}
+
 
 class JaxBatch:
     """A batch on its device, on which to build an interface other than Gymnasium's.
@@ -209,6 +212,14 @@ class JaxBatch:
         carry, self._carry = self.carry, None  # so that an interrupted step asks for a reset
         self._carry, result = self._program.run(carry, actions, self._step_command)
         return result
+
+    def joint_states(self) -> dict[str, NumpyArray]:
+        """Copy every env's `qpos` and `qvel`, as far as the task keeps them."""
+        worlds = self.carry.worlds
+        kept = {self.leaf_names[index]: rows for index, rows in worlds.physics.items()}
+        found = {name: kept[leaf] for leaf, name in _JOINT_LEAVES.items() if leaf in kept}
+        found |= {name: rows for name, rows in worlds.outputs.pose.items() if name == "qpos"}
+        return {name: np.array(rows) for name, rows in found.items()}
 
     def open_film(self, shot: Shot) -> None:
         """Prepare to `draw` a `shot`. Raises `OptionError` if the task cannot give it."""

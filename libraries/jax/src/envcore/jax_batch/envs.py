@@ -1,5 +1,6 @@
 """The Gymnasium env and vector env that run a JAX task."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -29,6 +30,9 @@ from envcore.options import parse_options, require_int, require_seed
 from envcore.toolkit.aliases import (
     Action,
     Info,
+    Json,
+    JsonObject,
+    NumpyArray,
     Observation,
     OptionDict,
     Rendering,
@@ -40,6 +44,8 @@ from envcore.toolkit.trees import map_leaves
 
 Given: TypeAlias = Mapping[str, Any]
 
+_MOST_LISTED = 2000  # numbers of a field
+
 
 def _checked(options: JaxOptions | Given | None, task: JaxTask, *also: str) -> JaxOptions:
     if isinstance(options, JaxOptions):
@@ -50,6 +56,13 @@ def _checked(options: JaxOptions | Given | None, task: JaxTask, *also: str) -> J
 def _metadata(task: JaxTask) -> dict[str, Any]:
     modes = ["rgb_array"] if task.can_be_drawn else []
     return {"render_modes": modes, "render_fps": max(round(1 / task.seconds_per_step), 1)}
+
+
+def _in_a_row(values: NumpyArray) -> Json:
+    """Turn a field into JSON. A large one, such as a height field, becomes a digest."""
+    if values.size > _MOST_LISTED:
+        return hashlib.sha256(values.tobytes()).hexdigest()
+    return values.tolist()
 
 
 class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
@@ -243,6 +256,15 @@ class JaxVectorEnv(Shell, NativeBatch):
     def render(self) -> Rendering:
         """Draw a frame for each env, if the batch was made with a render mode."""
         return self.batch.draw() if self.render_mode else None
+
+    def joint_states(self) -> dict[str, NumpyArray]:
+        """Give every env's `qpos` and `qvel`, as far as the task has them."""
+        return self.batch.joint_states()
+
+    def variation_of(self, index: int) -> JsonObject:
+        """Give the model's fields that a randomiser drew for the env at `index`."""
+        drawn = {name: np.asarray(rows)[index] for name, rows in self.batch.carry.params.items()}
+        return {name: _in_a_row(values) for name, values in drawn.items()}
 
     def render_env(self, index: int) -> Rendering:
         """Draw a frame for the env at `index` alone, if the batch was made with a render mode."""

@@ -1,4 +1,4 @@
-"""The command `envcore run`, which scores a policy or runs a sweep."""
+"""The command `envcore run`, which scores a policy: once, over a sweep, or on a suite."""
 
 import argparse
 import contextlib
@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 
 from envcore.errors import OptionError, SimulatorError
-from envcore.evaluation.commands.compare import show_comparison
+from envcore.evaluation.commands.compare import print_result, show_comparison
 from envcore.toolkit.aliases import OptionDict
 from envcore.toolkit.atomic import user_path
 from envcore.toolkit.commands import (
@@ -20,18 +20,24 @@ from envcore.toolkit.commands import (
 )
 
 _PASSED_ON = (
-    *("policy", "seed", "num_envs", "obs_steps", "action_steps", "latency_steps", "max_steps"),
-    *("record", "videos", "ray", "workers", "unseeded", "resume_unchecked"),
+    *("seed", "num_envs", "max_steps", "record", "videos", "trajectories", "trajectory_pictures"),
+    *("ray", "workers", "unseeded", "resume_unchecked"),
 )
+# These may be swept, so they have a value only where they are given.
+_SWEEPABLE = ("policy", "obs_steps", "action_steps", "latency_steps", "action_delay")
 
 
 def add_to(commands: Subcommands) -> None:
     """Add this command and its flags to the parser."""
     add = add_command(commands, "run", _run).add_argument
-    add("id", help="an id from `envcore list`, or any Gymnasium id")
+    add(
+        "ids",
+        nargs="+",
+        metavar="ID",
+        help="any id. Several, a pattern (metaworld/*) or a group (metaworld/@MT10) make a suite",
+    )
     add(
         "--policy",
-        default="random",
         help="random (default), module:name, file.py:name, a checkpoint, or ws://host:port",
     )
     add("--episodes", type=int, help="default: 32, or --num-envs if that is more")
@@ -49,9 +55,10 @@ def add_to(commands: Subcommands) -> None:
         metavar=("NAME", "KEY=VALUE"),
         help="a plugin's wrapper, or file.py:Name; it is given the batch",
     )
-    add("--obs-steps", type=int, default=1, help="observations that the policy sees at once")
-    add("--action-steps", type=int, default=1, help="actions taken from each of its answers")
-    add("--latency-steps", type=int, default=0, help="steps by which the policy lags")
+    add("--obs-steps", type=int, help="observations that the policy sees at once")
+    add("--action-steps", type=int, help="actions taken from each of its answers")
+    add("--latency-steps", type=int, help="steps by which a policy that gives chunks lags")
+    add("--action-delay", type=int, metavar="N", help="apply each action N steps late")
     add("--max-steps", type=int, help="end an episode after this many steps")
     add(
         "--record",
@@ -61,8 +68,13 @@ def add_to(commands: Subcommands) -> None:
         help="of info: keep its last, best, mean and sum",
     )
     add("--unseeded", action="store_true", help="score an env that ignores its seed, on one env")
-    add("--sweep", action="append", metavar="option.KEY=A,B", help="or policy.KEY=A,B; repeatable")
-    add("--metric", help="what a sweep's runs are compared by, as for `envcore compare`")
+    add(
+        "--sweep",
+        action="append",
+        metavar="WHAT=A,B",
+        help="option.KEY, policy.KEY, wrap.NAME.KEY, policy, or a flag such as action_delay",
+    )
+    add("--metric", help="what a sweep's or a suite's table shows, as for `envcore compare`")
     add("--video", metavar="FILE", help="the first episode, as .gif or .mp4")
     add("--out", metavar="DIR", help="write results here, or go on with those that are here")
     add(
@@ -71,30 +83,38 @@ def add_to(commands: Subcommands) -> None:
         help="go on even if --out may hold another experiment",
     )
     add("--videos", type=int, default=0, metavar="N", help="film the first and worst N into --out")
+    add("--trajectories", action="store_true", help="store each episode's steps in --out")
+    add("--trajectory-pictures", action="store_true", help="the same, with its pictures")
     add("--ray", metavar="ADDRESS", help="run on Ray: local, or a cluster's host:port")
     add("--workers", type=int, help="batches that run at once on Ray (default: its CPUs)")
-    add("--json", action="store_true", help="print the summary, or a sweep's comparison, as JSON")
+    add("--json", action="store_true", help="print the summary, or the table, as JSON")
 
 
 def _run(args: argparse.Namespace) -> None:
-    """Run a policy on an env, and print its scores."""
+    """Run a policy on one or more envs, and print its scores."""
     from envcore.evaluation.evaluate import DEFAULT_EPISODES
-    from envcore.evaluation.running.loading import text_options
+    from envcore.evaluation.selecting import is_selection
 
     default_episodes = max(DEFAULT_EPISODES, args.num_envs or 0)
     arguments = {
         **{name: getattr(args, name) for name in _PASSED_ON},
+        **{name: getattr(args, name) for name in _SWEEPABLE if getattr(args, name) is not None},
         "episodes": default_episodes if args.episodes is None else args.episodes,
         "options": parse_pairs(args.option, "--option"),
-        "policy_options": parse_pairs(
-            args.policy_option, "--policy-option", text_options(args.policy)
-        ),
         "wrappers": [(name, parse_pairs(pairs, f"--wrap {name}")) for name, *pairs in args.wrap],
-        "progress": True,
     }
-    if args.metric and not args.sweep:
-        raise OptionError("--metric is for the comparison that ends a --sweep.")
-    (_sweep if args.sweep else _single)(args, arguments)
+    is_suite = len(args.ids) > 1 or is_selection(args.ids[0])
+    if is_suite and args.sweep:
+        raise OptionError("--sweep takes one id. For a suite, run each value into its own --out.")
+    if args.metric and not (args.sweep or is_suite):
+        raise OptionError("--metric is for the table that ends a --sweep or a suite.")
+    (_suite if is_suite else _sweep if args.sweep else _single)(args, arguments)
+
+
+def _policy_options(args: argparse.Namespace, policy: str | None) -> OptionDict:
+    from envcore.evaluation.running.loading import text_options
+
+    return parse_pairs(args.policy_option, "--policy-option", text_options(policy or "random"))
 
 
 @contextlib.contextmanager
@@ -115,11 +135,16 @@ def _running_envs() -> Iterator[None]:
 
 def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
     from envcore.evaluation.evaluate import evaluate
+    from envcore.evaluation.running.loading import named_for
     from envcore.evaluation.storing.summary import metric_rows, remarks
 
+    (env_id,) = args.ids
     with _running_envs():
-        arguments["options"] = nest_dotted(args.id, arguments["options"])
-        result = evaluate(args.id, video=args.video, out=args.out, **arguments)
+        arguments["options"] = nest_dotted(env_id, arguments["options"])
+        arguments["policy_options"] = _policy_options(args, args.policy)
+        if args.policy:
+            arguments["policy"] = named_for(args.policy, env_id)
+        result = evaluate(env_id, video=args.video, out=args.out, progress=True, **arguments)
     reused = [f"reused: {result.reused} episodes from {args.out}"] if result.reused else []
     if args.json:
         for line in reused:
@@ -127,7 +152,7 @@ def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
         print(json.dumps(result.summary, indent=2))
         return
     policy = result.summary["policy"]
-    print(f"{args.id}, policy {policy}: {len(result.episodes)} episodes from seed {args.seed}")
+    print(f"{env_id}, policy {policy}: {len(result.episodes)} episodes from seed {args.seed}")
     print_table(metric_rows(result.summary))
     for line in (*remarks(result.summary), *reused):
         print(line)
@@ -143,15 +168,40 @@ def _sweep(args: argparse.Namespace, arguments: OptionDict) -> None:
     from envcore.evaluation.storing.summary import remarks
     from envcore.evaluation.sweep import Sweep
 
-    axes = [parse_axis(text, text_options(args.policy)) for text in args.sweep]
+    with foreign_output():
+        axes = [parse_axis(text) for text in args.sweep]
     if args.out is None or args.video:
         raise OptionError("--sweep needs --out DIR, and films with --videos N, not --video.")
-    out = user_path(args.out)
+    out, policy = user_path(args.out), args.policy
+    policy = next((axis.values[0] for axis in axes if axis.target == "policy"), policy)
+    arguments |= {"policy_options": _policy_options(args, policy), "progress": True}
     with _running_envs():
-        sweep = Sweep(args.id, axes, out, args.metric, arguments)
-    with sweep:
+        sweep = Sweep(
+            args.ids[0], axes, out, args.metric, arguments, text_options(policy or "random")
+        )
+    with sweep.held():
         with _running_envs():
             for name, result in sweep.run():
                 counts = f"{name}: {len(result.episodes)} episodes, {result.reused} reused."
                 print(counts, *remarks(result.summary), file=sys.stderr)
         show_comparison([out], args.metric, "json" if args.json else None, out / "comparison.html")
+
+
+def _suite(args: argparse.Namespace, arguments: OptionDict) -> None:
+    from envcore.evaluation.storing.summary import remarks
+    from envcore.evaluation.suite import Suite
+
+    def arguments_for(env_id: str) -> OptionDict:
+        return {**arguments, "options": nest_dotted(env_id, arguments["options"])}
+
+    arguments |= {"policy_options": _policy_options(args, args.policy), "video": args.video}
+    with foreign_output():
+        result = Suite(args.ids, arguments_for, args.out, args.metric).run(progress=True)
+    for env_id, task in result.tasks.items():
+        for remark in remarks(task.summary):
+            print(f"{env_id}: {remark}", file=sys.stderr)
+    if reused := sum(task.reused for task in result.tasks.values()):
+        print(f"reused: {reused} episodes from {args.out}", file=sys.stderr)
+    print_result(result.summary, "json" if args.json else None)
+    if args.out and not args.json:
+        print(f"wrote: {args.out}")

@@ -8,7 +8,7 @@ from envcore.evaluation.storing.changes import changes_since, wrappers_in
 from envcore.evaluation.storing.identity import ENV_CODE
 from envcore.toolkit.aliases import JsonObject
 
-_ENV_SETTINGS = ("env_id", "max_steps", "latency_steps", "reward", "unseeded")
+_ENV_SETTINGS = ("env_id", "max_steps", "latency_steps", "action_delay", "reward", "unseeded")
 _ENV_DIGESTS = (
     "the file of the option",
     "the source of wrapper",
@@ -32,7 +32,7 @@ def require_like_runs(group: Contender) -> None:
             raise DataError(
                 f"The group {group.name!r} pools runs with other env settings: in {run.path}, "
                 f"{unequal}, as in {first.path}. A group is for one task's training seeds or "
-                "checkpoints. Give these runs one by one."
+                "checkpoints. Give these runs one by one, or run several tasks as a suite."
             )
 
 
@@ -62,7 +62,10 @@ def _listed(usual: JsonObject, own: JsonObject) -> str:
 def _env_of(run: Run, swept: Collection[str] = (), with_statistics: bool = False) -> JsonObject:
     """Collect the settings that define a run's env, apart from the swept options."""
     settings = run.settings
-    env, options = {name: settings.get(name) for name in _ENV_SETTINGS}, JsonObject()
+    env, options = (
+        {name: settings.get(name) for name in _ENV_SETTINGS if name not in swept},
+        JsonObject(),
+    )
     for change in changes_since(settings):
         options |= change.former_options
         if not change.former_options:

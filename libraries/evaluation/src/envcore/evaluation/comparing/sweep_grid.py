@@ -1,4 +1,4 @@
-"""Lays out a sweep over one or two options as a grid, by the names of its points."""
+"""Lays out a sweep over one or two options as a grid."""
 
 import itertools
 import re
@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from envcore.errors import OptionError
 from envcore.toolkit.aliases import JsonObject
+
+POLICY, STEP = "policy", "step"  # the axis of checkpoints, by their names or by their steps
 
 _TOKEN = re.compile(
     r"""(?:(?<=[\[({,:=])|^)\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|.""", re.DOTALL
@@ -42,16 +44,19 @@ def split_values(listed: str) -> list[str]:
 
 
 def grid_of(runs: Sequence[JsonObject]) -> Grid:
-    """Arrange the runs of one sweep, whose names are as `a=1,b=2`."""
-    points = [[part.partition("=")[::2] for part in split_values(run["name"])] for run in runs]
-    keys = [key for key, _ in points[0]]
+    """Arrange a comparison's runs by their points."""
+    points = [run.get("point", {}) for run in runs]
+    keys = list(points[0])
+    if not keys or any(list(point) != keys for point in points):
+        raise OptionError(
+            "--grid takes one folder, which `envcore run --sweep` wrote, or several with the same "
+            "axis."
+        )
     if len(keys) > 2:
         raise OptionError(f"A grid shows one or two swept options, but this sweep has {len(keys)}.")
-    by_values = {
-        tuple(value for _, value in point): run for point, run in zip(points, runs, strict=True)
-    }
-    values = [list(dict.fromkeys(column)) for column in zip(*by_values, strict=False)]
-    if set(itertools.product(*values)) != by_values.keys():
-        raise OptionError("These runs do not fill a grid. Run the sweep's command again.")
+    by_values = {tuple(point.values()): run for point, run in zip(points, runs, strict=True)}
+    values = [list(dict.fromkeys(column)) for column in zip(*by_values, strict=True)]
+    if set(itertools.product(*values)) != by_values.keys() or len(by_values) < len(runs):
+        raise OptionError("These runs do not fill a grid. Sweep the same values in each.")
     across = list(itertools.product(*values[1:]))
     return Grid(keys, values, [[by_values[down, *rest] for rest in across] for down in values[0]])

@@ -1,14 +1,20 @@
-"""A comparison as a table, CSV, LaTeX or a page. Users' names stay text in each."""
+"""A comparison as a table, CSV, LaTeX, a figure or a page. Users' names stay text in each."""
 
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from envcore.evaluation.comparing.comparison import Pairing
+from envcore.evaluation.comparing.one_task import Pairing
+from envcore.evaluation.comparing.sweep_grid import Grid
+from envcore.evaluation.reporting import grid_formats
 from envcore.evaluation.reporting.escaping import for_csv, for_latex, printable
-from envcore.evaluation.reporting.page import element, page, side_by_side, table
-from envcore.evaluation.reporting.plots import histogram, interval_plot
+from envcore.evaluation.reporting.page import render
+from envcore.evaluation.reporting.wording import counted, episodes_of, is_flat, latex_notes, p_value
 from envcore.toolkit.aliases import JsonObject
+
+if TYPE_CHECKING:
+    from envcore.evaluation.reporting.figures import Drawing
 
 
 def _entries(result: JsonObject) -> Iterator[tuple[JsonObject, JsonObject | None]]:
@@ -19,28 +25,28 @@ def _span(interval: Sequence[float] | None, form: str) -> str:
     return " to ".join(format(end, form) for end in interval) if interval else "-"
 
 
-def table_rows(result: JsonObject) -> list[list[str]]:
-    """Lay out a comparison as cells of text, with the head first."""
+def table_rows(result: JsonObject, naming: str = "name") -> list[list[str]]:
+    """Lay out a comparison as cells of text, with the head first. A run has its name or label."""
     head = ["run", "episodes", printable(result["metric"]), "95% interval"]
     rows = [[*head, "difference", "its 95% interval", "p", "p (Holm)"]]
     for run, one in _entries(result):
         runs, episodes = len(run["folders"]), run["episodes"]
         count = f"{runs} x {episodes}" if runs > 1 else str(episodes)
         rows.append(
-            [printable(run["name"]), count, f"{run['mean']:.4g}", _span(run["ci95"], ".4g")]
+            [printable(run[naming]), count, f"{run['mean']:.4g}", _span(run["ci95"], ".4g")]
         )
         if one is None:
             rows[-1] += [""] * 4
         else:
             rows[-1] += [f"{one['difference']:+.4g}", _span(one["ci95"], "+.4g")]
-            rows[-1] += [f"{one[p]:.2g}" if one[p] else "< 1e-300" for p in ("p_value", "p_holm")]
+            rows[-1] += [p_value(one[p]) for p in ("p_value", "p_holm")]
     return rows
 
 
-def method(result: JsonObject) -> str:
+def method(result: JsonObject, naming: str = "name") -> str:
     """Write the line that says how a comparison was made."""
     tests = " and ".join(dict.fromkeys(one["test"] for one in result["comparisons"]))
-    first = printable(result["runs"][0]["name"])
+    first = printable(result["runs"][0][naming])
     return f"Differences are from {first}, on shared seeds. Test: {tests}."
 
 
@@ -81,45 +87,71 @@ def as_csv(result: JsonObject) -> str:
 def as_latex(result: JsonObject) -> str:
     """Write a comparison as a LaTeX `tabular`."""
     head, *body = (
-        " & ".join(for_latex(cell) for cell in row) + r" \\" for row in table_rows(result)
+        " & ".join(for_latex(cell) for cell in row) + r" \\" for row in table_rows(result, "label")
     )
     lines = [r"\begin{tabular}{lrrrrrrr}", r"\hline", head, r"\hline", *body, r"\hline"]
-    return "\n".join([*lines, *latex_warnings(result, 8), r"\end{tabular}", ""])
+    return "\n".join([*lines, *latex_notes(result["warnings"], 8), r"\end{tabular}", ""])
 
 
-def latex_warnings(result: JsonObject, columns: int) -> list[str]:
-    """Write a comparison's warnings as the last rows of a `tabular`."""
-    cell = rf"\multicolumn{{{columns}}}{{p{{0.9\linewidth}}}}"
-    return [rf"{cell}{{\footnotesize {for_latex(text)}}} \\" for text in result["warnings"]]
+def figure(result: JsonObject) -> "Drawing":
+    """Plot each side's mean, with its interval."""
+    from envcore.evaluation.reporting.figures import Estimate, intervals
+
+    means = [Estimate(run["mean"], run["ci95"]) for run in result["runs"]]
+    label = f"mean {result['metric']} and its 95% interval, over {episodes_of(result)}"
+    return intervals(label, [run["label"] for run in result["runs"]], [("", means)])
 
 
-def as_html(result: JsonObject, pairings: Sequence[Pairing], grid: Sequence[str] = ()) -> str:
-    """Write a comparison as a page, with plots and the seeds on which the runs disagree most.
+def as_html(result: JsonObject, pairings: Sequence[Pairing], grid: Grid | None) -> str:
+    """Write a comparison as a page, with plots and the seeds on which the runs disagree most."""
+    from envcore.evaluation.reporting.figures import Estimate, inline_svg, intervals
 
-    `grid` is HTML that goes above the tables.
-    """
-    metric, comparisons = result["metric"], result["comparisons"]
-    means = [(printable(run["name"]), run["mean"], run["ci95"]) for run in result["runs"]]
-    gaps = [(printable(one["name"]), one["difference"], one["ci95"]) for one in comparisons]
-    cells = table_rows(result)
-    parts = [
-        element("p", method(result)),
-        *(element("p", printable(text), "note") for text in result["warnings"]),
-        *(element("p", text, "note") for text in notes(result)),
-        *grid,
-        table([row[:4] for row in cells]),
-        table([[row[0], *row[4:]] for row in (cells[0], *cells[2:])]),
-        side_by_side(
-            [
-                interval_plot(f"mean {metric}, with its 95% interval", means),
-                interval_plot(f"difference in {metric}, with its 95% interval", gaps, 0),
-            ]
-        ),
-        "<h2>The seeds on which they disagree most</h2>",
-    ]
-    for one, pairing in zip(comparisons, pairings, strict=True):
-        rows = [[*row.values(), row["later"] - row["first"]] for row in one["disagreements"]]
-        listing = table([["seed", "first", "this", "difference"], *rows]) if rows else ""
-        plot = histogram(f"the difference in {metric}", pairing.differences)
-        parts += [element("h3", printable(one["name"])), side_by_side([plot, listing])]
-    return page(f"{len(means)} runs, compared by {metric}", parts)
+    metric, comparisons, cells = (
+        result["metric"],
+        result["comparisons"],
+        table_rows(result, "label"),
+    )
+    first, *labels = (run["label"] for run in result["runs"])
+    gaps = [("", [Estimate(one["difference"], one["ci95"]) for one in comparisons])]
+    of_gaps = (
+        f"difference in {metric} from {first} and its 95% interval, over {episodes_of(result)}"
+    )
+    folders = [[run["label"], folder] for run in result["runs"] for folder in run["folders"]]
+    return render(
+        "comparison",
+        title=f"{len(result['runs'])} runs, compared by {metric}",
+        notes=[*result["warnings"], *notes(result)],
+        grid=grid
+        and {
+            "plot": inline_svg(grid_formats.figure(result, grid)),
+            "rows": grid_formats.table_rows(result, grid),
+            "caption": grid_formats.caption(result),
+        },
+        plots=map(inline_svg, [figure(result), intervals(of_gaps, labels, gaps, reference=0)]),
+        caption=f"Mean {metric}, over {episodes_of(result)} each.",
+        method=method(result, "label"),
+        means=[row[:4] for row in cells],
+        differences=[[row[0], *row[4:]] for row in (cells[0], *cells[2:])],
+        disagreements=[
+            _disagreement(metric, first, *each)
+            for each in zip(labels, comparisons, pairings, strict=True)
+        ],
+        folders=[["run", "folder"], *folders],
+    )
+
+
+def _disagreement(
+    metric: str, first: str, label: str, comparison: JsonObject, pairing: Pairing
+) -> JsonObject:
+    from envcore.evaluation.reporting.figures import histogram, inline_svg
+
+    rows = [[*row.values(), row["later"] - row["first"]] for row in comparison["disagreements"]]
+    plot = None
+    if not is_flat(pairing.differences):
+        plot = inline_svg(histogram(f"the difference in {metric}", pairing.differences))
+    return {
+        "label": label,
+        "plot": plot,
+        "rows": [["seed", first, label, "difference"], *rows],
+        "caption": f"{metric} in {len(rows)} of {counted(len(pairing.seeds), 'episode')}.",
+    }

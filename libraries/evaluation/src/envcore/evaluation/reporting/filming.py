@@ -16,6 +16,7 @@ from envcore.evaluation.running.scores import Row, is_repeat
 from envcore.evaluation.running.seed_queue import ATTEMPTS
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing.folder import RunFolder, video_name
+from envcore.evaluation.storing.trajectories import save_curves
 from envcore.toolkit.aliases import Batch, PolicyFactory
 from envcore.toolkit.atomic import reporting_write_errors
 from envcore.toolkit.hosting import REGISTRY, find_spec
@@ -77,11 +78,13 @@ def film_again(
     films = {seed: [folder.path / video_name(seed, False)] for seed in by_seed}
     if not films:
         return
-    with filming_rollout(settings, factory, num_envs, next(iter(films))) as rollout:
-        for row in (row for ended in film(rollout, films) for row in ended.rows):
-            if is_repeat(row, by_seed[row["seed"]]):
+    with filming_rollout(settings.for_replay(), factory, num_envs, next(iter(films))) as rollout:
+        for ended in film(rollout, films):
+            for row in ended.rows:
+                name = video_name(seed := row["seed"], is_repeat(row, by_seed[seed]))
+                save_curves(folder.path, name, ended.recordings[seed])
                 with reporting_write_errors(folder.path):
-                    films[row["seed"]][0].replace(folder.path / video_name(row["seed"]))
+                    films[seed][0].replace(folder.path / name)
 
 
 def _film_whole_episode(rollout: Rollout, seed: int, paths: Sequence[Path]) -> list[Ended]:

@@ -1,33 +1,24 @@
-"""A sweep's grid, as papers print it: text, CSV, LaTeX, or part of a page."""
+"""A sweep's grid, as papers print it: text, CSV, LaTeX, or a figure."""
 
 import csv
 import io
-import math
 import re
-import statistics
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from envcore.evaluation.comparing.sweep_grid import Grid
-from envcore.evaluation.reporting.comparison_formats import latex_warnings
 from envcore.evaluation.reporting.escaping import for_csv, for_latex, printable
-from envcore.evaluation.reporting.page import element, side_by_side, table
-from envcore.evaluation.reporting.plots import line_plot
+from envcore.evaluation.reporting.wording import decimals_for, episodes_of, latex_notes
 from envcore.toolkit.aliases import JsonObject
 
-_MOST_DECIMALS = 12
+if TYPE_CHECKING:
+    from envcore.evaluation.reporting.figures import Drawing
+
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 def _decimals(result: JsonObject) -> int:
-    """Choose one precision for all cells: two digits of the typical half-interval."""
-    if result["is_rate"]:
-        return 2
-    runs = result["runs"]
-    halves = [(run["ci95"][1] - run["ci95"][0]) / 2 for run in runs if run["ci95"]]
-    largest = max(abs(run["mean"]) for run in runs)
-    wide = [half for half in halves if half > 1e-9 * largest]
-    typical = statistics.median(wide) if wide else largest / 10 or 1
-    return min(max(1 - math.floor(math.log10(typical)), 0), _MOST_DECIMALS)
+    return 2 if result["is_rate"] else decimals_for(result["runs"])
 
 
 def _is_uneven(run: JsonObject, decimals: int) -> bool:
@@ -75,10 +66,8 @@ def table_rows(
 
 def caption(result: JsonObject) -> str:
     """Write the line that says what the cells are."""
-    counts = sorted({run["episodes"] for run in result["runs"]})
-    episodes = f"{counts[0]:,}" + (f" to {counts[-1]:,}" if len(counts) > 1 else "")
     spread = "[its 95% interval]" if _shows_ends(result) else "± half of its 95% interval"
-    return f"Mean {printable(result['metric'])} {spread}, over {episodes} episodes each."
+    return f"Mean {printable(result['metric'])} {spread}, over {episodes_of(result)} each."
 
 
 def as_csv(result: JsonObject, grid: Grid) -> str:
@@ -104,24 +93,26 @@ def as_latex(result: JsonObject, grid: Grid) -> str:
     for value, *cells in body:
         numbers = [cell.replace("±", r"\pm").replace(" [", r"\ [") for cell in cells]
         lines.append(" & ".join([value, *(f"${cell}$" for cell in numbers)]) + r" \\")
-    return "\n".join(
-        [*lines, r"\bottomrule", *latex_warnings(result, len(head)), r"\end{tabular}", ""]
-    )
+    notes = latex_notes([caption(result), *result["warnings"]], len(head))
+    return "\n".join([*lines, r"\bottomrule", *notes, r"\end{tabular}", ""])
 
 
-def html_parts(result: JsonObject, grid: Grid) -> list[str]:
-    """Write a grid and its plot, as pieces of a page."""
-    rows = table_rows(result, grid)
-    names = rows[0][1:] if len(grid.keys) == 2 else [""]
+def figure(result: JsonObject, grid: Grid) -> "Drawing":
+    """Plot a grid, with a line for each value of its second option.
+
+    Checkpoints give a learning curve, which leaves out any that have no step.
+    """
+    from envcore.evaluation.reporting.figures import Estimate, lines
+
+    x_label, places, rows = grid.keys[0], grid.values[0], grid.runs
+    if timed := [row for row in rows if row[0]["step"] is not None]:
+        others = [place for place, row in zip(places, rows, strict=True) if row not in timed]
+        x_label = "training step" + f" (not shown: {', '.join(others)})" * bool(others)
+        places, rows = [row[0]["step"] for row in timed], timed
+    names = [f"{grid.keys[1]}={value}" for value in grid.values[1]] if grid.keys[1:] else [""]
     series = [
-        (name, [(run["mean"], run["ci95"]) for run in runs])
-        for name, runs in zip(names, zip(*grid.runs, strict=True), strict=True)
+        (name.removeprefix("sweep="), [Estimate(run["mean"], run["ci95"]) for run in runs])
+        for name, runs in zip(names, zip(*rows, strict=True), strict=True)
     ]
-    plot = line_plot(rows[0][0], printable(result["metric"]), [row[0] for row in rows[1:]], series)
-    return [
-        element("h2", "The grid"),
-        element("p", caption(result)),
-        table(rows),
-        side_by_side([plot]),
-        element("h2", "Each run against the first"),
-    ]
+    y_label = f"mean {result['metric']} and its 95% interval, over {episodes_of(result)}"
+    return lines(x_label, y_label, places, series)

@@ -14,12 +14,12 @@ _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinar
 _COPIES = 3  # the history, its shifted successor, and the policy's own
 
 
-def _as_arrays(space: AnySpace, batched: Observation) -> Tree:
+def as_arrays(space: AnySpace, batched: Observation) -> Tree:
     """Convert a batched observation to arrays. A tuple of texts becomes an array of objects."""
     if isinstance(space, Mapping):
-        return {key: _as_arrays(space[key], batched[key]) for key in batched}
+        return {key: as_arrays(space[key], batched[key]) for key in batched}
     if isinstance(space, spaces.Tuple):
-        return tuple(map(_as_arrays, space.spaces, batched))
+        return tuple(map(as_arrays, space.spaces, batched))
     if isinstance(space, _NUMERIC) or not isinstance(batched, tuple | list):
         return to_numpy(batched)
     return np.fromiter(batched, object, len(batched))
@@ -41,7 +41,7 @@ class History:
         if self._length == 1:
             self._kept = obs
         else:
-            self._kept = map_leaves(shifted, self._kept, _as_arrays(self._space, obs))
+            self._kept = map_leaves(shifted, self._kept, as_arrays(self._space, obs))
 
     def restart(self, obs: Observation, mask: NDArray[np.bool_]) -> None:
         """Fill the history of the masked envs with their first observation."""
@@ -52,7 +52,7 @@ class History:
         if self._length == 1:
             self._kept = obs
             return
-        arrays = _as_arrays(self._space, obs)
+        arrays = as_arrays(self._space, obs)
         if self._kept is None:
             size = sum(array.nbytes for array in leaves(arrays)) // len(mask)
             require_memory(len(mask), size * self._length * _COPIES)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
@@ -38,6 +39,14 @@ def is_for_plugins(policy: object) -> bool:
 def text_options(policy: Policy) -> tuple[str, ...]:
     """Name the policy options that a command keeps as text. A user's own factory has none."""
     return ("version", "prompt") if is_for_plugins(policy) else ()
+
+
+def named_for(policy: Policy, env_id: str) -> Policy:
+    """Put an id's name, such as `PickPlace`, wherever a policy has `{name}`."""
+    if callable(policy) or "{name}" not in str(policy):
+        return policy
+    name = re.sub(r"^.*[:/]|-v\d+$", "", env_id)
+    return os.fspath(policy).replace("{name}", name)
 
 
 def load_factory(policy: Policy) -> PolicyFactory:

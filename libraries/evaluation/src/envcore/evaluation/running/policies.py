@@ -17,6 +17,11 @@ from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, Poli
 from envcore.toolkit.definitions import explain
 from envcore.toolkit.trees import map_leaves, to_numpy
 
+_NEEDS_CHUNKS = (
+    " --latency-steps drops the first actions of each answer, so it needs a policy that gives "
+    "chunks. To delay the actions of any policy, use --action-delay (action_delay=)."
+)
+
 
 def _takes_two(method: Callable[..., Any]) -> bool:
     try:
@@ -48,13 +53,18 @@ class CheckedPolicy:
             with siblings_first(file) if file else contextlib.nullcontext():
                 self._policy = factory(envs, **steps, **settings.policy_options)
         except (Exception, SystemExit) as error:
-            raise PolicyError(f"The policy's factory failed: {explain(error)}") from error
+            hint = self._latency_hint(error)
+            raise PolicyError(f"The policy's factory failed: {explain(error)}{hint}") from error
         if not callable(self._policy):
             raise PolicyError(
                 f"The policy's factory returned {type(self._policy).__name__}. It is given the "
                 "batched env, and must return a function from observations to actions."
             )
         self.resets_all = hasattr(self._policy, "reset") and not _takes_two(self._policy.reset)
+
+    def _latency_hint(self, fault: object = "--latency-steps") -> str:
+        """Point to the other kind of delay, if a fault is the policy's lack of chunks."""
+        return _NEEDS_CHUNKS if self._latency and "--latency-steps" in str(fault) else ""
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
         with self._files.watching(is_acting=True):
@@ -63,6 +73,7 @@ class CheckedPolicy:
             except (Exception, SystemExit) as error:
                 raise PolicyError(
                     f"The policy failed on {name_seeds(self.seeds)}: {explain(error)}"
+                    f"{self._latency_hint(error)}"
                 ) from error
 
     def reset(self, envs: NDArray[np.int64], seeds: list[int]) -> None:
@@ -111,6 +122,7 @@ class CheckedPolicy:
             shape = filler.shape if steps == 1 else (len(filler), steps, *filler.shape[1:])
             raise PolicyError(
                 f"On {name_seeds(self.seeds)} the policy returned shape {found}, not {shape}."
+                f"{self._latency_hint()}"
             )
         actions = actions[:, self._latency : steps]
         if not np.isfinite(actions).all():

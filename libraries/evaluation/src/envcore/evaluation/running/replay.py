@@ -74,7 +74,7 @@ class Replay:
         return Finding.SAMPLES
 
     def _play(self, whole: bool, reseeds: bool = False) -> _Played:
-        settings, first = self.settings, self.first
+        settings, first = self.settings.for_replay(), self.first
         begun = range(first.first_seed, first.first_seed + first.episodes)
         later = sorted(seed for seed in self.rows if seed > begun[-1])
         awaited = self.rows.keys() & begun

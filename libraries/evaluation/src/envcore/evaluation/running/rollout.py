@@ -17,13 +17,15 @@ from envcore.errors import (
     RefusedActionError,
     SimulatorError,
 )
-from envcore.evaluation.abilities import SkipsPictures
+from envcore.evaluation.abilities import SkipsPictures, TellsVariation
 from envcore.evaluation.running.answers import MOST_ENVS, FirstAnswers
 from envcore.evaluation.running.backend import Backend
+from envcore.evaluation.running.delay import Delay
 from envcore.evaluation.running.faults import ENV_NOTE, name_seeds
 from envcore.evaluation.running.generators import branch_generators, seed_generators
 from envcore.evaluation.running.history import History
 from envcore.evaluation.running.policies import CheckedPolicy
+from envcore.evaluation.running.recording import Recorder, Recording
 from envcore.evaluation.running.scores import Mask, Row, Scores, flagged
 from envcore.evaluation.running.seed_queue import ATTEMPTS, SeedQueue
 from envcore.evaluation.running.settings import Settings
@@ -44,6 +46,7 @@ class Ended(NamedTuple):
     Steps and time leave out a batch's first step, which may compile. `unscaled` says whether the
     rows hold the env's `original_reward` in place of a wrapper's reward. The first that a batch
     yields has its policy's `first_answers`. `files` are those that the policy has read so far.
+    `recordings` are by seed, for episodes that are filmed or whose trajectories are kept.
     """
 
     rows: list[Row]
@@ -53,6 +56,7 @@ class Ended(NamedTuple):
     first_answers: FirstAnswers | None
     files: WatchedFiles
     backend: Backend
+    recordings: dict[int, Recording]
 
 
 class Rollout:
@@ -111,6 +115,8 @@ class Rollout:
         space = self.envs.single_observation_space
         self._history = History(settings.obs_steps, space, settings.latency_steps)
         self._scores = Scores(self._policy.seeds, settings.record)
+        self._delay = Delay(settings.action_delay, count)
+        self._recorder = Recorder(self.envs, settings)
         self._active, self._down = np.zeros((2, count), bool)
         self._must_reset = np.ones(count, bool)
         self._steps, self._since = 0, time.perf_counter()
@@ -124,7 +130,7 @@ class Rollout:
                 if step and self._must_reset.any():
                     self._reset(self._must_reset, [None] * count)
                 actions = map_leaves(operator.itemgetter((slice(None), step)), chunk)
-                self._step(actions, step >= first_read)
+                self._step(self._delay.applied(actions), step >= first_read)
                 if self._must_reset.any():
                     may_start = True
                     yield self._finish()
@@ -136,6 +142,8 @@ class Rollout:
         """Find the first of the coming steps whose pictures the policy will use."""
         settings = self._settings
         steps, kept = settings.action_steps, settings.obs_steps + settings.latency_steps
+        if settings.trajectory_pictures:
+            return 0
         if self._skips and kept == 1 and not self._policy.reads_next_pictures():
             return steps
         return steps - kept
@@ -184,6 +192,14 @@ class Rollout:
         if seeds:
             self._active[envs] = True
             self._scores.begin(envs, info)
+            self._delay.restart(envs)
+            if isinstance(inner := self.envs.unwrapped, TellsVariation):
+                for env in envs.tolist():
+                    self._scores.note_variation(env, inner.variation_of(env))
+            filmed = (
+                e for e, seed in zip(envs.tolist(), seeds, strict=True) if seed in self._on_frame
+            )
+            self._recorder.begin(envs.tolist(), filmed, self._first_obs)
             self._policy.reset(envs, seeds)
             self._film(envs)
 
@@ -204,6 +220,7 @@ class Rollout:
                 )
                 info = _as_one_info(info)
                 self._history.restart(obs, part)
+                self._first_obs = obs
                 self._down[part] = flagged(info, FAILED, len(part))[part]
         self._must_reset = np.zeros(len(mask), bool)
         return info
@@ -212,14 +229,18 @@ class Rollout:
         step = self.envs.step
         if self._skips:
             step = functools.partial(self.envs.step_drawing, drawn=self._active & is_read)
+        # An env may change its actions in place.
+        given = map_leaves(np.copy, actions) if self._settings.trajectories else actions
         try:
-            obs, reward, terminated, truncated, info = self._call(step, actions)
+            obs, reward, terminated, truncated, info = self._call(step, given)
         except (ValueError, AssertionError, LookupError) as error:
             self._raise_if_refused(actions, error)
             raise
         info = _as_one_info(info)
         self._history.push(obs)
         self._scores.add(reward, terminated := to_numpy(terminated), info)
+        if self._recorder.is_busy:
+            self._recorder.add(actions, obs, info, self._scores.latest())
         self._down = flagged(info, FAILED, len(self._down))
         self._must_reset = terminated | to_numpy(truncated) | self._down
         if self._settings.max_steps:
@@ -268,11 +289,15 @@ class Rollout:
     def _finish(self) -> Ended:
         """Collect the rows of the episodes that have ended, and free their envs."""
         envs, rows = np.flatnonzero(self._must_reset & self._active), []
+        recordings = {}
         for env in envs.tolist():
+            recording = self._recorder.finish(env)
             if self._down[env]:
                 self._queue.failed(env, self._policy.seeds[env] or 0)
             else:
                 rows.append(self._scores.row(env))
+                if recording:
+                    recordings[rows[-1]["seed"]] = recording
         self._queue.ended_well(envs[~self._down[envs]].tolist())
         self._active[envs] = False
         if len(envs):
@@ -280,15 +305,8 @@ class Rollout:
         steps, self._steps = self._steps, 0
         answers, self._answers = self._answers, None
         seconds = time.perf_counter() - self._since
-        return Ended(
-            rows,
-            self._scores.unscaled,
-            steps,
-            seconds,
-            answers,
-            self._settings.files,
-            self._backend,
-        )
+        timed, files = (steps, seconds), self._settings.files
+        return Ended(rows, self._scores.unscaled, *timed, answers, files, self._backend, recordings)
 
     def __enter__(self) -> Self:
         return self

@@ -56,12 +56,21 @@ class Scores:
         self._terminated = np.zeros(count, bool)
         self._starts: dict[int, Row] = {}
         self._info: ReadOnlyInfo = {}
+        self._reward: NumpyArray = np.zeros(count)
         self.unscaled = False
 
     @property
     def lengths(self) -> NDArray[np.int64]:
         """The steps that each env's episode has taken."""
         return self._steps - self._first_steps
+
+    def latest(self) -> dict[str, NumpyArray]:
+        """Give the last step's reward and recorded values. One that an env left out is NaN."""
+        found = {"reward": self._reward.astype(float)}
+        for key, (last, _) in self._recorded.items():
+            is_given = key in self._info and to_numpy(self._info.get(f"_{key}", True))
+            found[key] = np.where(is_given, last, np.nan)
+        return found
 
     def total(self, count: int) -> float:
         """Add up the returns so far of the first `count` envs."""
@@ -75,11 +84,18 @@ class Scores:
             values[:, envs] = np.nan
         for values in self._totals.values():
             values[:, envs] = 0
+        for env in envs.tolist():  # an episode that its simulator cut short leaves one
+            self._starts.pop(env, None)
         if isinstance(drawn := info.get("variation"), Mapping):
             names = [name for name in drawn if not name.startswith("_")]
             for env in envs.tolist():
                 own = {name: to_numpy(drawn[name][env]).tolist() for name in names}
                 self._starts[env] = {"variation": own}
+
+    def note_variation(self, env: int, drawn: Row) -> None:
+        """Add to an episode's `variation` what its env says that it drew."""
+        if drawn:
+            self._starts.setdefault(env, {"variation": {}})["variation"].update(drawn)
 
     def add(self, reward: AnyArray, terminated: Mask, info: ReadOnlyInfo) -> None:
         """Count one step of the batch."""
@@ -90,6 +106,7 @@ class Scores:
             own = np.where(present, own, reward)
             reward, self.unscaled = own, self.unscaled or not np.array_equal(own, reward)
         self._returns += reward
+        self._reward = reward
         np.maximum(self._best, reward, out=self._best)
         for key in _SUCCESS_KEYS:
             if key in info:

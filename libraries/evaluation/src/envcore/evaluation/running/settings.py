@@ -21,7 +21,7 @@ from envcore.toolkit.definitions import explain
 from envcore.toolkit.hosting import Wrapper, Wrappers, paired_wrappers, wrap_all
 from envcore.toolkit.redaction import without_secrets
 
-MOST_STEPS = 1000  # of obs_steps, action_steps and latency_steps
+MOST_STEPS = 1000  # of obs_steps, action_steps, latency_steps and action_delay
 _RESERVED_OPTIONS = ("autoreset_mode", "num_envs", "wrappers")
 _NO_SETTINGS = ("files", "plan")
 # What a run of an earlier format could not set.
@@ -30,6 +30,9 @@ LATER_DEFAULTS: OptionDict = {
     "max_steps": None,
     "record": [],
     "unseeded": False,
+    "action_delay": 0,
+    "trajectories": False,
+    "trajectory_pictures": False,
 }
 
 
@@ -52,6 +55,9 @@ class Settings:
     max_steps: int | None = None
     record: Sequence[str] = ()
     unseeded: bool = False
+    action_delay: int = 0
+    trajectories: bool = False
+    trajectory_pictures: bool = False
     files: WatchedFiles = dataclasses.field(default_factory=WatchedFiles)
     plan: BatchPlan = dataclasses.field(default_factory=BatchPlan)
 
@@ -61,9 +67,13 @@ class Settings:
             "obs_steps": require_int("obs_steps", self.obs_steps, 1, MOST_STEPS),
             "action_steps": require_int("action_steps", self.action_steps, 1, MOST_STEPS),
             "latency_steps": require_int("latency_steps", self.latency_steps, 0, MOST_STEPS),
+            "action_delay": require_int("action_delay", self.action_delay, 0, MOST_STEPS),
             "unseeded": require_bool("unseeded", self.unseeded),
+            "trajectories": require_bool("trajectories", self.trajectories),
             "record": [self.record] if isinstance(self.record, str) else list(self.record),
         }
+        if require_bool("trajectory_pictures", self.trajectory_pictures):
+            checked["trajectories"] = True
         if self.max_steps is not None:
             checked["max_steps"] = require_int("max_steps", self.max_steps, minimum=1)
         for name, value in checked.items():
@@ -88,6 +98,10 @@ class Settings:
             parse_constant=str,
         )
         return plain
+
+    def for_replay(self) -> "Settings":
+        """Return the settings for playing episodes again, of which no trajectory is kept."""
+        return dataclasses.replace(self, trajectories=False, trajectory_pictures=False)
 
     def loaded_wrappers(self) -> list[tuple[Wrapper, OptionDict]]:
         """List the wrappers with their options, importing those that are in users' files."""

@@ -1,6 +1,7 @@
 """Notes the files that a policy reads, and stops a run if they change under it."""
 
 import contextlib
+import copy
 import functools
 import importlib.util
 import os
@@ -57,9 +58,17 @@ class WatchedFiles:
 
     def add(self, path: Path, written: int, digest: str) -> None:
         """Watch a file, if its name says that it holds weights."""
+        if self._seen.get(str(path.absolute()), (0, digest))[1] != digest:
+            raise _changed_in_run(str(path))
         if path.suffix.lower() in WEIGHT_SUFFIXES:
             self._seen[str(path.absolute())] = written, digest
             self._weights.add(str(path.absolute()))
+
+    def for_next_task(self) -> "WatchedFiles":
+        """Give a watch for one task of a suite. A file must stay the same through all of them."""
+        other = copy.copy(self)
+        other.read = dict(self.read)
+        return other
 
     def require_unchanged(self) -> None:
         """Raise `DataError` if a watched file of weights now has other content."""
@@ -89,7 +98,8 @@ class WatchedFiles:
             with contextlib.suppress(ValueError):
                 self._note(importlib.util.source_from_cache(path), False, is_acting)
             return
-        if not was_written and path in self.read and self._has_changed(path):
+        is_known = path in self._seen and path not in self.changing
+        if not was_written and is_known and self._has_changed(path):
             if not is_acting or path.lower().endswith(WEIGHT_SUFFIXES):
                 raise _changed_in_run(path)
             was_written = True

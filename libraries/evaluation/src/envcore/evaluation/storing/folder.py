@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from envcore.errors import DataError, OutputError
 from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.backend import Backend
+from envcore.evaluation.running.recording import Recording
 from envcore.evaluation.running.scores import Row
 from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.evaluation.storing import stored_run
@@ -22,6 +23,7 @@ from envcore.evaluation.storing.stored_run import (
     set_aside,
 )
 from envcore.evaluation.storing.summary import ORIGINAL_REWARD, hook_wrappers
+from envcore.evaluation.storing.trajectories import save_trajectory, tidy_trajectories
 from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.atomic import (
     PathLike,
@@ -156,6 +158,8 @@ class RunFolder:
         }
         if growing == self._written:
             return
+        if not self._written:
+            tidy_trajectories(self.path, bool(self.rows))
         with reporting_write_errors(self.path):
             for name in (SUMMARY, REPORT):  # they speak of fewer episodes
                 if (self.path / name).exists():
@@ -178,10 +182,12 @@ class RunFolder:
     def _write_settings(self, stored: JsonObject) -> None:
         write_text(self.path / SETTINGS, json.dumps(stored, indent=2) + "\n")
 
-    def append(self, rows: Sequence[Row], unscaled: bool) -> None:
-        """Add rows to the log. If that fails, the log stays as it was."""
+    def append(self, rows: Sequence[Row], unscaled: bool, kept: Mapping[int, Recording]) -> None:
+        """Add rows to the log, after their trajectories. If that fails, the log stays as it was."""
         text = (self._line_end + "".join(json.dumps(row) + "\n" for row in rows)).encode()
         self.begin(unscaled)
+        for seed in (row["seed"] for row in rows if self._settings["trajectories"]):
+            save_trajectory(self.path, seed, kept[seed])
         with reporting_write_errors(self._log):
             self._log.touch()
             os.truncate(self._log, self._whole_bytes)

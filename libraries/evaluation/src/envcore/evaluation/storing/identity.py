@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from envcore.errors import summarize
+from envcore.errors import DataError, summarize
 from envcore.evaluation import digests
 from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.random_policy import random_policy
@@ -119,6 +119,8 @@ class Identity:
     def _add(self, label: str, value: Unchecked) -> None:
         try:
             self.digests[label] = digests.text_digest(self._spell(label, value, 0))
+        except DataError:
+            raise
         except Exception as error:  # a user's object may raise anything
             reason = error if type(error) is TypeError else summarize(error)
             self.unknown.append(f"{label} ({reason})")

@@ -31,7 +31,17 @@ _GENERAL = {
         "pyzmq",
         "jsonpickle",
     ),
-    *("packaging", "pytest", "hypothesis", "tqdm", "typing_extensions", *OUR_PACKAGES),
+    *(
+        "jinja2",
+        "pip",
+        "uv",
+        "packaging",
+        "pytest",
+        "hypothesis",
+        "tqdm",
+        "typing_extensions",
+        *OUR_PACKAGES,
+    ),
 }
 # An env may reach these only through another package, as dm_control's do.
 _ENGINES = {"mujoco", "mujoco_mjx", "dm_control", "pybullet", "pymunk", "sapien", "ale_py", "brax"}

@@ -72,6 +72,10 @@ class _Hosted:
         found = getattr(self._owner_of(name), name)
         return found(*arguments, **keywords) if callable(found) else found
 
+    def joints(self) -> dict[str, Any]:
+        data = getattr(self.env.unwrapped, "data", None)
+        return {name: getattr(data, name) for name in ("qpos", "qvel") if hasattr(data, name)}
+
     def assign(self, name: str, value: Any) -> None:
         setattr(self._owner_of(name), name, value)
 

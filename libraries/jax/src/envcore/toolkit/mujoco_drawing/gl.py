@@ -13,6 +13,8 @@ from typing import Any
 
 from envcore.errors import SetupError
 
+__all__ = ["variables_for_drawing"]
+
 _PROBE_SECONDS = 60
 _PROBE = """
 import mujoco

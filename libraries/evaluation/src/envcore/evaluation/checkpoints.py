@@ -1,0 +1,65 @@
+"""Reads what the paths of some checkpoints or runs say: their steps, and what sets each apart."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+
+_STEP = re.compile(r"(?<![\d.])(\d+(?:\.\d+(?=[kKM]))?(?:e\d(?!\d))?)([kKM](?![a-z]))?")
+_UNITS = {"": 1, "k": 1000, "K": 1000, "M": 10**6}
+_SAYS_STEP = re.compile(r"(?:steps?|iter(?:ation)?|epoch|update)s?[_=-]?$", re.IGNORECASE)
+_SAYS_SEED = re.compile(r"(?:seed|run|(?<![a-z])s)[_=-]?$", re.IGNORECASE)
+_ENDING = re.compile(r"(\.[A-Za-z]\w*)?(:\w+)?$")
+_LONGEST_WHOLE = 24  # characters, above which a label drops the words that all share
+
+
+def steps_in(paths: Sequence[str]) -> list[int | None]:
+    """Read the training step in each checkpoint's path. One such as `best.zip` has none.
+
+    It is the number that is called a step or an epoch, or else the last. If two paths get the same
+    one, it is no step, and none is given.
+    """
+    steps = [None if "://" in path else _step_in(name) for path, name in _with_names(paths)]
+    known = [step for step in steps if step is not None]
+    return steps if len(set(known)) == len(known) > 1 else [None] * len(paths)
+
+
+def _with_names(paths: Sequence[str]) -> list[tuple[str, str]]:
+    return [(path, parts[-1]) for path, parts in zip(paths, _differing(paths), strict=True)]
+
+
+def _step_in(name: str) -> int | None:
+    name = _ENDING.sub("", name, count=1)
+    numbers = [one for one in _STEP.finditer(name) if not _SAYS_SEED.search(name[: one.start()])]
+    called = [one for one in numbers if name[one.end() :].lstrip("_-").startswith("step")]
+    called = [one for one in numbers if _SAYS_STEP.search(name[: one.start()])] or called
+    if not numbers:
+        return None
+    digits, unit = (called or numbers)[-1].groups("")
+    return round((int(digits) if digits.isdigit() else float(digits)) * _UNITS[unit])
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """Shorten each path to the fewest last parts that tell it from the others."""
+    split, names = _differing(paths), list(paths)
+    for count in range(max(map(len, split), default=0), 0, -1):
+        tried = ["/".join(parts[-count:]) for parts in split]
+        if len(set(tried)) == len(set(paths)):
+            names = tried
+    if len(set(names)) < 2 or max(map(len, names)) <= _LONGEST_WHOLE:
+        return names
+    words = _without_shared_end([re.split(r"(?<=[_,/ -])", name) for name in names])
+    words = _without_shared_end([one[::-1] for one in words])
+    trimmed = ["".join(one[::-1]).rstrip("_,/ -") for one in words]
+    return trimmed if all(trimmed) and len(set(trimmed)) == len(set(names)) else names
+
+
+def _differing(paths: Sequence[str]) -> list[list[str]]:
+    """Split paths into their parts, without the last ones that all share."""
+    split = [list(PurePath(path).parts) or [path] for path in paths]
+    return _without_shared_end(split) if len(set(paths)) > 1 else split
+
+
+def _without_shared_end(lists: list[list[str]]) -> list[list[str]]:
+    while all(len(one) > 1 and one[-1] == lists[0][-1] for one in lists):
+        lists = [one[:-1] for one in lists]
+    return lists

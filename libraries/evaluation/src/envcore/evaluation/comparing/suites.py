@@ -1,0 +1,148 @@
+"""Compares suites: on each task, on each group of tasks, and overall."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from envcore.errors import DataError, OptionError
+from envcore.evaluation.comparing import overall
+from envcore.evaluation.comparing.contenders import Contender, Run, read_run
+from envcore.evaluation.comparing.listings import SUITE, SuiteListing, read_suite
+from envcore.evaluation.comparing.one_task import (
+    chosen_metric,
+    compare_contenders,
+    correct,
+    entry_of,
+    shared_scores,
+)
+from envcore.evaluation.comparing.sides import Side, has_file
+from envcore.evaluation.comparing.statistics import Floats
+from envcore.evaluation.storing.stored_run import SUMMARY
+from envcore.toolkit.aliases import JsonObject
+
+
+@dataclass(frozen=True)
+class SuiteSide:
+    """A suite, or a group of them: its runs of each id, and all the ids of each group of tasks."""
+
+    name: str
+    label: str
+    paths: list[Path]
+    tasks: dict[str, Contender]
+    groups: Mapping[str, Sequence[str]]
+
+
+def read_suites(sides: Sequence[Side], wanted: Collection[str]) -> list[SuiteSide]:
+    """Read finished suites of the same tasks, with the `wanted` columns."""
+    listings = {}
+    for path in (path for side in sides for path in side.paths):
+        if not has_file(path, SUITE):
+            raise OptionError(f"{path} is no suite's folder, and suites compare only with suites.")
+        listings[path] = read_suite(path)
+    (usual_path, usual), *others = listings.items()
+    for path, listing in others:
+        _require_same_tasks({usual_path: usual.tasks, path: listing.tasks})
+    runs = {path: _finished_runs(path, listing, wanted) for path, listing in listings.items()}
+    return [
+        SuiteSide(
+            side.name,
+            side.label,
+            side.paths,
+            {one: Contender(side.name, [runs[p][one] for p in side.paths]) for one in usual.tasks},
+            usual.groups,
+        )
+        for side in sides
+    ]
+
+
+def _require_same_tasks(ids: Mapping[Path, Collection[str]]) -> None:
+    shared = set.intersection(*map(set, ids.values()))
+    own = {path: [one for one in listed if one not in shared] for path, listed in ids.items()}
+    if unlike := [f"only {path} has {', '.join(own[path])}" for path in own if own[path]]:
+        raise DataError(
+            f"These suites have other tasks: {'; '.join(unlike)}. Run both on the same ids."
+        )
+
+
+def _finished_runs(path: Path, listing: SuiteListing, wanted: Collection[str]) -> dict[str, Run]:
+    tasks = listing.tasks
+    runs = {one: read_run(tasks[one], wanted) for one in tasks if has_file(tasks[one], SUMMARY)}
+    if lacking := [
+        one for one in tasks if one not in runs or len(runs[one].seeds) < listing.episodes
+    ]:
+        raise DataError(
+            f"{path} is unfinished, and so has no overall score. Run its command again, for: "
+            f"{', '.join(lacking)}."
+        )
+    return runs
+
+
+def compare_suites(sides: Sequence[SuiteSide], metric: str | None) -> JsonObject:
+    """Build what `compare` returns for one or more suites."""
+    ids, every = list(sides[0].tasks), [run for side in sides for run in _runs_of(side)]
+    metric = chosen_metric(every, metric)
+    tasks = {one: compare_contenders([side.tasks[one] for side in sides], metric)[0] for one in ids}
+    seeds, flat = shared_scores(every, metric)
+    ends = np.cumsum([len(side.tasks[ids[0]].runs) * len(ids) for side in sides])[:-1]
+    scores = [
+        part.reshape(len(ids), -1, len(seeds)).swapaxes(0, 1) for part in np.split(flat, ends)
+    ]
+    place, groups = {one: index for index, one in enumerate(ids)}, {}
+    for name, members in sides[0].groups.items():
+        if held := [one for one in members if one in place]:
+            own = [side[:, [place[one] for one in held]] for side in scores]
+            groups[name] = {"ids": held, "size": len(members), **_over_tasks(sides, own)}
+    result = _over_tasks(sides, scores)
+    for family in (tasks.values(), groups.values(), [result]):
+        correct([one for part in family for one in part["comparisons"]])
+    for index, (entry, side) in enumerate(zip(result["runs"], sides, strict=True)):
+        entry |= {"label": side.label, "folders": list(map(str, side.paths))}
+        entry["warnings"] = _warnings_of(index, tasks, sides)
+        if (most := max(len(run.seeds) for run in _runs_of(side))) > len(seeds):
+            entry["warnings"].append(
+                f"The groups and the overall score of {side.name} are on the {len(seeds)} seeds "
+                f"that all runs share, of {most}."
+            )
+    return {
+        "metric": metric,
+        "is_rate": all(one["is_rate"] for one in tasks.values()),
+        **result,
+        "warnings": list(dict.fromkeys(text for one in result["runs"] for text in one["warnings"])),
+        "groups": groups,
+        "tasks": tasks,
+    }
+
+
+def _runs_of(side: SuiteSide) -> Iterator[Run]:
+    return (run for contender in side.tasks.values() for run in contender.runs)
+
+
+def _over_tasks(sides: Sequence[SuiteSide], scores: Sequence[Floats]) -> JsonObject:
+    """Build `runs` and `comparisons` for the mean over some tasks."""
+    runs, comparisons = [], []
+    for side, own in zip(sides, scores, strict=True):
+        estimate = {"mean": float(own.mean()), "ci95": overall.overall_interval(own)}
+        runs.append({"name": side.name, "episodes": own.shape[-1], **estimate})
+    for side, own in zip(sides[1:], scores[1:], strict=True):
+        differences = own.mean(axis=(0, 1)) - scores[0].mean(axis=(0, 1))
+        entry = entry_of(overall.overall_verdict(scores[0], own), differences)
+        comparisons.append({"name": side.name, "against": sides[0].name, **entry})
+    return {"runs": runs, "comparisons": comparisons}
+
+
+def _warnings_of(index: int, tasks: JsonObject, sides: Sequence[SuiteSide]) -> list[str]:
+    """Merge a side's warnings. One that all its tasks have is said once, of the whole suite."""
+    by_text: dict[str, list[str]] = {}
+    for env_id, task in tasks.items():
+        for text in task["runs"][index]["warnings"]:
+            general = text
+            for run in (run for side in sides for run in side.tasks[env_id].runs):
+                general = general.replace(str(run.path), str(run.path.parent))
+            by_text.setdefault(general, []).append(text)
+    return [
+        text
+        for general, texts in by_text.items()
+        for text in ([general] if len(texts) == len(tasks) else texts)
+    ]
