@@ -15,6 +15,7 @@ from brax.training.agents.ppo import train as ppo
 
 import envcore
 from envcore.jax_batch import wrap_for_training
+from envcore.toolkit.commands import parse_env_options
 
 VIEW = "pixels/view_0"
 
@@ -94,7 +95,10 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=5_000_000)
     parser.add_argument("--checkpoints", type=lambda text: str(Path(text).absolute()))
     parser.add_argument("--vision", action="store_true", help="use the task's vision mode")
+    parser.add_argument("--seed", type=int, default=0, help="of the training")
+    parser.add_argument("--option", action="append", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
-    robot = envcore.make_jax(args.id, config_overrides={"vision": True} if args.vision else None)
+    pairs = [*args.option, *(["config_overrides.vision=true"] if args.vision else [])]
+    robot = envcore.make_jax(args.id, **parse_env_options(args.id, pairs))
     settings = FROM_PIXELS if args.vision else {}
-    train(robot, args.steps, save_checkpoint_path=args.checkpoints, **settings)
+    train(robot, args.steps, seed=args.seed, save_checkpoint_path=args.checkpoints, **settings)
