@@ -21,6 +21,7 @@ SUITES = {
     "adapter": "adapter_speed.py",
     "core": "core_speed.py",
     "compare": "comparison_cost.py",
+    "suites": "suite_statistics.py",
     "normalize": "normalize_speed.py",
     "brax": "brax_speed.py",
     "playground": "playground_speed.py",
@@ -30,6 +31,7 @@ SUITES = {
     "pixels": "pixel_speed.py",
     "robots": "robot_speed.py",
     "pure": "pure_speed.py",
+    "manipulation": "manipulation_speed.py",
     "carla": "carla_speed.py",
     "policies": "policy_scores.py",
 }
