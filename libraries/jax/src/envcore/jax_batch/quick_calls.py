@@ -11,6 +11,7 @@ from typing import Any
 import jax
 
 from envcore.jax_batch.callback_errors import original_errors
+from envcore.jax_batch.inline_programs import loading_inline
 from envcore.jax_batch.task import Device
 
 # Otherwise XLA hands the callbacks from thread to thread, which costs more than it gains.
@@ -58,7 +59,8 @@ def compile_for_quick_calls(
 
 @functools.lru_cache(maxsize=16)
 def _compiled_once(program: _Program) -> Any:
-    return _compiled_for_callbacks(program.unspent.pop(), program.note)
+    with loading_inline():
+        return _compiled_for_callbacks(program.unspent.pop(), program.note)
 
 
 def _compiled_for_callbacks(lowered: Any, note: str) -> Any:
