@@ -73,6 +73,17 @@ def test_a_batch_equals_gymnasiums_own(workers, mode):
     ours.close()
 
 
+def test_an_env_that_is_left_alone_goes_on_where_it_was():
+    envs = envcore.make_vec(ID, 2, **WALK, num_workers=1, autoreset_mode="Disabled")
+    envs.reset(seed=[3, 3])
+    first, second = np.array([True, False]), np.array([False, True])
+    _, early, _, _, info = envs.step_some([0, 0], first, first)
+    obs, late, *_ = envs.step_some([0, 0], second, second)
+    envs.close()
+    assert early[0] == late[1] != 0 == early[1] == late[0] and np.array_equal(*obs["place"])
+    assert info["_small"].tolist() == [True, False]
+
+
 def test_an_info_keeps_its_types_and_the_limit_can_be_raised():
     theirs = envcore.make(WALK["id"], max_episode_steps=9)
     with envcore.make(ID, **WALK, max_episode_steps=9) as ours:

@@ -15,6 +15,7 @@ __all__ = [
     "RunsInWorkers",
     "ShowsJoints",
     "SkipsPictures",
+    "StepsSome",
     "TellsVariation",
 ]
 
@@ -51,6 +52,16 @@ class SkipsPictures(Protocol):
 
     def step_drawing(self, actions: Action, drawn: NDArray[np.bool_]) -> StepResult:
         """Step as `step` does. An env that is not to be `drawn` may show an earlier picture."""
+
+
+@runtime_checkable
+class StepsSome(Protocol):
+    """A batch that can leave envs alone. A run then spends nothing on those between episodes."""
+
+    def step_some(
+        self, actions: Action, stepped: NDArray[np.bool_], drawn: NDArray[np.bool_]
+    ) -> StepResult:
+        """Do `step_drawing` for the envs that are `stepped`. The others get no reward or info."""
 
 
 @runtime_checkable

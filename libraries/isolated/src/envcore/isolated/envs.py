@@ -128,14 +128,18 @@ class IsolatedVectorEnv(NativeBatch):
 
     def step_drawing(self, actions: Action, drawn: NDArray[np.bool_]) -> StepResult:
         """Step with some `actions`. An env that is not `drawn` may show an earlier picture."""
+        return self.step_some(actions, np.ones(self.num_envs, bool), drawn)
+
+    def step_some(
+        self, actions: Action, stepped: NDArray[np.bool_], drawn: NDArray[np.bool_]
+    ) -> StepResult:
+        """Do `step_drawing` for the envs that are `stepped`. The others get no reward or info."""
         self.require_started()
         rows = checked_actions(self.single_action_space, actions, self.num_envs)
         waits = self._ended & (self.autoreset_mode is AutoresetMode.NEXT_STEP)
         calls = {
-            env: ("reset", None, None) if is_over else ("step", row, draws)
-            for env, (row, is_over, draws) in enumerate(
-                zip(rows, waits, drawn.tolist(), strict=True)
-            )
+            env: ("reset", None, None) if waits[env] else ("step", rows[env], bool(drawn[env]))
+            for env in np.flatnonzero(stepped).tolist()
         }
         self.started = False  # in case the step fails
         reward, infos = np.zeros(self.num_envs), [dict[str, Any]()] * self.num_envs
@@ -144,10 +148,11 @@ class IsolatedVectorEnv(NativeBatch):
             self._latest[env], infos[env] = _filled(obs, self._latest[env]), info
             if outcome:
                 reward[env], terminated[env], truncated[env] = outcome
-        self._steps = np.where(waits, 0, self._steps + 1)
+        self._steps += stepped
+        self._steps[stepped & waits] = 0
         if self.max_episode_steps:
-            truncated |= self._steps >= self.max_episode_steps
-        self._ended = terminated | truncated
+            truncated |= stepped & (self._steps >= self.max_episode_steps)
+        self._ended = np.where(stepped, terminated | truncated, self._ended)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and self._ended.any():
             infos = self._restart_ended(infos)
         self.started = True
@@ -259,10 +264,11 @@ def _filled(obs: Observation, earlier: Observation) -> Observation:
 
 def _merged(infos: list[Info]) -> Info:
     """Lay infos out as Gymnasium does. Where all have the same numbers, that is done at once."""
-    keys = infos[0].keys()
-    if "final_obs" not in keys and all(info.keys() == keys for info in infos):
-        columns = {key: [info[key] for info in infos] for key in keys}
+    given = [info for info in infos if info]
+    keys = given[0].keys() if given else {}.keys()
+    if "final_obs" not in keys and all(info.keys() == keys for info in given):
+        columns = {key: [info.get(key, False) for info in infos] for key in keys}
         if all(isinstance(one, _NUMBERS) for column in columns.values() for one in column):
             arrays = {key: np.array(column) for key, column in columns.items()}
-            return with_masks(arrays, np.ones(len(infos), bool))
+            return with_masks(arrays, np.array(list(map(bool, infos))))
     return merged_infos(infos)

@@ -17,7 +17,7 @@ from envcore.errors import (
     RefusedActionError,
     SimulatorError,
 )
-from envcore.evaluation.abilities import SkipsPictures, TellsVariation
+from envcore.evaluation.abilities import SkipsPictures, StepsSome, TellsVariation
 from envcore.evaluation.running.answers import MOST_ENVS, FirstAnswers
 from envcore.evaluation.running.backend import Backend
 from envcore.evaluation.running.delay import Delay
@@ -63,8 +63,8 @@ class Rollout:
     """Plays episodes on one batch with one policy. `first_seed` is the first that it will play.
 
     Episodes start only when the policy is about to be asked, so each sees its action chunks from
-    its own first step. Between episodes an env idles: it runs on, uncounted. It makes its batch,
-    unless it is handed one as `envs`, and closes it.
+    its own first step. Between episodes an env idles: it runs on, uncounted, unless its batch can
+    leave it alone. A rollout makes its batch, unless it is handed one as `envs`, and closes it.
     """
 
     def __init__(
@@ -92,7 +92,9 @@ class Rollout:
             self.envs.close()
             raise
         self._is_warm = False
-        self._skips = self.envs is self.envs.unwrapped and isinstance(self.envs, SkipsPictures)
+        is_bare = self.envs is self.envs.unwrapped  # a wrapper may look at every env and picture
+        self._skips = is_bare and isinstance(self.envs, SkipsPictures)
+        self._pauses = is_bare and isinstance(self.envs, StepsSome)
         self._answers: FirstAnswers | None = FirstAnswers(first_seed, 0, num_envs, draws)
 
     def run(
@@ -210,6 +212,8 @@ class Rollout:
         them.
         """
         info: Info = {}
+        if self._pauses and not mask.all():
+            mask = mask & (self._down | [seed is not None for seed in seeds])
         for part in [mask & self._down, mask & ~self._down]:
             if part.any():
                 options = None if part.all() else {"reset_mask": part.copy()}
@@ -226,9 +230,11 @@ class Rollout:
         return info
 
     def _step(self, actions: Action, is_read: bool) -> None:
-        step = self.envs.step
-        if self._skips:
-            step = functools.partial(self.envs.step_drawing, drawn=self._active & is_read)
+        step, drawn = self.envs.step, self._active & is_read
+        if self._pauses:
+            step = functools.partial(self.envs.step_some, stepped=self._active, drawn=drawn)
+        elif self._skips:
+            step = functools.partial(self.envs.step_drawing, drawn=drawn)
         # An env may change its actions in place.
         given = map_leaves(np.copy, actions) if self._settings.trajectories else actions
         try:
