@@ -48,6 +48,7 @@ def texts_of(file):
         (["epoch=0050-score=0.91.ckpt", "epoch=0100-score=0.85.ckpt"], [50, 100]),
         (["net_500k.h5", "net_1.5M.h5"], [500_000, 1_500_000]),
         (["seed1/final.onnx", "seed2/final.onnx"], [None, None]),
+        (["ppo2.zip", "td3.zip"], [None, None]),
         (["ws://host:8000", "ws://host:8001"], [None, None]),
     ],
 )

@@ -1,13 +1,14 @@
 """Reads what the paths of some checkpoints or runs say: their steps, and what sets each apart."""
 
 import re
+import statistics
 from collections.abc import Sequence
 from pathlib import PurePath
 
 _STEP = re.compile(r"(?<![\d.])(\d+(?:\.\d+(?=[kKM]))?(?:e\d(?!\d))?)([kKM](?![a-z]))?")
 _UNITS = {"": 1, "k": 1000, "K": 1000, "M": 10**6}
 _SAYS_STEP = re.compile(r"(?:steps?|iter(?:ation)?|epoch|update)s?[_=-]?$", re.IGNORECASE)
-_SAYS_SEED = re.compile(r"(?:seed|run|(?<![a-z])s)[_=-]?$", re.IGNORECASE)
+_SAYS_OTHER = re.compile(r"(?:seed|run|(?<![a-z])[sv])[_=-]?$", re.IGNORECASE)
 _ENDING = re.compile(r"(\.[A-Za-z]\w*)?(:\w+)?$")
 _LONGEST_WHOLE = 24  # characters, above which a label drops the words that all share
 
@@ -15,27 +16,29 @@ _LONGEST_WHOLE = 24  # characters, above which a label drops the words that all 
 def steps_in(paths: Sequence[str]) -> list[int | None]:
     """Read the training step in each checkpoint's path. One such as `best.zip` has none.
 
-    It is the number that is called a step or an epoch, or else the last. If two paths get the same
-    one, it is no step, and none is given.
+    It is the number that is called a step or an epoch, or else the last. Only names that begin
+    alike have steps, and only if no two have the same.
     """
-    steps = [None if "://" in path else _step_in(name) for path, name in _with_names(paths)]
+    names = [parts[-1] for parts in _differing(paths)]
+    found = [("", None) if "://" in p else _step_in(n) for p, n in zip(paths, names, strict=True)]
+    usual = statistics.mode([start for start, step in found if step is not None] or [""])
+    steps = [step if start == usual else None for start, step in found]
     known = [step for step in steps if step is not None]
     return steps if len(set(known)) == len(known) > 1 else [None] * len(paths)
 
 
-def _with_names(paths: Sequence[str]) -> list[tuple[str, str]]:
-    return [(path, parts[-1]) for path, parts in zip(paths, _differing(paths), strict=True)]
-
-
-def _step_in(name: str) -> int | None:
+def _step_in(name: str) -> tuple[str, int | None]:
+    """Give the letters before a name's step, and the step."""
     name = _ENDING.sub("", name, count=1)
-    numbers = [one for one in _STEP.finditer(name) if not _SAYS_SEED.search(name[: one.start()])]
+    numbers = [one for one in _STEP.finditer(name) if not _SAYS_OTHER.search(name[: one.start()])]
     called = [one for one in numbers if name[one.end() :].lstrip("_-").startswith("step")]
     called = [one for one in numbers if _SAYS_STEP.search(name[: one.start()])] or called
     if not numbers:
-        return None
-    digits, unit = (called or numbers)[-1].groups("")
-    return round((int(digits) if digits.isdigit() else float(digits)) * _UNITS[unit])
+        return "", None
+    chosen = (called or numbers)[-1]
+    digits, unit = chosen.groups("")
+    step = round((int(digits) if digits.isdigit() else float(digits)) * _UNITS[unit])
+    return re.sub(r"\d", "", name[: chosen.start()]), step
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
