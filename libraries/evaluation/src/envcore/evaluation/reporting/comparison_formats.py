@@ -86,11 +86,10 @@ def as_csv(result: JsonObject) -> str:
 
 def as_latex(result: JsonObject) -> str:
     """Write a comparison as a LaTeX `tabular`."""
-    head, *body = (
-        " & ".join(for_latex(cell) for cell in row) + r" \\" for row in table_rows(result, "label")
-    )
+    rows = table_rows(result, "label")
+    head, *body = (" & ".join(map(for_latex, row)) + r" \\" for row in rows)
     lines = [r"\begin{tabular}{lrrrrrrr}", r"\hline", head, r"\hline", *body, r"\hline"]
-    return "\n".join([*lines, *latex_notes(result["warnings"], 8), r"\end{tabular}", ""])
+    return "\n".join([*lines, *latex_notes(result["warnings"], rows), r"\end{tabular}", ""])
 
 
 def figure(result: JsonObject) -> "Drawing":

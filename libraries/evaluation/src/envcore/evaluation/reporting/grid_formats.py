@@ -93,7 +93,7 @@ def as_latex(result: JsonObject, grid: Grid) -> str:
     for value, *cells in body:
         numbers = [cell.replace("±", r"\pm").replace(" [", r"\ [") for cell in cells]
         lines.append(" & ".join([value, *(f"${cell}$" for cell in numbers)]) + r" \\")
-    notes = latex_notes([caption(result), *result["warnings"]], len(head))
+    notes = latex_notes([caption(result), *result["warnings"]], [head, *body])
     return "\n".join([*lines, r"\bottomrule", *notes, r"\end{tabular}", ""])
 
 

@@ -122,7 +122,7 @@ def as_latex(result: JsonObject) -> str:
     for index, (name, *cells) in enumerate(body):
         lines += [r"\midrule"] * (index in (0, len(result["tasks"]), len(body) - 1))
         lines.append(" & ".join([for_latex(name), *map(_as_mathematics, cells)]) + r" \\")
-    ending = latex_notes([caption(result), *result["warnings"]], len(head))
+    ending = latex_notes([caption(result), *result["warnings"]], [head, *body])
     return "\n".join([*lines, r"\bottomrule", *ending, r"\end{tabular}", ""])
 
 

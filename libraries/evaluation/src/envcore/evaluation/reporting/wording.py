@@ -11,6 +11,7 @@ from envcore.evaluation.reporting.escaping import for_latex
 from envcore.toolkit.aliases import JsonObject
 
 _MOST_DECIMALS = 12
+_EMS_PER_LETTER, _NARROWEST_NOTE = 0.4, 12
 
 
 def counted(count: int, noun: str) -> str:
@@ -49,7 +50,9 @@ def is_flat(values: Values) -> bool:
     return bool(np.ptp(values) <= max(1e-3 * np.abs(values).max(), 1e-9))
 
 
-def latex_notes(texts: Sequence[str], columns: int) -> list[str]:
-    """Write some sentences as the last rows of a `tabular`."""
-    cell = rf"\multicolumn{{{columns}}}{{p{{0.9\linewidth}}}}"
+def latex_notes(texts: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """Write some sentences as the last rows of a `tabular`, about as wide as its other `rows`."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    width = max(round(_EMS_PER_LETTER * sum(widths)) + len(widths), _NARROWEST_NOTE)
+    cell = rf"\multicolumn{{{len(widths)}}}{{p{{{width}em}}}}"
     return [rf"{cell}{{\footnotesize {for_latex(text)}}} \\" for text in texts]
