@@ -20,6 +20,7 @@ from envcore_lerobot.prompts import prompt_for
 from envcore_metaworld.envs import SIMULATOR as META_WORLD
 
 OFFLINE = {"HF_HUB_OFFLINE": 1, "MUJOCO_GL": "osmesa", **processes.NO_DISPLAY}
+SEED = 1007
 SMALL = {"dim_model": 32, "dim_feedforward": 64, "n_encoder_layers": 1, "use_vae": False}
 
 
@@ -54,11 +55,11 @@ def lent_by(simulator, folder):
 def assert_same_scores(checkpoint, simulator, env_id, options, *flags):
     out = checkpoint.parent / "eval"
     given = (f"--policy.path={checkpoint}", f"--output_dir={out}", "--eval.use_async_envs=false")
-    sizes = ("--eval.n_episodes=1", "--eval.batch_size=1", "--seed=1000")
+    sizes = ("--eval.n_episodes=1", "--eval.batch_size=1", f"--seed={SEED}")
     env = {**OFFLINE, "PYTHONPATH": lent_by(simulator, checkpoint.parent / "lent")}
     processes.run(command("lerobot-eval"), *given, *sizes, *flags, env=env, timeout=3000)
     theirs = json.loads((out / "eval_info.json").read_text())["per_task"][0]["metrics"]
-    (row,) = envcore.evaluate(env_id, checkpoint, episodes=1, seed=1000, options=options).episodes
+    (row,) = envcore.evaluate(env_id, checkpoint, episodes=1, seed=SEED, options=options).episodes
     assert row["return"] > 0
     assert [row["return"]] == pytest.approx(theirs["sum_rewards"], rel=1e-6)
     assert [row["max_reward"]] == pytest.approx(theirs["max_rewards"], rel=1e-6)
@@ -82,8 +83,8 @@ def test_meta_world(tmp_path):
 def test_aloha(tmp_path):
     """It moves to where a recorded episode grasps the cube, so that it earns a reward."""
     recorded = np.load(Path(os.environ["ENVCORE_REFERENCE"], "aloha.npz"))
-    grasp = torch.tensor(recorded["action"][list(recorded["seed"]).index(1000), 130])
-    action = {"mean": grasp, "std": torch.full((14,), 0.03)}
+    grasp = torch.tensor(recorded["action"][list(recorded["seed"]).index(SEED), 120])
+    action = {"mean": grasp, "std": torch.full((14,), 0.003)}
     saved_act(tmp_path / "act", "observation.images.top", (3, 480, 640), 14, 10, action)
     flags = ("--env.type=aloha", "--env.task=AlohaTransferCube-v0", "--env.episode_length=40")
     options = {"max_episode_steps": 40}
