@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import gymnasium
 
-from envcore.catalog import EnvInfo
+from envcore import EnvInfo
 from envcore.errors import OptionError, UnknownNameError, suggest, summarize
 from envcore.toolkit.hosting import REGISTRY, find_spec, resolve_id
 

@@ -17,6 +17,8 @@ __all__ = ["variables_for_drawing"]
 
 _PROBE_SECONDS = 60
 _PROBE = """
+import sys
+sys.path[:] = filter(None, sys.path)  # the current folder may hold a mujoco.py
 import mujoco
 context = mujoco.GLContext(8, 8)
 context.make_current()
@@ -49,7 +51,7 @@ def _failure(backend: str, python: str) -> str | None:
     """
     try:
         done = subprocess.run(
-            [python, "-P", "-c", _PROBE],
+            [python, "-c", _PROBE],
             env={**os.environ, "MUJOCO_GL": backend},
             capture_output=True,
             text=True,
