@@ -215,7 +215,7 @@ def test_what_cannot_be_pure_is_refused_with_the_reason():
         ("pusht/PushT-v0", {"render_mode": "rgb_array"}, "does not draw"),
         ("pusht/PushT-v0", {"legasy": True}, "Did you mean 'legacy'"),
         ("brax/Ant-v0", {"action_repeat": 2}, "wrap_for_training"),
-        (CARTPOLE, {"impl": "mujoco", "obs_type": "pixels"}, "OpenGL"),
+        (CARTPOLE, {"impl": "mujoco", "obs_type": "pixels"}, "drawn outside JAX"),
     ]:
         with pytest.raises(envcore.OptionError, match=reason):
             envcore.make_jax(env_id, **options)
