@@ -61,7 +61,8 @@ def test_the_tutorials_plugin_works_and_leaves_push_t_alone(tmp_path):
 @pytest.mark.slow
 def test_the_jax_recipe_is_a_whole_plugin_that_passes_the_kit(tmp_path):
     page = ROOT / "docs/jax-batch.md"
-    hooks, task, use = blocks(page)
+    cameras, hooks, task, use = blocks(page)
+    python(tmp_path, "-c", cameras)
     install(tmp_path, page, hooks)
     (tmp_path / "envcore_drift_task.py").write_text(task)
     assert python(tmp_path, "-c", use) == "(64, 2) True\n"
