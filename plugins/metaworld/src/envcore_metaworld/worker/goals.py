@@ -9,6 +9,7 @@ from typing import Any
 from unittest import mock
 
 import metaworld
+import mujoco
 import numpy as np
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 from metaworld.sawyer_xyz_env import SawyerXYZEnv
@@ -36,8 +37,11 @@ def _drawn(seed: int) -> dict[str, Any]:
     def note(name: str, data: dict[str, Any]) -> None:
         goals[name].append(data["rand_vec"])
 
+    def only_place(task: Any, *_: object) -> None:
+        mujoco.mj_kinematics(task.model, task.data)
+
     with (
-        mock.patch.object(SawyerXYZEnv, "do_simulation", lambda *_: None),
+        mock.patch.object(SawyerXYZEnv, "do_simulation", only_place),
         mock.patch.object(metaworld, "_encode_task", note),  # which would pickle them
     ):
         metaworld.MT50(seed)
