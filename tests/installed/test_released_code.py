@@ -17,6 +17,7 @@ GONE = {
     "envcore.hookspecs.describe_sources",
     "envcore.hookspecs.describe_change",
 }
+GONE_PARAMETERS = {"make_fast_painter", "picture_warning", "decorate"}
 NEW_DEFAULTS = {
     ("envcore.evaluate", "episodes"): "32",
     ("envcore.jax_batch.JaxOptions", "obs_quality"): "None",
@@ -68,7 +69,9 @@ def promised_parameters(owner, parameters, words):
     if parameters is None:
         return None
     kept = [
-        [name, kind, NEW_DEFAULTS.get((owner, name), given)] for name, kind, given in parameters
+        [name, kind, NEW_DEFAULTS.get((owner, name), given)]
+        for name, kind, given in parameters
+        if name not in GONE_PARAMETERS
     ]
     while kept and kept[-1][2] is not None and kept[-1][0] not in words:
         kept.pop()

@@ -227,9 +227,13 @@ class JaxBatch:
         self._close_film()
         self._film = studio
 
-    def draw(self, envs: Sequence[int] | None = None) -> tuple[NDArray[np.uint8], ...]:
-        """Draw a frame for each of some `envs`; by default for all."""
-        carry, rows = self.carry, np.arange(self.num_envs) if envs is None else np.array(envs)
+    def draw(self, count: int | None = None) -> tuple[NDArray[np.uint8], ...]:
+        """Draw a frame for each of the first `count` envs."""
+        return self.draw_some(range(self.num_envs)[:count])
+
+    def draw_some(self, envs: Sequence[int]) -> tuple[NDArray[np.uint8], ...]:
+        """Draw a frame for each of some `envs`."""
+        carry, rows = self.carry, np.array(envs, np.intp)
         assert self._film is not None
         return tuple(
             draw_envs(self._film, carry.worlds.outputs.pose, carry.params, rows).colors[:, 0]

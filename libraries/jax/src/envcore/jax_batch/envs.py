@@ -268,7 +268,7 @@ class JaxVectorEnv(Shell, NativeBatch):
 
     def render_env(self, index: int) -> Rendering:
         """Draw a frame for the env at `index` alone, if the batch was made with a render mode."""
-        return self.batch.draw([index])[0] if self.render_mode else None
+        return self.batch.draw_some([index])[0] if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:
         """Free the state and the painters."""

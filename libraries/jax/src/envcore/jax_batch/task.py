@@ -99,9 +99,6 @@ class JaxTask:
         randomize: Draws model parameters, with a row for each of a batch of keys.
         use_params: A context in which `reset` and `step` read one env's parameters.
         compile_note: What the user is told while it compiles.
-        open_studio: In place of `make_painter`, for a simulator that can draw depth, added cameras
-            and each env's own model. It builds a `Studio` for a `Shot`.
-        host_calls: Those through which `reset` and `step` run Python functions, if they do.
         joystick: Gives its envs the attribute and the reset option `command`.
         source: The env of Brax or Playground that it stands for, if any.
         unroll_random: Whether random draws compile without loops, which is quicker on a CPU.
@@ -111,6 +108,9 @@ class JaxTask:
         is_told_steps: Whether `step` finds its episode's steps in `info["steps"]`, as under
             Brax's wrappers.
         lasting_info: Keys of `info` whose values outlast a restart, until the next seed.
+        open_studio: In place of `make_painter`, for a simulator that can draw depth, added cameras
+            and each env's own model. It builds a `Studio` for a `Shot`.
+        host_calls: Those through which `reset` and `step` run Python functions, if they do.
     """
 
     name: str
@@ -128,8 +128,6 @@ class JaxTask:
         contextlib.nullcontext
     )
     compile_note: str = "The first time can take minutes; later runs read the cache."
-    open_studio: Callable[[Shot], Studio] | None = None
-    host_calls: HostCalls | None = None
     joystick: Joystick | None = None
     source: Source | None = None
     unroll_random: bool = False
@@ -137,6 +135,8 @@ class JaxTask:
     check_params: Callable[[Params], None] = lambda params: None
     is_told_steps: bool = False
     lasting_info: tuple[str, ...] = (CURRICULUM,)
+    open_studio: Callable[[Shot], Studio] | None = None
+    host_calls: HostCalls | None = None
 
     @property
     def can_be_drawn(self) -> bool:
