@@ -62,3 +62,17 @@ def test_a_step_with_no_picture_shows_the_last_one_and_moves_alike():
         0,
         1,
     ]
+
+
+def test_diverging_ends_an_episode_at_its_last_state_and_spoils_no_later_one():
+    with envcore.make(CUBE, obs_type="state") as env:
+        first = env.reset(seed=0)[0]
+        obs = calm = env.step(first[:14])[0]
+        env.action_space.seed(0)
+        cut = False
+        while not cut:
+            last, (obs, reward, _, cut, info) = obs, env.step(env.action_space.sample())
+        assert (reward, info) == (0, {"is_success": False, "diverged": True})
+        assert_array_equal(obs, last)
+        env.reset(seed=0)
+        assert_array_equal(env.step(first[:14])[0], calm)

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
+from dm_control.rl.control import PhysicsError
 from gym_aloha.env import AlohaEnv
 from gymnasium.spaces import Box, Dict
 
@@ -27,7 +28,7 @@ class Task(gymnasium.Env[Any, Any]):
         with_grippers = np.concatenate([ranges[:, :_ARM_JOINTS], [[[0, 1]]] * 2], axis=1)
         self.action_space = Box(*with_grippers.reshape(-1, 2).T.astype(np.float32))
         cameras = Dict(top=Box(0, 255, _PICTURE, np.uint8))
-        joints = Box(-1000, 1000, self.action_space.shape, np.float64)
+        joints = Box(-np.inf, np.inf, self.action_space.shape, np.float64)
         self.observation_space = {
             "pixels": cameras,
             "pixels_agent_pos": Dict(pixels=cameras, agent_pos=joints),
@@ -44,13 +45,24 @@ class Task(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Take one step, and return Gymnasium's five values."""
-        outcome = self.simulator.step(action)[1:]
+        outcome = self._advance(action)
         return self._observation(True), *outcome
 
     def step_without_pictures(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Take one step, and give `None` in place of the picture."""
-        outcome = self.simulator.step(action)[1:]
+        outcome = self._advance(action)
         return self._observation(False), *outcome
+
+    def _advance(self, action: Any) -> tuple[float, bool, bool, dict[str, Any]]:
+        """Step upstream. Where wild actions make it raise, truncate it at its last state."""
+        before = self._physics.get_state()
+        try:
+            _, reward, terminated, truncated, info = self.simulator.step(action)
+        except PhysicsError:
+            with self._physics.reset_context():
+                self._physics.set_state(before)
+            return 0.0, False, True, {"is_success": False, "diverged": True}
+        return reward, terminated, truncated, info
 
     def _state(self) -> Any:
         readers = (self._task.get_qpos, self._task.get_qvel, self._task.get_env_state)
