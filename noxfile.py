@@ -32,10 +32,16 @@ def isolated(name: str, python: str) -> Callable[..., Any]:
     return nox.session(name=name, python=interpreter(python), allow_parallel=True)
 
 
+def from_dist() -> list[str]:
+    """Give uv's options for our wheels. Else it takes an earlier build from its cache."""
+    names = [wheel.name.partition("-")[0] for wheel in Path("dist").glob("*.whl")]
+    return ["--find-links=dist", "--quiet", *(f"--refresh-package={name}" for name in names)]
+
+
 def install(session: nox.Session, extras: str, absent: list[str], *more: str) -> None:
     """Install some extras, by default at the newest versions, and check what they leave out."""
     (core,) = Path("dist").glob("envcore-*.whl")
-    options = ["--find-links=dist", "--compile-bytecode", "--quiet"]
+    options = [*from_dist(), "--compile-bytecode"]
     session.install(*options, f"{core}[{extras}]", "pytest", "hypothesis", *more)
     session.run("python", "-P", "-c", ABSENT, *absent)
     session.run("envcore", "doctor")
@@ -150,7 +156,7 @@ def evaluation(session: nox.Session) -> None:
 @isolated("jax", "3.13")
 def jax(session: nox.Session) -> None:
     """The extra would bring evaluation, so this installs the library by its own name."""
-    session.install("--find-links=dist", "--quiet", "envcore-jax", "jax", "pytest", "hypothesis")
+    session.install(*from_dist(), "envcore-jax", "jax", "pytest", "hypothesis")
     session.run("python", "-P", "-c", ABSENT, "envcore.evaluation", "mujoco", "torch")
     test(session, "libraries/jax/tests", "-k", "not cache and not private")
 
