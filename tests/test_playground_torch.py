@@ -112,7 +112,7 @@ def test_g1_trains_offline(impl):
         ended = done.bool()
     assert any(was for was, _ in seen) and max(most for _, most in seen) == 0.25
     assert info["log"]["reward/action_rate"] <= 0
-    assert train.batch.task.source.engine == "mujoco"
+    assert train.batch.task.source.engine == impl
 
 
 def test_the_calls_of_fasttd3s_script():
