@@ -40,7 +40,9 @@ def test_steps_and_restarts(name, tmp_path, monkeypatch):
         assert obs in envs.observation_space and not info["diverged"].any()
         assert not info.get("final_info", info)["diverged"].any()
         assert all(np.array_equal(part[0], part[2]) for part in [*leaves(obs), reward])
-        assert (obs["state"] != before["state"]).any()
+        # The Robotiq task delays its observation by 6 steps or more, and shows zeros until then.
+        moving = "pixels" if name == "PandaRobotiqPushCube" else "state"
+        assert (obs[moving] != before[moving]).any()
         endings += terminated | truncated
     envs.close()
     assert endings.all() and not any(tmp_path.iterdir())

@@ -122,7 +122,8 @@ def test_a_single_env_of_a_users_task_is_steered(impl):
     [name for name in TASKS if "Joystick" in name and "Rough" not in name],
 )
 def test_every_joystick_is_held(name):
-    quiet = {"obs_noise": 0.0} if name == "Op3Joystick" else None  # it adds noise to the command
+    is_noisy = name in ("Op3Joystick", "BarkourJoystick")  # they add noise to the command
+    quiet = {"obs_noise": 0.0} if is_noisy else None
     envs = envcore.make_vec(
         f"playground/{name}-v0", 2, impl="mujoco", command=ROWS[:2], config_overrides=quiet
     )
@@ -130,7 +131,8 @@ def test_every_joystick_is_held(name):
     *_, info = envs.step(np.zeros(envs.action_space.shape))
     first = obs["state"] if isinstance(obs, dict) else obs
     differing = first[:, first[0] != first[1]]
-    assert_array_equal(differing, ROWS[:2, : 0 if name == "SpotJoystickGaitTracking" else 3])
+    shown = ROWS[:2] * ([2, 2, 0.25] if name == "BarkourJoystick" else 1)  # as upstream scales it
+    assert_array_equal(differing, shown[:, : 0 if name == "SpotJoystickGaitTracking" else 3])
     assert_array_equal(info["command"], ROWS[:2])
     assert len(set(info["linear_velocity_error"])) == 2
     assert any(one[0] != one[1] for key, one in info.items() if key.startswith("reward/track"))
