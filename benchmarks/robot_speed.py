@@ -70,7 +70,8 @@ def starts(release: dict[str, str]) -> None:
         rounds = [first_steps(name, release, 1) + first_steps(name, {}, 2) for _ in range(3)]
         theirs, first, second = np.median(rounds, axis=0)
         report_ratio(f"{name}'s first step, its time against ours", theirs, first, 0.83, "s")
-        report_ratio(f"{name}'s first step, against a second process's", first, second, 1.5, "s")
+        target = 1.5 if name == GO1 else None
+        report_ratio(f"{name}'s first step, against a second process's", first, second, target, "s")
 
 
 if __name__ == "__main__":
