@@ -21,10 +21,9 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
-from envcore.batching import BATCH_OPTIONS
 from envcore.hookspecs import AnyEnv
 from envcore.isolated import Simulator, WorkerOptions
-from envcore.options import defaults_of, parse_options, require_choice
+from envcore.options import parse_options, require_choice
 from envcore.toolkit.aliases import OptionDict
 from envcore.toolkit.mujoco_drawing.gl import variables_for_drawing
 
@@ -52,7 +51,7 @@ class TaskOptions:
 
 def make_env(env_id: str, task: str, num_envs: int | None, given: OptionDict) -> AnyEnv:
     """Make a task as a Gymnasium env, or as a batch."""
-    passed_on = [*defaults_of(WorkerOptions), *(() if num_envs is None else BATCH_OPTIONS)]
+    passed_on = WorkerOptions.names_for(num_envs)
     obs_type = parse_options(TaskOptions, given, env_id, passed_on).obs_type
     draws = obs_type != "state" or given.get("render_mode") is not None
     variables = functools.partial(variables_for_drawing, draws=draws)

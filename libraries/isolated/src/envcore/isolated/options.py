@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from envcore.options import require_choice, require_int, require_number
+from envcore.batching import BATCH_OPTIONS
+from envcore.options import defaults_of, require_choice, require_int, require_number
 
 _MOST_WORKERS = 256
 _LONGEST_WAIT = 1e6  # seconds
@@ -31,3 +32,12 @@ class WorkerOptions:
             require_int("num_workers", self.num_workers, 1, _MOST_WORKERS)
         require_number("timeout", self.timeout, 1e-3, _LONGEST_WAIT)
         require_choice("render_mode", self.render_mode, (None, "rgb_array"))
+
+    @classmethod
+    def names_for(cls, num_envs: int | None) -> list[str]:
+        """List the options that `Simulator.make` takes for itself: these, and a batch's.
+
+        Args:
+            num_envs: As the hook `make_env` was given it.
+        """
+        return [*defaults_of(cls), *(() if num_envs is None else BATCH_OPTIONS)]

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import envcore
-from envcore.batching import BATCH_OPTIONS
 from envcore.hookspecs import AnyEnv
 from envcore.isolated import KIT_SETUP
 from envcore.isolated.options import WorkerOptions
@@ -56,7 +55,7 @@ def make_env(num_envs: int | None, options: OptionDict) -> AnyEnv:
     """Make an env, or a batch of them."""
     from envcore.isolated.simulator import Simulator
 
-    passed_on = [*defaults_of(WorkerOptions), *(() if num_envs is None else BATCH_OPTIONS)]
+    passed_on = WorkerOptions.names_for(num_envs)
     options = {"id" if name == "id_" else name: value for name, value in options.items()}
     own = parse_options(_Options, options, _ID, passed_on)
     requires = [own.requires] if isinstance(own.requires, str) else own.requires

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envcore import Finding
-from envcore.batching import BATCH_OPTIONS, batch_options, checked_episodes, require_memory
+from envcore.batching import batch_options, checked_episodes, require_memory
 from envcore.errors import SetupError
 from envcore.hookspecs import AnyEnv
 from envcore.isolated.environments import Environment, existing_interpreter
@@ -104,7 +104,7 @@ class Simulator:
             "options": theirs,
             "keeps_generators": self.uses_global_generators,
         }
-        known = [*_OURS, *(() if num_envs is None else BATCH_OPTIONS)]
+        known = WorkerOptions.names_for(num_envs)
         remote = RemoteEnvs(launch, recipe, count, own, known, self.reset_options)
         return single_env_of(remote) if num_envs is None else batch_of(remote, episodes)
 
