@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from envcore.evaluation.suite import evaluate_suite as evaluate_suite
 
 __path__ = _pkgutil.extend_path(__path__, __name__)  # libraries add modules of their own
-__version__ = "1.4.0"
+__version__ = "1.5.0"
 
 __all__ = [
     "ActionError",
