@@ -76,7 +76,7 @@ bench: .venv/.bench
 	touch $@
 
 .venv/.demo: .venv/.tools $(PROJECTS)
-	$(PIP) --no-build-isolation --editable . $(LIBRARIES:%=--editable %) --editable 'plugins/pusht[full]'
+	$(PIP) --no-build-isolation --editable . $(LIBRARIES:%=--editable %) --editable 'plugins/pusht[full]' av
 	touch $@
 
 # gym-pusht asks for the OpenCV build with windows, which would overwrite the headless one.

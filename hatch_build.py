@@ -6,6 +6,8 @@ from typing import Any
 
 from hatchling.metadata.plugin.interface import MetadataHookInterface
 
+_IN_EVERY_EXTRA = ("evaluation", "mujoco")  # libraries
+
 
 class ExtrasHook(MetadataHookInterface):
     """Points each plugin's extra at its folder, or pins it when wheels are built to travel."""
@@ -34,10 +36,12 @@ class ExtrasHook(MetadataHookInterface):
         ]
         # A plugin's own metadata names its libraries, but cannot say where they are.
         for name, needs in extras.items():
-            extras[name] = [*needs, located("envcore-evaluation", "libraries", "evaluation")]
-            for library, users in self.config["libraries"].items():
-                if name in users:
-                    extras[name].append(located(f"envcore-{library}", "libraries", library))
+            own = [library for library, users in self.config["libraries"].items() if name in users]
+            extras[name] = [
+                *needs,
+                *(self.config["extras"]["video"] if name in self.config["filmed"] else ()),
+                *(located(f"envcore-{one}", "libraries", one) for one in (*_IN_EVERY_EXTRA, *own)),
+            ]
         usual = [needs for name, needs in extras.items() if name not in ("pusht-slim", "lerobot")]
         extras["all"] = sorted({need for needs in usual for need in needs})
         metadata["optional-dependencies"] = extras

@@ -55,7 +55,8 @@ def test(session: nox.Session, *tests: str) -> None:
 def requirements_of(*plugins: str) -> list[str]:
     """List what the core and these plugins require of other projects."""
     core = tomllib.loads(Path("pyproject.toml").read_text())
-    needs = [*core["project"]["dependencies"]]
+    extras = core["tool"]["hatch"]["metadata"]["hooks"]["custom"]["extras"]
+    needs = [*core["project"]["dependencies"], *extras["video"]]
     for folder in ["libraries/evaluation", *(f"plugins/{plugin}" for plugin in plugins)]:
         project = tomllib.loads(Path(folder, "pyproject.toml").read_text())["project"]
         needs += project["dependencies"] + project.get("optional-dependencies", {}).get("full", [])

@@ -1,10 +1,12 @@
 """Which way imports point, and what plugins may import."""
 
 import ast
+import fnmatch
 import graphlib
 import importlib
 import inspect
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -97,9 +99,40 @@ def test_others_import_declared_names_only_and_no_plugin_imports_another():
         assert name in getattr(importlib.import_module(module), "__all__", ()), (module, name)
 
 
+def project_of(module):
+    folder = next(source.parent for source in SOURCES if FILES[module].is_relative_to(source))
+    file = (ROOT if folder.name == "core" else folder) / "pyproject.toml"
+    return tomllib.loads(file.read_text())["project"]
+
+
+def test_each_module_has_the_owner_that_the_architecture_names():
+    section = (ROOT / "docs/architecture.md").read_text().split("## Who owns")[1].split("\n## ")[0]
+    rows = [re.findall("`(.*?)`", line) for line in section.splitlines() if line.startswith("| `")]
+
+    def owner_in_table(module):
+        plugin = package_of(module).removeprefix("envcore_")
+        for owner, *patterns in rows:
+            for pattern in (one.replace("NAME", plugin) for one in patterns):
+                if fnmatch.fnmatch(module, pattern) or fnmatch.fnmatch(module, f"{pattern}.*"):
+                    return owner.replace("NAME", plugin.replace("_", "-"))
+        return None
+
+    assert {m: owner_in_table(m) for m in FILES} == {m: project_of(m)["name"] for m in FILES}
+
+
+@pytest.mark.parametrize("folder", [source.parent.name for source in SOURCES[1:]])
+def test_a_distribution_requires_those_of_ours_that_it_imports_and_no_other(folder):
+    modules = [module for module in FILES if distribution_of(module) == folder]
+    project = project_of(modules[0])
+    imported = {project_of(used)["name"] for one in modules for used, _ in imports_of(one)}
+    required = {re.match(r"[\w-]+", one)[0] for one in project["dependencies"]}
+    ours = {name for name in required if name.startswith("envcore")}
+    assert ours == imported - {project["name"]}
+
+
 def test_the_core_is_small_and_imports_no_heavy_library():
     texts = [file.read_text() for file in (ROOT / "core/src").rglob("*.py")]
-    assert sum(text.count("\n") for text in texts) <= 6000
+    assert sum(text.count("\n") for text in texts) < 6300
     heavy = re.compile(r"^\s*(?:import|from) (?:jax|mujoco|ray|scipy)\b", re.MULTILINE)
     assert heavy.search("    import jax") and not any(map(heavy.search, texts))
 

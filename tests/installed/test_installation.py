@@ -1,5 +1,6 @@
 """Really installed, outside the checkout. `make compat` builds dist/ and runs these."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -126,3 +127,20 @@ def test_the_bare_core_serves_an_outsiders_plugin_and_names_what_it_lacks(clone,
     run(commands / "python", "-c", "from envcore import *; import envcore; help(envcore)")
     if source == "wheels":
         run(commands / "pytest", cwd=tmp_path / "envcore-maze")
+
+
+def test_meta_world_brings_no_jax_library_and_scores_its_expert(tmp_path):
+    commands = install(tmp_path, WHEELS, "envcore[metaworld]>=1")
+    assert present(commands, "envcore/jax_batch", "jax", "mujoco", "av") == ["av"]
+    words = ["run", "metaworld/Reach-v3", "--policy=envcore_metaworld:expert", "--episodes=1"]
+    assert json.loads(run(commands / "envcore", *words, "--json").stdout)["episodes"] == 1
+
+
+def test_the_isolated_library_alone_brings_no_scipy_and_steps_an_env(tmp_path):
+    commands = install(tmp_path, WHEELS, "envcore-isolated")
+    assert present(commands, "scipy", "matplotlib", "envcore/evaluation") == []
+    code = """import envcore
+env = envcore.make("isolated/Env-v0", id="CartPole-v1", requires=["gymnasium==0.29.1", "numpy<2"])
+env.reset(seed=0)
+print(env.step(0)[1], env.unwrapped.worker_versions["gymnasium"])"""
+    assert run(commands / "python", "-c", code).stdout == "1.0 0.29.1\n"

@@ -14,7 +14,6 @@ import gymnasium
 from envcore.errors import OptionError
 from envcore.evaluation.reporting.filming import film_again
 from envcore.evaluation.reporting.report import report_html
-from envcore.evaluation.running.faults import hiding_secrets
 from envcore.evaluation.running.generators import seeded_generators
 from envcore.evaluation.running.loading import OpenedPolicy, opened
 from envcore.evaluation.running.rollout import Ended
@@ -35,6 +34,7 @@ from envcore.toolkit.aliases import JsonObject, OptionDict, OptionMap
 from envcore.toolkit.atomic import PathLike, remove_drafts, user_path
 from envcore.toolkit.hosting import REGISTRY, find_spec, resolve_id
 from envcore.toolkit.progress import progress_bar
+from envcore.toolkit.redaction import hiding_secrets
 from envcore.toolkit.spares import keeping_spares
 from envcore.toolkit.video import check_video_path
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from envcore.errors import EnvcoreError, PolicyError
-from envcore.evaluation.running.faults import hiding_secrets
 from envcore.evaluation.running.random_policy import random_policy
 from envcore.toolkit.aliases import PolicyFactory
 from envcore.toolkit.definitions import explain, load_definition
 from envcore.toolkit.hosting import REGISTRY, Plugin, install_hint
+from envcore.toolkit.redaction import hiding_secrets
 
 Policy: TypeAlias = str | os.PathLike[str] | PolicyFactory
 

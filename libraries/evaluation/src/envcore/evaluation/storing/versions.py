@@ -17,7 +17,8 @@ from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.settings import Settings
 from envcore.toolkit.hosting import EXTRAS, REGISTRY, Plugin, find_spec, paired_wrappers
 
-OUR_PACKAGES = ("envcore", *(f"envcore_{one}" for one in (*EXTRAS, "evaluation", "jax", "lerobot")))
+_LIBRARIES = ("evaluation", "jax", "mujoco", "lerobot")
+OUR_PACKAGES = ("envcore", *(f"envcore_{one}" for one in (*EXTRAS, *_LIBRARIES)))
 _ALWAYS = ("envcore", "gymnasium", "numpy")
 # No simulator lives in these, but for Gymnasium's, which get a new id when their dynamics change.
 _GENERAL = {

@@ -1,14 +1,16 @@
 """Keeps keys, tokens and passwords out of what is stored or printed."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from envcore.toolkit.aliases import Json
 
-__all__ = ["without_secrets"]
+__all__ = ["HIDDEN", "hiding_secrets", "is_secret_name", "secrets_in", "without_secrets"]
 
 HIDDEN = "[hidden]"
+_SHORTEST_SECRET = 4  # characters; anything shorter turns up in a message by chance
 _SECRET_WORDS = re.compile(
     r"\w*(token|secret|password|passwd|passphrase|credentials?|apikey|authori[sz]ation)"
     r"|auth|bearer|cookie|jwt|pass|pwd|sig|signature"
@@ -31,7 +33,11 @@ class Secret(NamedTuple):
 
 
 def is_secret_name(name: object) -> bool:
-    """Tell whether an option's name, such as `api_key` or `hfToken`, says that it is a secret."""
+    """Tell whether an option's name says that it is a secret.
+
+    Args:
+        name: Such as `api_key` or `hfToken`.
+    """
     *before, last = ["", *re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", str(name))]
     if last.lower() == "key":
         return not _DICT_WORDS.fullmatch(before[-1].lower())
@@ -48,10 +54,37 @@ def without_secrets(value: Json) -> Json:
 
 
 def secrets_in(value: Json) -> Iterator[Secret]:
-    """Yield what `without_secrets` would hide."""
+    """Yield what `without_secrets` would hide.
+
+    Args:
+        value: Text, or dicts and lists of plain data.
+    """
     found: list[Secret] = []
     _hide(value, found)
     return iter(found)
+
+
+@contextlib.contextmanager
+def hiding_secrets(settings: Json) -> Iterator[None]:
+    """Take secrets out of any error that the block raises, and out of its causes.
+
+    Args:
+        settings: Where the secrets are, as for `secrets_in`.
+    """
+    try:
+        yield
+    except Exception as raised:
+        texts = {one.text for one in secrets_in(settings) if len(one.text) >= _SHORTEST_SECRET}
+        pattern = re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True))))
+        error: BaseException | None = raised
+        seen = set()
+        while texts and error and id(error) not in seen:
+            seen.add(id(error))
+            error.args = tuple(
+                pattern.sub(HIDDEN, part) if isinstance(part, str) else part for part in error.args
+            )
+            error = error.__cause__ or error.__context__
+        raise
 
 
 def _hide(value: Json, found: list[Secret], is_secret: bool = False) -> Json:
