@@ -126,3 +126,13 @@ def test_only_a_secrets_value_is_hidden(secret, plain, value):
     hidden = without_secrets([{"a": {secret: value, plain: value}}, f"ws://h:1/p?{secret}={value}"])
     assert hidden == [{"a": {secret: "[hidden]", plain: value}}, f"ws://h:1/p?{secret}=[hidden]"]
     assert without_secrets(hidden) == hidden
+
+
+@pytest.mark.slow
+def test_a_library_that_merely_is_loaded_is_no_part_of_the_env(site):
+    install(site, "engine", "7.0", "import builtins\nclass Fault: ...\nbuiltins.FAULT = Fault")
+    code = "import engine, envcore; print(envcore.evaluate('CartPole-v1', out='run').reused)"
+    assert site.run(code) == "0\n"
+    install(site, "engine", "8.0", (site.folder / "engine.py").read_text())
+    assert site.run(code) == "32\n"
+    assert "engine" not in json.loads((site.folder / "run/summary.json").read_text())["versions"]

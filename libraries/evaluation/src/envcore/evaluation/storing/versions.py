@@ -122,6 +122,8 @@ def _of_env(settings: Settings) -> list[str]:
 
 def _behind(modules: Collection[str]) -> list[str]:
     """Name the distributions that hold some modules or that those import, and engines beneath."""
+    # Any library may leave its own objects in `builtins`, as MuJoCo does.
+    modules = [name for name in modules if name.partition(".")[0] not in sys.stdlib_module_names]
     packages = {name.partition(".")[0] for name in modules}
     for name in modules:
         with contextlib.suppress(ImportError, ValueError):
