@@ -3,10 +3,21 @@
 import re
 import statistics
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import PurePath
 
-_STEP = re.compile(r"(?<![\d.])(\d+(?:\.\d+(?=[kKM]))?(?:e\d(?!\d))?)([kKM](?![a-z]))?")
-_UNITS = {"": 1, "k": 1000, "K": 1000, "M": 10**6}
+_NUMBER = re.compile(
+    r"""(?<![\d.])
+    (?P<digits>
+        \d+(?:\.\d*)?[eE][+-]?\d\d?(?!\d)             # 1.5e6, 2.0e+06
+        | [1-9]\d{0,2}(?:[_,]\d{3})*[_,]000(?!\d)     # 1_500_000
+        | \d+[.p]\d+(?=[kKmMbBG])                     # the 1.5 of 1.5M or 1p5M
+        | \d+
+    )
+    (?:(?P<unit>(?i:million|billion|mil|[kmb])|G)(?=(?i:step|iter)|[^a-z]|$))?""",
+    re.VERBOSE,
+)
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "g": 10**9}  # by their first letters
 _SAYS_STEP = re.compile(r"(?:steps?|iter(?:ation)?|epoch|update)s?[_=-]?$", re.IGNORECASE)
 _SAYS_OTHER = re.compile(r"(?:seed|run|(?<![a-z])[sv])[_=-]?$", re.IGNORECASE)
 _ENDING = re.compile(r"(\.[A-Za-z]\w*)?(:\w+)?$")
@@ -30,14 +41,18 @@ def steps_in(paths: Sequence[str]) -> list[int | None]:
 def _step_in(name: str) -> tuple[str, int | None]:
     """Give the letters before a name's step, and the step."""
     name = _ENDING.sub("", name, count=1)
-    numbers = [one for one in _STEP.finditer(name) if not _SAYS_OTHER.search(name[: one.start()])]
-    called = [one for one in numbers if name[one.end() :].lstrip("_-").startswith("step")]
+    numbers = [
+        one
+        for one in _NUMBER.finditer(name)
+        if not _SAYS_OTHER.search(name[: one.start()]) and "-" not in one["digits"]  # as in 3e-4
+    ]
+    called = [one for one in numbers if name[one.end() :].lstrip("_-").lower().startswith("step")]
     called = [one for one in numbers if _SAYS_STEP.search(name[: one.start()])] or called
     if not numbers:
         return "", None
     chosen = (called or numbers)[-1]
     digits, unit = chosen.groups("")
-    step = round((int(digits) if digits.isdigit() else float(digits)) * _UNITS[unit])
+    step = round(Decimal(digits.replace(",", "").replace("p", ".")) * _UNITS[unit[:1].lower()])
     return re.sub(r"\d", "", name[: chosen.start()]), step
 
 
