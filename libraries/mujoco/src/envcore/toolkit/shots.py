@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from envcore.toolkit.aliases import NumpyArray, OptionMap
 
-__all__ = ["Pictures", "Shot", "Studio"]
+__all__ = ["Camera", "Pictures", "Shot", "Studio"]
 
 Camera: TypeAlias = str | int | None
 
