@@ -108,3 +108,15 @@ def test_a_package_adds_a_command_and_a_hook(site):
         file.write("[envcore.commands]\ngreet = greetings\nbroken = absent_module\n")
     assert site.envcore("greet", exits=0).stdout == "hello 1\n"
     assert "compare" in site.envcore("--help", exits=0).stdout
+
+
+def test_no_command_shows_a_secret_in_an_error(capsys):
+    def fails(args):
+        raise envcore.OptionError("Cannot use {'api_key': 'SECRET1', 'url': 'ws://me:SECRET2@h'}.")
+
+    parser = argparse.ArgumentParser()
+    add_command(parser.add_subparsers(), "go", fails).add_argument("--option", action="append")
+    words = ["go", '--option=kwargs={"api_key": "SECRET1"}', "--option", "url=ws://me:SECRET2@h"]
+    assert dispatch(parser, words) == 1
+    hidden = "{'api_key': '[hidden]', 'url': 'ws://[hidden]@h'}"
+    assert capsys.readouterr().err == f"error: Cannot use {hidden}.\n"

@@ -45,7 +45,7 @@ def launch() -> int:
 
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     with own_standard_output():
-        return exit_code_of(load_and_run)
+        return exit_code_of(load_and_run, sys.argv[1:])
 
 
 def _load_plugins(args: argparse.Namespace) -> None:

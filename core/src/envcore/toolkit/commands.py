@@ -5,6 +5,7 @@ import ast
 import contextlib
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ from typing import Any, TypeAlias
 from envcore._host.aliases import OptionDict
 from envcore._host.declared_options import nest_dotted
 from envcore.errors import EnvcoreError, OptionError
+from envcore.toolkit.redaction import hiding_secrets
 
 __all__ = [
     "Subcommands",
@@ -60,13 +62,16 @@ def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int
         The exit code: the subcommand's own, 1 after an error, or 130 after Ctrl-C.
     """
     args = parser.parse_args(argv)
-    return exit_code_of(lambda: args.run(args))
+    return exit_code_of(lambda: args.run(args), sys.argv[1:] if argv is None else argv)
 
 
-def exit_code_of(run: Callable[[], int | None]) -> int:
-    """Run a command's function, print any error of ours, and return the exit code."""
+def exit_code_of(run: Callable[[], int | None], words: Sequence[str]) -> int:
+    """Run a command's function, and return its exit code. Errors hide the secrets in `words`."""
+    pairs = (re.sub(r"^--[\w-]+=", "", word).partition("=") for word in words)
+    typed = [*words, *({key: parse_value(text.strip())} for key, _, text in pairs if text)]
     try:
-        code = run() or 0
+        with hiding_secrets(typed):
+            code = run() or 0
         sys.stdout.flush()
         return int(code)
     except KeyboardInterrupt:
