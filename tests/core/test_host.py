@@ -1,10 +1,14 @@
 """Plugins that hang, crash or talk; switching them off; and former import paths."""
 
+import argparse
 import json
 
 import pytest
 from processes import ABORTED
 from sample_plugin import plugin
+
+import envcore
+from envcore.toolkit.commands import add_command, dispatch
 
 NOISE = """
 import atexit, ctypes, os
