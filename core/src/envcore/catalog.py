@@ -17,6 +17,8 @@ class EnvInfo:
     `sets_own_limit` says that the id has no fixed time limit, since its options decide one.
     `needs_options` keeps an id that is no task by itself out of patterns, such as `playground/*`.
     `groups` name sets of the plugin's ids, such as MT10, which a suite selects and reports.
+    `runs_outside_env` says that its options name another package's env, which is scored as that
+    would be. `make_env` is then given `max_episode_steps` as the user gave it, for one env too.
     """
 
     id: str
@@ -28,6 +30,7 @@ class EnvInfo:
     sets_own_limit: bool = False
     needs_options: bool = False
     groups: Sequence[str] = ()
+    runs_outside_env: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,9 @@ class Change:
     """A plugin's notice that scores from an earlier release are not comparable with today's.
 
     `former_options` are options of the env that give that release's results again, if any do.
+    `num_starts` is how many starts that release's env had, if it had few and did not say so.
     """
 
     reason: str
     former_options: OptionMap = field(default_factory=dict)
+    num_starts: int | None = None

@@ -131,7 +131,7 @@ def test_the_folder_and_its_report(site):
     assert summary["metrics"]["return"]["mean"] == pytest.approx(
         np.mean([row["return"] for row in rows_in(folder)])
     )
-    assert (summary["format_version"], summary["versions"]["plug_good"]) == (3, "0.3")
+    assert (summary["format_version"], summary["versions"]["plug_good"]) == (4, "0.3")
     worst = sorted(rows_in(folder), key=lambda row: row["return"])[:2]
     filmed = {f"seed-{seed}.mp4" for seed in (0, 1, *(row["seed"] for row in worst))}
     assert {path.name for path in folder.glob("*.mp4")} == filmed and len(filmed) > 2

@@ -337,7 +337,7 @@ def test_a_log_as_an_editor_saves_it(tmp_path):
     )
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_stored_runs_of_each_format_compare_and_go_on_in_silence(tmp_path, version, recwarn):
     folder = shutil.copytree(DATA / f"run_v{version}", tmp_path / "run")
     assert envcore.compare([DATA / "run_v1", folder])["comparisons"][0]["difference"] == 0
@@ -360,7 +360,7 @@ def test_a_policy_in_format_1_goes_on_only_if_its_episodes_repeat(tmp_path, monk
 
 
 @pytest.mark.parametrize(
-    ("version", "remedy"), [(4, "Upgrade"), *((one, "Restore") for one in ("2", 2.0, 0, None))]
+    ("version", "remedy"), [(5, "Upgrade"), *((one, "Restore") for one in ("2", 2.0, 0, None))]
 )
 def test_only_a_newer_format_asks_for_an_upgrade(tmp_path, version, remedy):
     envcore.evaluate("CartPole-v1", "random", episodes=1, out=tmp_path)

@@ -14,6 +14,7 @@ from gymnasium.envs.registration import (
 from envcore._host.aliases import OptionMap
 from envcore._host.arguments import defaults_in_signature, refuse_text_for_flags
 from envcore._host.registry import REGISTRY
+from envcore.catalog import EnvInfo
 from envcore.errors import OptionError
 
 
@@ -48,11 +49,23 @@ def find_spec(env_id: str) -> EnvSpec:
     return gymnasium.spec(get_env_id(namespace, task, newest))
 
 
+def plugin_info(env_id: str) -> EnvInfo | None:
+    """Return what a plugin declares of an id, or `None` if the id is no plugin's.
+
+    Args:
+        env_id: As for `find_spec`, but nothing is imported.
+    """
+    name = env_id.rpartition(":")[2]
+    infos = (info for plugin in REGISTRY.working() for info in plugin.catalog.envs)
+    found = [info for info in infos if name in (info.id, info.id.rpartition("-v")[0])]
+    return max(found, key=lambda info: parse_env_id(info.id)[2] or 0, default=None)
+
+
 def check_outside_flags(env_id: str, options: OptionMap) -> None:
     """Check an outside id's options against its defaults. A plugin's are checked as it is made."""
     if any(isinstance(value, str) for value in options.values()):
         spec = find_spec(env_id)
         creator = spec.entry_point or spec.vector_entry_point
-        if spec.id not in REGISTRY.names("env"):
+        if not plugin_info(env_id):
             loaded = load_env_creator(creator) if isinstance(creator, str) else creator
             refuse_text_for_flags(options, defaults_in_signature(loaded) | spec.kwargs)

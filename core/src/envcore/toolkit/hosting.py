@@ -2,7 +2,7 @@
 
 from envcore._host.discovery import Plugin
 from envcore._host.extras import EXTRAS, install_hint
-from envcore._host.ids import find_spec, resolve_id
+from envcore._host.ids import find_spec, plugin_info, resolve_id
 from envcore._host.infos import merged_infos
 from envcore._host.registry import REGISTRY
 from envcore._host.wrappers import Wrapper, Wrappers, paired_wrappers
@@ -18,6 +18,7 @@ __all__ = [
     "install_hint",
     "merged_infos",
     "paired_wrappers",
+    "plugin_info",
     "resolve_id",
     "wrap_all",
 ]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from envcore.toolkit.aliases import Action, JsonObject, NumpyArray, Rendering, StepResult
 
 __all__ = [
+    "HasFewStarts",
     "LooksSeldom",
     "NamesEngine",
     "RendersOne",
@@ -36,6 +37,18 @@ class RunsInWorkers(Protocol):
     @property
     def worker_versions(self) -> Mapping[str, str]:
         """The versions of that Python and of its packages."""
+
+
+@runtime_checkable
+class HasFewStarts(Protocol):
+    """An env or batch with a fixed list of starts. The seed, modulo their number, picks one.
+
+    Episodes that have the same start then count as one draw, in intervals and tests.
+    """
+
+    @property
+    def num_starts(self) -> int | None:
+        """How many there are, or `None` if each seed draws its own."""
 
 
 @runtime_checkable

@@ -29,6 +29,7 @@ def evaluate(
     action_delay: int = 0,
     max_steps: int | None = None,
     record: Sequence[str] = (),
+    success: str | None = None,
     unseeded: bool = False,
     video: PathLike | None = None,
     out: PathLike | None = None,
@@ -66,6 +67,8 @@ def evaluate(
         max_steps: Ends an episode after this many steps, if nothing else has.
         record: Keys of info. Each adds the columns `final_KEY`, `max_KEY`, `mean_KEY` and
             `sum_KEY`.
+        success: `"any"` counts success at any step, and `"last"` the last value that was given.
+            By default another package's `is_success` is read at the last step, and all else at any.
         unseeded: Score an env that its seed does not decide: on one env, as independent draws.
         video: A `.gif` or `.mp4` file for the first episode.
         out: A folder for the results. If it holds this run already, the run goes on from

@@ -1,7 +1,7 @@
 """95% intervals of a mean, of a share, and of the difference between two paired shares."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +13,23 @@ Values: TypeAlias = Sequence[float] | NDArray[np.float64]
 _Z = float(special.ndtri(0.975))
 _FEWEST_FOR_SKEW = 5  # values; the skew of fewer is noise
 _HAZEN = 8.5
+
+
+def by_start(
+    scores: NDArray[np.float64], seeds: Iterable[int], num_starts: int | None
+) -> NDArray[np.float64]:
+    """Average the scores of the seeds that have the same start, along the last axis."""
+    if num_starts is None:
+        return scores
+    starts = np.array([int(seed) % num_starts for seed in seeds])
+    _, firsts, counts = np.unique(np.sort(starts), return_index=True, return_counts=True)
+    if len(counts) == len(starts):
+        return scores
+    in_order = scores[..., np.argsort(starts, kind="stable")]
+    lowest, highest, total = (
+        one.reduceat(in_order, firsts, axis=-1) for one in (np.minimum, np.maximum, np.add)
+    )
+    return np.where(lowest == highest, lowest, total / counts)  # equal scores stay equal
 
 
 def mean_interval(values: Values, corrects_skew: bool = False) -> list[float] | None:

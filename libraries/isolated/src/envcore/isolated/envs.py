@@ -38,10 +38,12 @@ class IsolatedEnv(gymnasium.Env[Observation, Action]):
 
     Attributes:
         worker_versions: Those of the worker's Python and packages.
+        num_starts: How many starts an env has, if it has few.
     """
 
     def __init__(self, remote: RemoteEnvs) -> None:
         self._remote, self.worker_versions = remote, remote.versions
+        self.num_starts = remote.num_starts
         self.metadata, self.render_mode = remote.metadata, remote.options.render_mode
         self.observation_space, self.action_space = remote.observation_space, remote.action_space
         self._has_episode = False
@@ -93,10 +95,12 @@ class IsolatedVectorEnv(NativeBatch):
 
     Attributes:
         worker_versions: Those of the workers' Python and packages.
+        num_starts: How many starts an env has, if it has few.
     """
 
     def __init__(self, remote: RemoteEnvs, **episodes: Any) -> None:
         self._remote, self.worker_versions = remote, remote.versions
+        self.num_starts = remote.num_starts
         self.metadata, self.render_mode = remote.metadata, remote.options.render_mode
         super().__init__(remote.count, remote.observation_space, remote.action_space, **episodes)
         self.options = remote.options

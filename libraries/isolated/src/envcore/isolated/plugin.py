@@ -46,7 +46,9 @@ class _Options:
 def describe() -> envcore.Catalog:
     """List the one id."""
     text = "Any id, named by the option id, in another Python environment."
-    info = envcore.EnvInfo(_ID, text, None, True, sets_own_limit=True, needs_options=True)
+    info = envcore.EnvInfo(
+        _ID, text, None, True, sets_own_limit=True, needs_options=True, runs_outside_env=True
+    )
     return envcore.Catalog([info])
 
 

@@ -26,6 +26,7 @@ class RemoteEnvs:
         observation_space: That of one env.
         action_space: That of one env.
         metadata: That of one env.
+        num_starts: How many starts an env has, if it says so.
         versions: Of the workers' Python and of its packages.
         is_whole: False from a failure until `revive`.
     """
@@ -76,9 +77,11 @@ class RemoteEnvs:
         spare: Worker | None = take_spare(self._kind)
         return spare if spare and spare.is_alive else Worker(self._launch)
 
-    def _describe(self, spaces: Any, metadata: dict[str, Any], versions: dict[str, str]) -> None:
+    def _describe(
+        self, spaces: Any, metadata: dict[str, Any], num_starts: Any, versions: dict[str, str]
+    ) -> None:
         self.observation_space, self.action_space = map(space_from, spaces)
-        self.metadata, self.versions = metadata, versions
+        self.metadata, self.num_starts, self.versions = metadata, num_starts, versions
 
     def _refusal(self, kind: str, text: str, known: list[str] | None) -> Exception:
         """Turn the error of a maker into ours."""

@@ -21,7 +21,7 @@ from envcore.toolkit.commands import (
 
 _PASSED_ON = (
     *("seed", "num_envs", "max_steps", "record", "videos", "trajectories", "trajectory_pictures"),
-    *("ray", "workers", "unseeded", "resume_unchecked"),
+    *("ray", "workers", "success", "unseeded", "resume_unchecked"),
 )
 # These may be swept, so they have a value only where they are given.
 _SWEEPABLE = ("policy", "obs_steps", "action_steps", "latency_steps", "action_delay")
@@ -66,6 +66,11 @@ def add_to(commands: Subcommands) -> None:
         default=[],
         metavar="KEY",
         help="of info: keep its last, best, mean and sum",
+    )
+    add(
+        "--success",
+        choices=("any", "last"),
+        help="count success at any step, or at the last (default: as the env's benchmark does)",
     )
     add("--unseeded", action="store_true", help="score an env that ignores its seed, on one env")
     add(

@@ -1,5 +1,6 @@
 """Reads the scores of the runs that are compared."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -10,7 +11,10 @@ import numpy as np
 
 from envcore.errors import DataError
 from envcore.evaluation.comparing.sides import has_file
+from envcore.evaluation.intervals import by_start
 from envcore.evaluation.running.scores import Row
+from envcore.evaluation.running.success import LOST
+from envcore.evaluation.storing.changes import changes_since
 from envcore.evaluation.storing.stored_run import (
     LOG,
     SUMMARY,
@@ -20,14 +24,15 @@ from envcore.evaluation.storing.stored_run import (
 )
 from envcore.toolkit.aliases import JsonObject, NumpyArray
 
-_ABSENT_IS_FALSE = ("success", "diverged")
+_ABSENT_IS_FALSE = ("success", LOST, "diverged")
 
 
 @dataclass(frozen=True)
 class Run:
     """One run. `seeds` increase, and each of `columns` has a value per seed.
 
-    `names` are all the columns that its rows have, whether they were read or not.
+    `names` are all the columns that its rows have, whether they were read or not. `diverged`
+    counts the episodes whose physics did.
     """
 
     path: Path
@@ -35,6 +40,22 @@ class Run:
     seeds: NumpyArray
     columns: dict[str, NumpyArray]
     names: set[str]
+    diverged: int
+
+    @functools.cached_property
+    def num_starts(self) -> int | None:
+        """How many different starts its seeds pick from, if they are few."""
+        if self.settings["unseeded"]:
+            return None
+        declared = (change.num_starts for change in changes_since(self.settings))
+        return next(filter(None, [self.settings.get("num_starts"), *declared]), None)
+
+
+def as_draws(scores: NumpyArray, seeds: NumpyArray, runs: Iterable[Run]) -> NumpyArray:
+    """Average scores over the seeds that have the same start in any of some runs."""
+    return by_start(
+        scores, seeds, min(filter(None, (run.num_starts for run in runs)), default=None)
+    )
 
 
 @dataclass(frozen=True)
@@ -61,11 +82,12 @@ def read_run(path: Path, wanted: Collection[str]) -> Run:
 
 def run_of(path: Path, settings: JsonObject, rows: Iterable[Row], wanted: Collection[str]) -> Run:
     """Collect the `wanted` columns of some rows."""
-    seeds, names = [], {"diverged"}
+    seeds, names, diverged = [], {"diverged"}, 0
     values: dict[str, list[Any]] = defaultdict(list)
     for row in rows:
         seeds.append(row["seed"])
         names.update(row)
+        diverged += row.get("diverged", False)
         for name in wanted:
             values[name].append(row.get(name, False if name in _ABSENT_IS_FALSE else None))
     if not seeds:
@@ -77,4 +99,4 @@ def run_of(path: Path, settings: JsonObject, rows: Iterable[Row], wanted: Collec
             if not isinstance(value, int | float):
                 raise DataError(f"In {path}, seed {seed} has no number for {name!r}.")
         columns[name] = np.array(values[name])[order]
-    return Run(path, settings, by_seed[order], columns, names)
+    return Run(path, settings, by_seed[order], columns, names, diverged)

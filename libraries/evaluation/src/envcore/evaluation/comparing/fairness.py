@@ -26,8 +26,7 @@ def require_like_runs(group: Contender) -> None:
     first, *others = group.runs
     for run in others:
         usual, own = _env_of(first), _env_of(run)
-        if first.settings.get("engine") and run.settings.get("engine"):
-            usual["engine"], own["engine"] = first.settings["engine"], run.settings["engine"]
+        _add_shared(usual, own, _backend_of(first), _backend_of(run))
         if unequal := _listed(usual, own):
             raise DataError(
                 f"The group {group.name!r} pools runs with other env settings: in {run.path}, "
@@ -41,14 +40,20 @@ def caveats(contender: Contender, first: Contender) -> Iterator[str]:
     usual, are_single = first.runs[0], len(first.runs) == len(contender.runs) == 1
     for run in contender.runs:
         theirs, own = (_env_of(one, contender.swept, are_single) for one in (usual, run))
-        their_code, own_code = (_code_of(one, contender.swept) for one in (usual, run))
         if theirs["env_id"] == own["env_id"]:
-            for name in their_code.keys() & own_code.keys():
-                theirs[name], own[name] = their_code[name], own_code[name]
+            _add_shared(theirs, own, *(_code_of(one, contender.swept) for one in (usual, run)))
         if unequal := _listed(theirs, own):
             yield f"The env settings of {run.path} differ from those of {usual.path}: {unequal}."
         if warning := run.settings.get("policy_warning"):
             yield f"{run.path}: {warning}"
+
+
+def _add_shared(
+    usual: JsonObject, own: JsonObject, of_usual: JsonObject, of_own: JsonObject
+) -> None:
+    """Add to two runs' settings the facts that are known of both."""
+    for name in (name for name in of_usual if name in of_own):
+        usual[name], own[name] = of_usual[name], of_own[name]
 
 
 def _listed(usual: JsonObject, own: JsonObject) -> str:
@@ -62,15 +67,12 @@ def _listed(usual: JsonObject, own: JsonObject) -> str:
 def _env_of(run: Run, swept: Collection[str] = (), with_statistics: bool = False) -> JsonObject:
     """Collect the settings that define a run's env, apart from the swept options."""
     settings = run.settings
-    env, options = (
-        {name: settings.get(name) for name in _ENV_SETTINGS if name not in swept},
-        JsonObject(),
-    )
+    env = {name: settings.get(name) for name in _ENV_SETTINGS if name not in swept}
+    options = dict(settings.get("options") or {})
     for change in changes_since(settings):
         options |= change.former_options
         if not change.former_options:
             env["what an earlier release did"] = f"that {change.reason}"
-    options |= settings.get("options") or {}
     for name, _, inner in (key.partition(".") for key in swept):
         if isinstance(options.get(name), dict):
             options[name] = {key: value for key, value in options[name].items() if key != inner}
@@ -99,6 +101,18 @@ def _code_of(run: Run, swept: Collection[str]) -> JsonObject:
         code[f"the workers' version of {name}"] = version
     if digest := settings.get("hints", {}).get(ENV_CODE):
         code[ENV_CODE] = digest[:8]
-    if settings.get("engine") and not swept:  # else a sweep may have chosen it
-        code["the engine"] = settings["engine"]
-    return code
+    backend = _backend_of(run)
+    if swept:  # which may have chosen it
+        backend.pop("the engine", None)
+    return code | backend
+
+
+def _backend_of(run: Run) -> JsonObject:
+    """Collect what a run found out as it played, as far as it did."""
+    settings = run.settings
+    has_successes = "success" in run.names
+    found = {
+        "the engine": settings.get("engine"),
+        "the step at which success counts": has_successes and settings.get("success_rule"),
+    }
+    return {name: value for name, value in found.items() if value}

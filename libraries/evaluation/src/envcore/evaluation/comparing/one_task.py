@@ -8,8 +8,9 @@ import numpy as np
 
 from envcore.errors import DataError, OptionError, suggest
 from envcore.evaluation.comparing import statistics
-from envcore.evaluation.comparing.contenders import Contender, Run
+from envcore.evaluation.comparing.contenders import Contender, Run, as_draws
 from envcore.evaluation.comparing.fairness import caveats, require_like_runs
+from envcore.evaluation.storing.summary import diverged, repeated_starts
 from envcore.toolkit.aliases import JsonObject, NumpyArray
 
 _DISAGREEMENTS = 10
@@ -27,6 +28,7 @@ class Pairing:
     seeds: NumpyArray
     first: statistics.Floats
     later: statistics.Floats
+    runs: Sequence[Run]
 
     @property
     def differences(self) -> statistics.Floats:
@@ -59,7 +61,7 @@ def compare_contenders(
     ]
     correct(comparisons)
     described = [
-        {**_describe(one, metric, is_flag), "warnings": list(caveats(one, first))}
+        {**_describe(one, metric, is_flag), "warnings": [*caveats(one, first), *divergences(one)]}
         for one in contenders
     ]
     for entry, later, pairing in zip(described[1:], others, pairings, strict=True):
@@ -86,16 +88,22 @@ def shared_scores(runs: Sequence[Run], metric: str) -> tuple[NumpyArray, statist
 
 
 def _pair(first: Contender, later: Contender, metric: str) -> Pairing:
-    seeds, scores = shared_scores([*first.runs, *later.runs], metric)
-    return Pairing(seeds, scores[: len(first.runs)], scores[len(first.runs) :])
+    seeds, scores = shared_scores(runs := [*first.runs, *later.runs], metric)
+    return Pairing(seeds, scores[: len(first.runs)], scores[len(first.runs) :], runs)
 
 
-def entry_of(verdict: statistics.Verdict, differences: statistics.Floats) -> JsonObject:
-    """Lay out a verdict on some differences, one for each seed."""
+def divergences(contender: Contender) -> list[str]:
+    """Say of each of a contender's runs how many episodes diverged, if any did."""
+    spoilt = (run for run in contender.runs if run.diverged)
+    return [f"{run.path}: {diverged(run.diverged, len(run.seeds))}." for run in spoilt]
+
+
+def entry_of(verdict: statistics.Verdict, difference: float, seeds: int) -> JsonObject:
+    """Lay out a verdict on a difference, which was found on some shared seeds."""
     notes = {_LONE_RUN: verdict.has_lone_run, _DIVIDED: verdict.is_divided}
     return {
-        "shared_seeds": len(differences),
-        "difference": float(differences.mean()),
+        "shared_seeds": seeds,
+        "difference": difference,
         "ci95": verdict.interval,
         "test": verdict.test,
         "p_value": verdict.p_value,
@@ -114,11 +122,15 @@ def _judge(pairing: Pairing) -> JsonObject:
     """Build one entry of `comparisons`: the difference, its interval and its p-value."""
     differences = pairing.differences
     # A sparse return is a success by another name, and Student's interval fails on it alike.
-    is_flag = all(np.isin(scores, (0, 1)).all() for scores in (pairing.first, pairing.later))
-    verdict = statistics.grouped(pairing.first, pairing.later, is_flag)
+    is_flag = statistics.are_flags(pairing.first, pairing.later)
+    first, later, gaps = (
+        as_draws(scores, pairing.seeds, pairing.runs)
+        for scores in (pairing.first, pairing.later, differences)
+    )
+    verdict = statistics.grouped(first, later, is_flag)
     farthest = np.argsort(-np.abs(differences), kind="stable")[:_DISAGREEMENTS]
     return {
-        **entry_of(verdict, differences),
+        **entry_of(verdict, float(gaps.mean()), len(differences)),
         "disagreements": [
             {
                 "seed": int(pairing.seeds[index]),
@@ -133,9 +145,24 @@ def _judge(pairing: Pairing) -> JsonObject:
 def _describe(contender: Contender, metric: str, is_flag: bool) -> JsonObject:
     """Build one entry of `runs`: a contender's own mean and interval."""
     seeds, scores = shared_scores(contender.runs, metric)
-    own = {"mean": float(scores.mean()), "ci95": statistics.group_interval(scores, is_flag)}
-    folders = [str(run.path) for run in contender.runs]
-    return {"name": contender.name, "folders": folders, "episodes": len(seeds), **own}
+    draws = as_draws(scores, seeds, contender.runs)
+    return {
+        "name": contender.name,
+        "folders": [str(run.path) for run in contender.runs],
+        **counts_of(contender.runs, len(seeds), draws.shape[-1]),
+        "mean": float(draws.mean()),
+        "ci95": statistics.group_interval(draws, is_flag),
+    }
+
+
+def counts_of(runs: Sequence[Run], episodes: int, draws: int) -> JsonObject:
+    """Build the part of an entry of `runs` that says what its score rests on."""
+    return {
+        "episodes": episodes,
+        "draws": draws,
+        "diverged": sum(run.diverged for run in runs),
+        "notes": [repeated_starts(episodes, draws)] if draws < episodes else [],
+    }
 
 
 def _seeds_left_out(first: Contender, later: Contender, pairing: Pairing) -> list[str]:

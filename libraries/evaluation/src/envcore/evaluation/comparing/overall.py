@@ -13,13 +13,14 @@ from envcore.evaluation.comparing.statistics import Floats, Verdict
 from envcore.evaluation.intervals import mean_interval, paired_share_interval, share_interval
 
 Interval = list[float] | None
+AsDraws = Callable[[Floats], Floats]  # averages the seeds that have the same start
 
 _IMAGINED_COINCIDENCES = 2  # one pair of tasks that go wrong on the same seed, counted both ways
 
 
-def overall_interval(scores: Floats) -> Interval:
+def overall_interval(scores: Floats, as_draws: AsDraws = np.asarray) -> Interval:
     """Return the 95% interval of the mean of the tasks' means."""
-    is_flag = _are_flags(scores)
+    is_flag, scores = statistics.are_flags(scores), as_draws(scores)
     if scores.shape[1] == 1:
         return statistics.group_interval(scores[:, 0], is_flag)
     by_seeds = statistics.group_interval(scores.mean(axis=1), is_flag=False)
@@ -28,9 +29,9 @@ def overall_interval(scores: Floats) -> Interval:
     return _union(by_seeds, mean_interval(scores.mean(axis=(0, 1)), corrects_skew=True))
 
 
-def overall_verdict(first: Floats, later: Floats) -> Verdict:
+def overall_verdict(first: Floats, later: Floats, as_draws: AsDraws = np.asarray) -> Verdict:
     """Judge the later side's overall score minus the first's."""
-    is_flag = _are_flags(first) and _are_flags(later)
+    is_flag, first, later = statistics.are_flags(first, later), as_draws(first), as_draws(later)
     if first.shape[1] == 1:
         return statistics.grouped(first[:, 0], later[:, 0], is_flag)
     verdict = statistics.grouped(first.mean(axis=1), later.mean(axis=1))
@@ -40,10 +41,6 @@ def overall_verdict(first: Floats, later: Floats) -> Verdict:
     else:
         interval = _union(verdict.interval, mean_interval(differences.mean(axis=0), True))
     return verdict._replace(interval=interval)
-
-
-def _are_flags(scores: Floats) -> bool:
-    return bool(np.isin(scores, (0, 1)).all())
 
 
 def _combined(by_task: Floats, interval_of: Callable[[Floats], list[float]]) -> list[float]:

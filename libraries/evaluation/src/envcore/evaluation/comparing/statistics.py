@@ -46,6 +46,11 @@ class _Spread(NamedTuple):
     freedom: float
 
 
+def are_flags(*scores: Floats) -> bool:
+    """Tell whether every score is 0 or 1."""
+    return all(np.isin(one, (0, 1)).all() for one in scores)
+
+
 def mcnemar_p(differences: Floats) -> float:
     """Return McNemar's exact two-sided p-value for differences of -1, 0 and 1.
 
@@ -84,10 +89,11 @@ def sign_flip_p(differences: Floats) -> float:
 
 
 def paired(differences: Floats, is_flag: bool) -> Verdict:
-    """Judge the differences between two runs. `is_flag` says that every score is 0 or 1."""
-    if is_flag:
-        return Verdict(paired_share_interval(differences), mcnemar_p(differences), "McNemar")
-    return Verdict(mean_interval(differences), sign_flip_p(differences), "sign-flip")
+    """Judge the differences between two runs. `is_flag` says that each episode scores 0 or 1."""
+    interval = paired_share_interval(differences) if is_flag else mean_interval(differences)
+    if is_flag and np.isin(differences, (-1, 0, 1)).all():  # a start's mean may lie between
+        return Verdict(interval, mcnemar_p(differences), "McNemar")
+    return Verdict(interval, sign_flip_p(differences), "sign-flip")
 
 
 def grouped(first: Floats, later: Floats, is_flag: bool = False) -> Verdict:

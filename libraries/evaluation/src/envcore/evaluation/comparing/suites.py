@@ -1,5 +1,6 @@
 """Compares suites: on each task, on each group of tasks, and overall."""
 
+import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,19 +9,24 @@ import numpy as np
 
 from envcore.errors import DataError, OptionError
 from envcore.evaluation.comparing import overall
-from envcore.evaluation.comparing.contenders import Contender, Run, read_run
+from envcore.evaluation.comparing.contenders import Contender, Run, as_draws, read_run
 from envcore.evaluation.comparing.listings import SUITE, SuiteListing, read_suite
 from envcore.evaluation.comparing.one_task import (
     chosen_metric,
     compare_contenders,
     correct,
+    counts_of,
+    divergences,
     entry_of,
     shared_scores,
 )
 from envcore.evaluation.comparing.sides import Side, has_file
 from envcore.evaluation.comparing.statistics import Floats
 from envcore.evaluation.storing.stored_run import SUMMARY
-from envcore.toolkit.aliases import JsonObject
+from envcore.evaluation.storing.summary import diverged
+from envcore.toolkit.aliases import JsonObject, NumpyArray
+
+_FEW_SEEDS, _WIDE_INTERVAL = 100, 0.1  # the latter of a rate
 
 
 @dataclass(frozen=True)
@@ -93,13 +99,18 @@ def compare_suites(sides: Sequence[SuiteSide], metric: str | None) -> JsonObject
     for name, members in sides[0].groups.items():
         if held := [one for one in members if one in place]:
             own = [side[:, [place[one] for one in held]] for side in scores]
-            groups[name] = {"ids": held, "size": len(members), **_over_tasks(sides, own)}
-    result = _over_tasks(sides, scores)
-    for family in (tasks.values(), groups.values(), [result]):
+            groups[name] = {"ids": held, "size": len(members), **_over(held, sides, own, seeds)}
+    result = _over(ids, sides, scores, seeds)
+    # A group that holds every task is the overall score again, and no further test.
+    wholes = [[group] for group in groups.values() if len(group["ids"]) == len(ids)]
+    parts = [group for group in groups.values() if len(group["ids"]) < len(ids)]
+    for family in (tasks.values(), parts, *wholes, [result]):
         correct([one for part in family for one in part["comparisons"]])
+    is_rate = all(one["is_rate"] for one in tasks.values())
     for index, (entry, side) in enumerate(zip(result["runs"], sides, strict=True)):
         entry |= {"label": side.label, "folders": list(map(str, side.paths))}
-        entry["warnings"] = _warnings_of(index, tasks, sides)
+        entry["warnings"] = [*_warnings_of(index, tasks, sides), *_divergences(side)]
+        entry["notes"] += _advice(entry, side) if is_rate else []
         if (most := max(len(run.seeds) for run in _runs_of(side))) > len(seeds):
             entry["warnings"].append(
                 f"The groups and the overall score of {side.name} are on the {len(seeds)} seeds "
@@ -107,7 +118,7 @@ def compare_suites(sides: Sequence[SuiteSide], metric: str | None) -> JsonObject
             )
     return {
         "metric": metric,
-        "is_rate": all(one["is_rate"] for one in tasks.values()),
+        "is_rate": is_rate,
         **result,
         "warnings": list(dict.fromkeys(text for one in result["runs"] for text in one["warnings"])),
         "groups": groups,
@@ -119,24 +130,58 @@ def _runs_of(side: SuiteSide) -> Iterator[Run]:
     return (run for contender in side.tasks.values() for run in contender.runs)
 
 
-def _over_tasks(sides: Sequence[SuiteSide], scores: Sequence[Floats]) -> JsonObject:
+def _over(
+    ids: Sequence[str], sides: Sequence[SuiteSide], scores: Sequence[Floats], seeds: NumpyArray
+) -> JsonObject:
     """Build `runs` and `comparisons` for the mean over some tasks."""
-    runs, comparisons = [], []
-    for side, own in zip(sides, scores, strict=True):
-        estimate = {"mean": float(own.mean()), "ci95": overall.overall_interval(own)}
-        runs.append({"name": side.name, "episodes": own.shape[-1], **estimate})
-    for side, own in zip(sides[1:], scores[1:], strict=True):
-        differences = own.mean(axis=(0, 1)) - scores[0].mean(axis=(0, 1))
-        entry = entry_of(overall.overall_verdict(scores[0], own), differences)
-        comparisons.append({"name": side.name, "against": sides[0].name, **entry})
+    held = [[run for one in ids for run in side.tasks[one].runs] for side in sides]
+    runs, comparisons = list[JsonObject](), []
+    for side, own, own_runs in zip(sides, scores, held, strict=True):
+        draws_of = functools.partial(as_draws, seeds=seeds, runs=own_runs)
+        means = [
+            as_draws(own[:, i], seeds, side.tasks[one].runs).mean() for i, one in enumerate(ids)
+        ]
+        counts = counts_of(own_runs, len(seeds), draws_of(own).shape[-1])
+        estimate = {"mean": float(np.mean(means)), "ci95": overall.overall_interval(own, draws_of)}
+        runs.append({"name": side.name, **counts, **estimate})
+        if side is not sides[0]:
+            draws_of = functools.partial(as_draws, seeds=seeds, runs=[*held[0], *own_runs])
+            gaps = draws_of(own.mean(axis=(0, 1)) - scores[0].mean(axis=(0, 1)))
+            verdict = overall.overall_verdict(scores[0], own, draws_of)
+            entry = entry_of(verdict, float(gaps.mean()), len(seeds))
+            comparisons.append({"name": side.name, "against": sides[0].name, **entry})
     return {"runs": runs, "comparisons": comparisons}
+
+
+def _advice(entry: JsonObject, side: SuiteSide) -> list[str]:
+    """Say so if few seeds make the interval of an overall rate wide, and more are to be had."""
+    low, high = entry["ci95"]
+    draws, has_more = entry["draws"], all(r.num_starts != entry["draws"] for r in _runs_of(side))
+    if high - low <= _WIDE_INTERVAL or draws >= _FEW_SEEDS or not has_more:
+        return []
+    return [
+        f"The overall interval is wide, since it rests on {draws} seeds, which all tasks share. "
+        "More seeds would narrow it: raise --episodes."
+    ]
+
+
+def _divergences(side: SuiteSide) -> list[str]:
+    """Say in one sentence how many of a side's episodes diverged, and on which tasks."""
+    counts = {
+        env_id: (sum(run.diverged for run in task.runs), sum(len(run.seeds) for run in task.runs))
+        for env_id, task in side.tasks.items()
+    }
+    where = [f"{count} of {of} on {env_id}" for env_id, (count, of) in counts.items() if count]
+    total = diverged(*map(sum, zip(*counts.values(), strict=True)))
+    return [f"{side.name}: {total}: {', '.join(where)}."] if where else []
 
 
 def _warnings_of(index: int, tasks: JsonObject, sides: Sequence[SuiteSide]) -> list[str]:
     """Merge a side's warnings. One that all its tasks have is said once, of the whole suite."""
     by_text: dict[str, list[str]] = {}
     for env_id, task in tasks.items():
-        for text in task["runs"][index]["warnings"]:
+        said_apart = divergences(sides[index].tasks[env_id])
+        for text in (one for one in task["runs"][index]["warnings"] if one not in said_apart):
             general = text
             for run in (run for side in sides for run in side.tasks[env_id].runs):
                 general = general.replace(str(run.path), str(run.path.parent))

@@ -10,7 +10,14 @@ from envcore.evaluation.comparing.sweep_grid import Grid
 from envcore.evaluation.reporting import grid_formats
 from envcore.evaluation.reporting.escaping import for_csv, for_latex, printable
 from envcore.evaluation.reporting.page import render
-from envcore.evaluation.reporting.wording import counted, episodes_of, is_flat, latex_notes, p_value
+from envcore.evaluation.reporting.wording import (
+    counted,
+    diverged_in,
+    episodes_of,
+    is_flat,
+    latex_notes,
+    p_value,
+)
 from envcore.toolkit.aliases import JsonObject
 
 if TYPE_CHECKING:
@@ -53,7 +60,7 @@ def method(result: JsonObject, naming: str = "name") -> str:
 def notes(result: JsonObject) -> list[str]:
     """List what a reader must know about some comparisons, each note with their names."""
     names: dict[str, list[str]] = {}
-    for one in result["comparisons"]:
+    for one in (*result["runs"], *result["comparisons"]):
         for note in one["notes"]:
             names.setdefault(note, []).append(printable(one["name"]))
     return [f"{'; '.join(listed)}: {note}" for note, listed in names.items()]
@@ -87,9 +94,12 @@ def as_csv(result: JsonObject) -> str:
 def as_latex(result: JsonObject) -> str:
     """Write a comparison as a LaTeX `tabular`."""
     rows = table_rows(result, "label")
+    remarks = [*result["warnings"], *(note for run in result["runs"] for note in run["notes"])]
     head, *body = (" & ".join(map(for_latex, row)) + r" \\" for row in rows)
     lines = [r"\begin{tabular}{lrrrrrrr}", r"\hline", head, r"\hline", *body, r"\hline"]
-    return "\n".join([*lines, *latex_notes(result["warnings"], rows), r"\end{tabular}", ""])
+    return "\n".join(
+        [*lines, *latex_notes(list(dict.fromkeys(remarks)), rows), r"\end{tabular}", ""]
+    )
 
 
 def figure(result: JsonObject) -> "Drawing":
@@ -98,6 +108,7 @@ def figure(result: JsonObject) -> "Drawing":
 
     means = [Estimate(run["mean"], run["ci95"]) for run in result["runs"]]
     label = f"mean {result['metric']} and its 95% interval, over {episodes_of(result)}"
+    label += diverged_in(result)
     return intervals(label, [run["label"] for run in result["runs"]], [("", means)])
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from envcore.evaluation.comparing.sweep_grid import Grid
 from envcore.evaluation.reporting.escaping import for_csv, for_latex, printable
-from envcore.evaluation.reporting.wording import decimals_for, episodes_of, latex_notes
+from envcore.evaluation.reporting.wording import decimals_for, diverged_in, episodes_of, latex_notes
 from envcore.toolkit.aliases import JsonObject
 
 if TYPE_CHECKING:
@@ -115,4 +115,5 @@ def figure(result: JsonObject, grid: Grid) -> "Drawing":
         for name, runs in zip(names, zip(*rows, strict=True), strict=True)
     ]
     y_label = f"mean {result['metric']} and its 95% interval, over {episodes_of(result)}"
+    y_label += diverged_in(result)
     return lines(x_label, y_label, places, series)

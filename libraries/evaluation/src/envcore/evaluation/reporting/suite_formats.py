@@ -12,6 +12,7 @@ from envcore.evaluation.reporting.page import link_to, render
 from envcore.evaluation.reporting.wording import (
     counted,
     decimals_for,
+    diverged_in,
     episodes_of,
     latex_notes,
     p_value,
@@ -30,14 +31,20 @@ def _rows(result: JsonObject, is_short: bool = False) -> Iterator[tuple[str, Jso
     shares = len({env_id.rpartition("/")[0] for env_id in result["tasks"]}) == 1
     for env_id, task in result["tasks"].items():
         yield env_id.rpartition("/")[2] if is_short and shares else env_id, task
-    for name, group in result["groups"].items():
+    for name, group in _groups(result).items():
         held = len(group["ids"])
         yield f"{name} ({f'{held} of ' * (held < group['size'])}{group['size']})", group
     yield "overall", result
 
 
+def _groups(result: JsonObject) -> JsonObject:
+    """Pick the groups to show. One that holds every task would repeat the overall score."""
+    count = len(result["tasks"])
+    return {name: group for name, group in result["groups"].items() if len(group["ids"]) < count}
+
+
 def _sums(result: JsonObject) -> int:
-    return len(result["groups"]) + 1
+    return len(_groups(result)) + 1
 
 
 def _number(result: JsonObject, part: JsonObject) -> Callable[[float], str]:
@@ -92,7 +99,7 @@ def as_csv(result: JsonObject) -> str:
         head += [for_csv(run["label"] + end) for end in ends]
     named: list[tuple[str, JsonObject]] = [
         ("task", result["tasks"]),
-        ("group", result["groups"]),
+        ("group", _groups(result)),
         ("overall", {"overall": result}),
     ]
     for kind, (name, part) in ((kind, item) for kind, parts in named for item in parts.items()):
@@ -122,7 +129,7 @@ def as_latex(result: JsonObject) -> str:
     for index, (name, *cells) in enumerate(body):
         lines += [r"\midrule"] * (index in (0, len(result["tasks"]), len(body) - 1))
         lines.append(" & ".join([for_latex(name), *map(_as_mathematics, cells)]) + r" \\")
-    ending = latex_notes([caption(result), *result["warnings"]], [head, *body])
+    ending = latex_notes([caption(result), *result["warnings"], *notes(result)], [head, *body])
     return "\n".join([*lines, r"\bottomrule", *ending, r"\end{tabular}", ""])
 
 
@@ -147,6 +154,7 @@ def figure(result: JsonObject, most_tasks: int | None = None) -> "Drawing":
         for index, run in enumerate(result["runs"])
     ]
     label = f"mean {_metric(result)} and its 95% interval, over {episodes_of(result)} a task"
+    label += diverged_in(result)
     return intervals(label, [name for name, _ in rows], series, sums=_sums(result))
 
 

@@ -31,6 +31,12 @@ def episodes_of(result: JsonObject) -> str:
     return episodes if max(sizes) == 1 else f"{span(sizes, 'run')} of {episodes}"
 
 
+def diverged_in(result: JsonObject) -> str:
+    """Write the end of a figure's label that counts the episodes that diverged, if any did."""
+    count = sum(run["diverged"] for run in result["runs"])
+    return f"; in all, {counted(count, 'episode')} diverged" if count else ""
+
+
 def decimals_for(runs: Sequence[JsonObject]) -> int:
     """Choose one precision for some means: two digits of the typical half-interval."""
     halves = [(run["ci95"][1] - run["ci95"][0]) / 2 for run in runs if run["ci95"]]

@@ -1,18 +1,30 @@
-"""What a batch says that it runs on, which must stay the same throughout a run."""
+"""What a run learns from its batches, and what must stay the same throughout the run."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
+
 from envcore.errors import DataError
-from envcore.evaluation.abilities import NamesEngine, RunsInWorkers
+from envcore.evaluation.abilities import HasFewStarts, NamesEngine, RunsInWorkers
+from envcore.options import require_int
 from envcore.toolkit.aliases import Batch, JsonObject
 
 
 class Backend(NamedTuple):
-    """A batch's engine, and the versions in its workers. Either may be unknown."""
+    """What a run's episodes were played on. Any part may be unknown.
+
+    Attributes:
+        engine: The name of its physics.
+        worker_versions: Those of the Python and the packages in its workers.
+        num_starts: How many different starts the env has, if it has few.
+        success_rule: `"any"` or `"last"`, once an episode has reported success.
+    """
 
     engine: str | None = None
     worker_versions: Mapping[str, str] = {}
+    num_starts: int | None = None
+    success_rule: str | None = None
 
     @classmethod
     def of(cls, envs: Batch) -> Self:
@@ -21,12 +33,13 @@ class Backend(NamedTuple):
         return cls(
             inner.engine_name if isinstance(inner, NamesEngine) else None,
             dict(inner.worker_versions) if isinstance(inner, RunsInWorkers) else {},
+            _num_starts(inner),
         )
 
     @classmethod
     def stored_in(cls, settings: JsonObject) -> Self:
         """Read it from a run folder's settings."""
-        return cls(settings.get("engine"), settings.get("worker_versions", {}))
+        return cls(**{name: settings[name] for name in cls._fields if name in settings})
 
     def followed_by(self, later: "Backend") -> "Backend":
         """Return what a run is on, once a later batch has joined it. Refuse one that differs."""
@@ -42,4 +55,17 @@ class Backend(NamedTuple):
                     f"This run has episodes from workers with {name} {then}, and would go on with "
                     f"{now}. Give them {name} {then} again, or begin anew."
                 )
-        return Backend(self.engine or later.engine, self.worker_versions or later.worker_versions)
+        return Backend(
+            self.engine or later.engine,
+            self.worker_versions or later.worker_versions,
+            later.num_starts or self.num_starts,
+            later.success_rule or self.success_rule,
+        )
+
+
+def _num_starts(envs: Batch) -> int | None:
+    count = envs.num_starts if isinstance(envs, HasFewStarts) else None
+    is_of_single_envs = isinstance(envs, SyncVectorEnv | AsyncVectorEnv)
+    if is_of_single_envs and all(envs.call("has_wrapper_attr", "num_starts")):  # type: ignore[attr-defined]
+        count = envs.get_attr("num_starts")[0]  # type: ignore[attr-defined]
+    return None if count is None else require_int("The env's num_starts", count, minimum=1)

@@ -30,6 +30,7 @@ class Finding(enum.Enum):
 class _Played(NamedTuple):
     answers: FirstAnswers
     rows: dict[int, Row]
+    success_rule: str | None
 
 
 @dataclasses.dataclass
@@ -73,6 +74,10 @@ class Replay:
             return Finding.OTHER_SCORES
         return Finding.SAMPLES
 
+    def success_rule(self) -> str | None:
+        """Play the first batch's episodes, and tell by which rule they are judged today."""
+        return self._play(whole=True).success_rule
+
     def _play(self, whole: bool, reseeds: bool = False) -> _Played:
         settings, first = self.settings.for_replay(), self.first
         begun = range(first.first_seed, first.first_seed + first.episodes)
@@ -94,7 +99,7 @@ class Replay:
         assert answers
         self.answers = answers
         self.reports_success |= any("success" in rows[seed] for seed in rows.keys() & self.rows)
-        return _Played(answers, rows)
+        return _Played(answers, rows, ended.backend.success_rule)
 
 
 def _agree(played: Mapping[int, Row], stored: Mapping[int, Row]) -> bool:

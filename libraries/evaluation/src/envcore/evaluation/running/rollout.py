@@ -116,7 +116,7 @@ class Rollout:
         self._queue, self._on_frame = SeedQueue(seeds, count, attempts), on_frame
         space = self.envs.single_observation_space
         self._history = History(settings.obs_steps, space, settings.latency_steps)
-        self._scores = Scores(self._policy.seeds, settings.record)
+        self._scores = Scores(self._policy.seeds, settings.record, settings.success)
         self._delay = Delay(settings.action_delay, count)
         self._recorder = Recorder(self.envs, settings)
         self._active, self._down = np.zeros((2, count), bool)
@@ -312,7 +312,8 @@ class Rollout:
         answers, self._answers = self._answers, None
         seconds = time.perf_counter() - self._since
         timed, files = (steps, seconds), self._settings.files
-        return Ended(rows, self._scores.unscaled, *timed, answers, files, self._backend, recordings)
+        backend = self._backend._replace(success_rule=self._scores.successes.applied_rule)
+        return Ended(rows, self._scores.unscaled, *timed, answers, files, backend, recordings)
 
     def __enter__(self) -> Self:
         return self

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from envcore.errors import DataError, OptionError, suggest
+from envcore.evaluation.running.success import SUCCESS_KEYS, Successes
 from envcore.toolkit.aliases import AnyArray, NumpyArray, ReadOnlyInfo
 from envcore.toolkit.trees import to_numpy
 
@@ -15,7 +16,6 @@ Row: TypeAlias = dict[str, Any]
 Mask: TypeAlias = NDArray[np.bool_]
 
 RECORDED_PREFIXES = ("final_", "max_", "mean_", "sum_")
-_SUCCESS_KEYS = ("is_success", "success")
 
 
 def recorded_columns(key: str) -> tuple[str, ...]:
@@ -46,11 +46,13 @@ class Scores:
     whether the env's own reward has replaced one that a wrapper had changed.
     """
 
-    def __init__(self, seeds: Sequence[int | None], record: Sequence[str]) -> None:
+    def __init__(
+        self, seeds: Sequence[int | None], record: Sequence[str], success: str | None
+    ) -> None:
         self._seeds, count = seeds, len(seeds)
         self._returns, self._best = np.zeros(count), np.zeros(count)
         self._first_steps, self._steps = np.zeros(count, np.int64), 0
-        self._succeeded, self._reported, self._diverged = np.zeros((3, count), bool)
+        self.successes, self._diverged = Successes(count, success), np.zeros(count, bool)
         self._recorded = {key: np.full((2, count), np.nan) for key in record}  # last and best
         self._totals = {key: np.zeros((2, count)) for key in record}  # the sum, and its terms
         self._terminated = np.zeros(count, bool)
@@ -79,7 +81,8 @@ class Scores:
     def begin(self, envs: NDArray[np.int64], info: ReadOnlyInfo) -> None:
         """Start counting new episodes. `info` is from the reset that began them."""
         self._returns[envs], self._best[envs], self._first_steps[envs] = 0.0, -np.inf, self._steps
-        self._succeeded[envs] = self._reported[envs] = self._diverged[envs] = False
+        self._diverged[envs] = False
+        self.successes.begin(envs)
         for values in self._recorded.values():
             values[:, envs] = np.nan
         for values in self._totals.values():
@@ -108,11 +111,10 @@ class Scores:
         self._returns += reward
         self._reward = reward
         np.maximum(self._best, reward, out=self._best)
-        for key in _SUCCESS_KEYS:
+        for key in SUCCESS_KEYS:
             if key in info:
                 values, present = self._numbers(info, key)
-                self._reported |= present
-                self._succeeded |= values.astype(bool, copy=False) & present
+                self.successes.add(key, values.astype(bool, copy=False), present)
         if "diverged" in info:
             self._diverged |= flagged(info, "diverged", len(reward))
         for key, (last, best) in self._recorded.items():
@@ -157,9 +159,8 @@ class Scores:
             "max_reward": float(self._best[env]),
             "length": self._steps - int(self._first_steps[env]),
             "terminated": bool(self._terminated[env]),
+            **self.successes.columns(env),
         }
-        if self._reported[env]:
-            row["success"] = bool(self._succeeded[env])
         if self._diverged[env]:
             row["diverged"] = True
         for key, values in self._recorded.items():

@@ -13,6 +13,7 @@ import numpy as np
 from envcore.errors import EnvcoreError, OptionError
 from envcore.evaluation.running.batch_plan import BatchPlan
 from envcore.evaluation.running.loading import Policy, load_wrapper
+from envcore.evaluation.running.success import chosen_rule
 from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.evaluation.user_files import file_of
 from envcore.options import require_bool, require_int
@@ -58,6 +59,7 @@ class Settings:
     action_delay: int = 0
     trajectories: bool = False
     trajectory_pictures: bool = False
+    success: str | None = None
     files: WatchedFiles = dataclasses.field(default_factory=WatchedFiles)
     plan: BatchPlan = dataclasses.field(default_factory=BatchPlan)
 
@@ -70,6 +72,7 @@ class Settings:
             "action_delay": require_int("action_delay", self.action_delay, 0, MOST_STEPS),
             "unseeded": require_bool("unseeded", self.unseeded),
             "trajectories": require_bool("trajectories", self.trajectories),
+            "success": chosen_rule(self.env_id, self.success),
             "record": [self.record] if isinstance(self.record, str) else list(self.record),
         }
         if require_bool("trajectory_pictures", self.trajectory_pictures):

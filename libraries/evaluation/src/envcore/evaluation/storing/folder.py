@@ -113,7 +113,7 @@ class RunFolder:
     def mark_mixed(self, warning: str, answers: FirstAnswers | None) -> None:
         """Go on with another experiment, whose first answers these are, and say so for good."""
         self.warning, self._files_read = warning, {}
-        self.backend = Backend(self.backend.engine)
+        self.backend = Backend(self.backend.engine, success_rule=self.backend.success_rule)
         self._first_answers = vars(answers) if answers else None
 
     def note(self, answers: FirstAnswers | None, files: WatchedFiles, backend: Backend) -> None:

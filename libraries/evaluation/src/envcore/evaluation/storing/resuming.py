@@ -13,11 +13,12 @@ from envcore.evaluation.running.random_policy import random_policy
 from envcore.evaluation.running.replay import Finding, Replay
 from envcore.evaluation.running.seed_trial import plan_batch
 from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.running.success import ANY, LOST
 from envcore.evaluation.storing import identity as labels
 from envcore.evaluation.storing.changes import changes_since
 from envcore.evaluation.storing.folder import RunFolder
 from envcore.evaluation.storing.identity import Identity
-from envcore.evaluation.storing.stored_run import FORMAT_VERSION, FRESH, first_answers_in
+from envcore.evaluation.storing.stored_run import FRESH, first_answers_in
 from envcore.evaluation.storing.summary import hook_wrappers
 from envcore.evaluation.storing.versions import spelling
 from envcore.toolkit.aliases import JsonObject
@@ -71,16 +72,19 @@ def start_in(
     if not stored:
         return Start(settings)
     check = _Check(folder, settings, policy, num_envs)
+    check.require_same_success_rule()
     if doubt := next(check.doubts(), None):
         if not unchecked:
             raise DataError(f"{folder.path} cannot go on, since {doubt}. {FRESH} {_ANYWAY}")
         folder.mark_mixed(f"{UNCHECKED} {doubt.partition('. ')[0]}.", check.answers_now())
         plan = dataclasses.replace(plan, backend=folder.backend)
         settings = dataclasses.replace(settings, plan=plan)
-    elif stored["format_version"] < FORMAT_VERSION:
+    elif stored["format_version"] < 3:
         folder.warning = None  # an earlier release's doubt, which the check has settled
     if check.reports_success() and not any("success" in row for row in folder.rows):
-        folder.left_out = ["success"]
+        folder.left_out = ["success", LOST]
+    elif "success" not in stored and any(row.get("success") for row in folder.rows):
+        folder.left_out = [*folder.left_out, LOST]
     return Start(settings, check.repeats_itself())
 
 
@@ -88,8 +92,12 @@ def _require_same_settings(folder: Path, stored: JsonObject, settings: JsonObjec
     options, given = dict(stored.get("options") or {}), settings["options"]
     for change in changes_since(stored):
         options |= {key: given[key] for key in change.former_options if key in given}
+    meant = {**stored, "options": options}
+    # An earlier release stored no rule of success: `require_same_success_rule` looks at its rows.
+    if "success" not in stored or (settings["success"] or "") == stored.get("success_rule"):
+        meant["success"] = settings["success"]
     for name, value in settings.items():
-        if {**stored, "options": options}.get(name) != value:
+        if meant.get(name) != value:
             raise DataError(
                 f"{folder} holds a run with other settings: its {name} is "
                 f"{stored.get(name)!r}, not {value!r}. {FRESH}"
@@ -103,6 +111,7 @@ class _Check:
         self, folder: RunFolder, settings: Settings, policy: OpenedPolicy, num_envs: int
     ) -> None:
         self._stored, self._settings, self._identity = folder.stored, settings, folder.identity
+        self._folder = folder
         self._is_random = policy.factory is random_policy
         rows = {row["seed"]: row for row in folder.rows}
         self._replay = None
@@ -115,6 +124,19 @@ class _Check:
             if first is None or (settings.plan.runs_alone and first.num_envs > 1):
                 first = FirstAnswers(min(rows), size, size, False)
             self._replay = Replay(settings, policy.factory, first, rows)
+
+    def require_same_success_rule(self) -> None:
+        """Refuse to judge by the last step where an earlier release counted success at any."""
+        rule, rows = self._settings.success, self._folder.rows
+        if "success" in self._stored or not any(row.get("success") for row in rows):
+            return  # a failure at every step is one under both rules
+        if rule is None and self._replay:
+            rule = self._replay.success_rule()
+        if rule != ANY:
+            raise DataError(
+                f"{self._folder.path} cannot go on, since it counted success at any step, and this "
+                f"run would count it at the last. To go on as before, add --success any. {FRESH}"
+            )
 
     def doubts(self) -> Iterator[str]:
         """Yield each reason why the stored episodes may be of another experiment."""
@@ -192,16 +214,12 @@ class _Check:
         then, now = self._stored.get("digests") or {}, self._identity.digests
         paths = {**(self._stored.get("files") or {}), **self._identity.paths}
         restored = {key for change in changes_since(self._stored) for key in change.former_options}
-        now = {
-            label: one
-            for label, one in now.items()
-            if label in then or label.removeprefix("the option ") not in restored
-        }
         changed = [
             label
             for label in {**then, **now}
             if then.get(label) != now.get(label)
             and label not in self._identity.shipped
+            and label.removeprefix("the option ") not in restored
             and not (label.startswith(_PARTIAL) and not (label in then and label in now))
             and not self._was_digested_with_secrets(label)
         ]

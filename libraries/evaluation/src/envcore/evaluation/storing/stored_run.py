@@ -11,19 +11,20 @@ from envcore.errors import DataError
 from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.scores import RECORDED_PREFIXES, Row
 from envcore.evaluation.running.settings import LATER_DEFAULTS
+from envcore.evaluation.running.success import ANY, LAST, LOST
 from envcore.options import require_int
 from envcore.toolkit.aliases import Json, JsonObject
 from envcore.toolkit.archive import require_version
 from envcore.toolkit.redaction import without_secrets
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 SETTINGS, LOG, SUMMARY, REPORT = "settings.json", "episodes.jsonl", "summary.json", "report.html"
 FRESH = "Choose another folder, or remove this one."
 _MAY_HOLD_SECRETS = ("policy", "options", "policy_options", "wrappers")
 _NUMBERS, _COUNTS, _FLAGS = (
     ("return", "max_reward"),
     {"seed": 0, "length": 1},
-    ("success", "diverged", "terminated"),
+    ("success", LOST, "diverged", "terminated"),
 )
 _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("env_id", "reward"), str),
@@ -33,7 +34,7 @@ _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("record", "unidentified", "simulators", "left_out"), list),
     "worker_versions": dict,
     "wrappers": list | str | dict,
-    "max_steps": int | None,
+    **dict.fromkeys(("max_steps", "num_starts"), int | None),
     **dict.fromkeys(("policy_warning", "engine"), str | None),
 }
 
@@ -51,6 +52,8 @@ def read_settings(folder: Path) -> JsonObject:
     settings = {name: without_secrets(stored[name]) for name in _MAY_HOLD_SECRETS if name in stored}
     versions = read_summary(folder).get("versions")  # formats 1 and 2 have them only there
     earlier = {"reward": "reward", "versions": versions if isinstance(versions, dict) else {}}
+    if stored["format_version"] < 4:
+        earlier["success_rule"] = ANY
     return {**LATER_DEFAULTS, **earlier, **stored, **settings}
 
 
@@ -81,6 +84,9 @@ def _wrongly_typed(stored: JsonObject) -> Iterator[str]:
     for name, kind in _TYPES.items():
         if name in stored and not isinstance(stored[name], kind):
             yield name
+    yield from (n for n in ("success", "success_rule") if stored.get(n) not in (None, ANY, LAST))
+    if isinstance(stored.get("num_starts"), int) and stored["num_starts"] < 1:
+        yield "num_starts"
     for name in ("digests", "files", "hints", "versions", "worker_versions", "files_read"):
         if not all(isinstance(one, str) for one in stored.get(name, {}).values()):
             yield name

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from envcore.evaluation.intervals import Values, mean_interval, share_interval
+from envcore.evaluation.intervals import Values, by_start, mean_interval, share_interval
 from envcore.evaluation.running.scores import Row, recorded_columns
+from envcore.evaluation.running.success import ANY, LAST, LOST
 from envcore.evaluation.storing.stored_run import FORMAT_VERSION
 from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.hosting import REGISTRY
@@ -38,20 +39,33 @@ def summarize_run(
     present = [name for name in (*METRICS, *recorded) if any(name in row for row in rows)]
     # An earlier release stored fewer columns. But an episode that reports no success had none.
     partial = [name for name in present if name != "success" and not all(name in r for r in rows)]
+    seeds, num_starts = [row["seed"] for row in rows], origin.get("num_starts")
+
+    def draws(values: Sequence[float]) -> Values:
+        return by_start(
+            np.array(values, float), seeds, None if settings["unseeded"] else num_starts
+        )
+
     metrics = {
-        name: estimate([row.get(name, False) for row in rows], name in RATES)
+        name: estimate(draws([row.get(name, False) for row in rows]), name in RATES)
         for name in present
         if name not in partial
     }
+    rates = {}
+    if any(LOST in row for row in rows):
+        rates[ANY] = draws([row.get("success", False) or LOST in row for row in rows])
+        rates[LAST] = draws([row.get("success", False) and LOST not in row for row in rows])
     return {
         "format_version": FORMAT_VERSION,
         **settings,
         "episodes": len(rows),
+        "draws": len(draws([0] * len(rows))),
         "diverged": sum(row.get("diverged", False) for row in rows),
         "reward": reward,
         "policy_warning": policy_warning,
         "metrics": metrics,
-        "partial_columns": [*partial, *left_out],
+        "success_by_rule": {rule: float(np.mean(values)) for rule, values in rates.items()},
+        "partial_columns": [*partial, *(name for name in left_out if name != LOST)],
         "hook_wrappers": hook_wrappers(),
         **origin,
     }
@@ -71,15 +85,35 @@ def remarks(summary: JsonObject) -> list[str]:
         found.append(summary["policy_warning"])
     if summary["unseeded"]:
         found.append("Unseeded: the episodes are one env's draws, which the seeds only number.")
-    if summary["diverged"]:
+    if rates := summary["success_by_rule"]:
+        other = ANY if summary["success_rule"] == LAST else LAST
         found.append(
-            f"{summary['diverged']} of {summary['episodes']} episodes diverged, and count."
+            f"Success is {rates[LAST]:.4g} at the last step, as Stable-Baselines3 counts it, and "
+            f"{rates[ANY]:.4g} at any step, as LeRobot does. This run counts the "
+            f"{'first' if other == ANY else 'second'}; for the other, use --success {other}."
         )
+    if summary["draws"] < summary["episodes"]:
+        found.append(repeated_starts(summary["episodes"], summary["draws"]))
+    if summary["diverged"]:
+        found.append(f"{diverged(summary['diverged'], summary['episodes'])}.")
     if partial := summary.get("partial_columns"):
         found.append(f"Left out, since earlier episodes were stored without: {', '.join(partial)}.")
     if summary["hook_wrappers"]:
         found.append(f"Plugins with hook wrappers: {', '.join(summary['hook_wrappers'])}.")
     return found
+
+
+def repeated_starts(episodes: int, draws: int) -> str:
+    """Write the sentence that says how episodes with one start are counted."""
+    return (
+        f"The env's starts repeat, so {episodes} episodes count as {draws} draws: each start's "
+        "mean is one."
+    )
+
+
+def diverged(count: int, episodes: int) -> str:
+    """Say that the physics of some episodes diverged."""
+    return f"{count} of {episodes} episodes diverged, and count"
 
 
 def ranked(rows: Sequence[Row]) -> list[Row]:

@@ -152,6 +152,7 @@ def _description(env: Any) -> dict[str, Any]:
     return {
         "spaces": [described(env.observation_space), described(env.action_space)],
         "metadata": {**env.metadata, "render_modes": modes},
+        "num_starts": getattr(env.unwrapped, "num_starts", None),
         "versions": {"python": platform.python_version(), **dict(sorted(versions.items()))},
     }
 
