@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from processes import printed_by, python, run
 
-RELEASES = ["5905600", "4673927", "42b36f5"]
+RELEASES = ["5905600", "4673927", "42b36f5", "08e5b30"]
 # The breaks whose upgrade steps are in the changelog.
 GONE = {
     "envcore.toolkit.lazy.keep_old_paths",
@@ -193,6 +193,30 @@ for episodes in (4, 6):
 assert "shown a skeleton" in refusal("Op3Joystick", 4, impl="mujoco", obs_type="pixels")
 """
     variables = {"ENVCORE_MENAGERIE": None, "ENVCORE_CACHE": tmp_path / "cache"}
-    released = on_path(sources_of(checkout(RELEASES[-1])))
+    released = on_path(sources_of(checkout("42b36f5")))
     printed_by(ROBOT_RUNS + stores, env=variables | released, cwd=tmp_path)
     printed_by(ROBOT_RUNS + goes_on, env=variables, cwd=tmp_path)
+
+
+def test_meta_worlds_former_goals_go_on_under_the_options_that_mean_the_same(checkout, tmp_path):
+    head = """
+import envcore, pytest
+def run(episodes, out="old", **options):
+    given = {"episodes": episodes, "max_steps": 70, "options": options, "out": out}
+    return envcore.evaluate("metaworld/Reach-v3", "envcore_metaworld:expert", **given)
+"""
+    goes_on = """
+same = {"goals": "MT50", "terminate_on_success": False}
+new = run(52, "new", **same)
+result = envcore.compare(["old", "new"], "return")
+assert (result["comparisons"][0]["difference"], result["runs"][0]["draws"]) == (0, 50)
+assert not any("settings" in text for text in result["warnings"])
+for options in ({"goals": "benchmark"}, {"goals": "MT50"}):
+    with pytest.raises(envcore.DataError, match="goals=MT50 --option terminate_on_success=False"):
+        run(52, **options)
+longer = run(52, **same)
+assert (longer.reused, longer.summary["metrics"]) == (51, new.summary["metrics"])
+"""
+    released = on_path(sources_of(checkout("08e5b30")))
+    printed_by(head + "run(51, goals='benchmark')", env=released, cwd=tmp_path)
+    printed_by(head + goes_on, cwd=tmp_path)

@@ -11,12 +11,12 @@ import envcore
 from envcore.toolkit.mujoco_drawing.gl import variables_for_drawing
 from envcore.toolkit.spares import keeping_spares
 from envcore_metaworld.envs import SIMULATOR
-from envcore_metaworld.tasks import NAMES
+from envcore_metaworld.tasks import MT10, NAMES
 
 pytestmark = [pytest.mark.posix, pytest.mark.slow]
 
 PICK, DOOR, SEED = "metaworld/PickPlace-v3", "metaworld/DoorOpen-v3", 1053
-EXPERT = "envcore_metaworld:expert"
+REACH, EXPERT = "metaworld/Reach-v3", "envcore_metaworld:expert"
 
 
 def upstreams(folder, mode, ids):
@@ -33,7 +33,9 @@ def upstreams(folder, mode, ids):
     [
         ("drawn", [PICK, DOOR]),
         pytest.param("drawn", list(NAMES), marks=pytest.mark.long),
-        pytest.param("benchmark", list(NAMES), marks=pytest.mark.long),
+        ("MT1", [PICK]),
+        pytest.param("MT10", sorted(MT10), marks=pytest.mark.long),
+        pytest.param("MT50", list(NAMES), marks=pytest.mark.long),
     ],
 )
 def test_episodes_equal_upstreams_bit_for_bit(goals, ids, tmp_path):
@@ -51,7 +53,7 @@ def test_episodes_equal_upstreams_bit_for_bit(goals, ids, tmp_path):
             assert_array_equal(
                 [[i[key] for key in sorted(i)] for i in infos], theirs["infos"], env_id
             )
-            assert list(ended) == [goals == "drawn" and one for one in successes]
+            assert list(ended) == successes
 
 
 def test_pictures_are_lerobots_also_after_the_worker_has_drawn_another_task(tmp_path):
@@ -80,6 +82,34 @@ def test_the_experts_solve_nearly_all():
     with keeping_spares():
         rows = [row for one in NAMES for row in envcore.evaluate(one, EXPERT, episodes=10).episodes]
     assert sum(row["success"] for row in rows) == 495  # as they do on upstream's own envs
+
+
+def test_an_episode_ends_at_success_unless_it_is_told_to_go_on_and_goals_repeat():
+    given = {"episodes": 2, "seed": 49, "options": {"goals": "MT10"}}
+    ended = envcore.evaluate(REACH, EXPERT, **given)
+    given["options"]["terminate_on_success"] = False
+    whole = envcore.evaluate(REACH, EXPERT, **given)
+    assert [row["length"] for row in whole.episodes] == [500, 500]
+    assert all(row["success"] and row["length"] < 100 for row in ended.episodes)
+    assert ended.summary["num_starts"] == 50
+
+
+@pytest.mark.long
+def test_the_experts_return_is_that_of_upstreams_evaluation():
+    python, script = SIMULATOR.interpreter(), Path(__file__).parent / "data/upstream_evaluation.py"
+    theirs = processes.run(python, "-I", script, env=variables_for_drawing(python, False)).stdout
+    ours = envcore.evaluate(REACH, EXPERT, episodes=100, options={"goals": "MT1"}).summary
+    assert ours["metrics"]["return"]["mean"] == pytest.approx(float(theirs), rel=1e-9)
+    assert ours["draws"] == 50
+
+
+@pytest.mark.parametrize(
+    ("env_id", "goals", "words"),
+    [("metaworld/Soccer-v3", "MT10", "not in MT10"), (REACH, "benchmark", 'meant goals="MT50"')],
+)
+def test_goals_that_a_task_lacks_are_refused(env_id, goals, words):
+    with pytest.raises(envcore.OptionError, match=words):
+        envcore.make(env_id, goals=goals)
 
 
 def test_the_expert_needs_its_own_task():

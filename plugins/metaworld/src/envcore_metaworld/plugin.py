@@ -7,7 +7,7 @@ from envcore.hookspecs import AnyEnv
 from envcore.toolkit.aliases import OptionDict
 from envcore_metaworld.tasks import LEVELS, MT10, NAMES
 
-_STEPS = 500
+_STEPS, _GOALS = 500, 50  # of an episode, and of a task in a benchmark
 
 
 @envcore.hookimpl
@@ -38,6 +38,15 @@ def describe_options() -> OptionDict:
     from envcore_metaworld.envs import TaskOptions
 
     return defaults_of(TaskOptions, WorkerOptions)
+
+
+@envcore.hookimpl
+def describe_change(options: OptionDict) -> envcore.Change | None:
+    """Say what `goals="benchmark"` meant in the runs that release 1.4 stored."""
+    if options.get("goals") != "benchmark":
+        return None
+    reason = 'its goals="benchmark" were those of MT50, and its episodes went on after success'
+    return envcore.Change(reason, {"goals": "MT50", "terminate_on_success": False}, _GOALS)
 
 
 @envcore.hookimpl

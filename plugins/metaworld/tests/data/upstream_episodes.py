@@ -14,8 +14,10 @@ from metaworld.policies import ENV_POLICY_MAP
 SEED = 1053
 file, mode, *names = sys.argv[1:]
 warnings.simplefilter("ignore")
-found, benchmark = {}, metaworld.MT50(42) if mode == "benchmark" else None
+found, benchmark = {}, getattr(metaworld, mode)(42) if mode in ("MT10", "MT50") else None
 for name in names:
+    if mode == "MT1":
+        benchmark = metaworld.MT1(name, 42)
     drawing = {"render_mode": "rgb_array", "camera_name": "corner2"} if mode == "pixels" else {}
     if benchmark:
         env = benchmark.train_classes[name]()

@@ -26,7 +26,11 @@ class Task(gymnasium.Env[Any, Any]):
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 80}  # type: ignore[misc]
 
-    def __init__(self, name: str, obs_type: str, goals: Any | None) -> None:
+    def __init__(self, name: str, obs_type: str, goals: Any | None, ends_at_success: bool) -> None:
+        self.num_starts, self._ends_at_success = (
+            None if goals is None else len(goals),
+            ends_at_success,
+        )
         self._obs_type, self._goals, self._expert = obs_type, goals, ENV_POLICY_MAP[name]()
         self.simulator = task = quickened(ALL_V3_ENVIRONMENTS[name])()
         self.data = task.data
@@ -68,7 +72,13 @@ class Task(gymnasium.Env[Any, Any]):
         # Upstream gives some of these as an integer or a flag in one step, and a float in the next.
         info = {key: float(value) for key, value in info.items()}
         info["is_success"] = has_succeeded = bool(info["success"])
-        return self._observation(draws), reward, has_succeeded and self._goals is None, False, info
+        return (
+            self._observation(draws),
+            reward,
+            has_succeeded and self._ends_at_success,
+            False,
+            info,
+        )
 
     def _observation(self, draws: bool) -> Any:
         if self._obs_type == "state":
@@ -89,10 +99,12 @@ def make(
     obs_type: str,
     goals: str,
     benchmark_seed: int,
+    terminate_on_success: bool,
     goals_folder: str,
     render_mode: str | None = None,
 ) -> Task:
     """Make a task. `goals_folder` is where the benchmark's goals are kept, once worked out."""
-    if goals == "benchmark":
-        return Task(task, obs_type, benchmark_goals(benchmark_seed, Path(goals_folder))[task])
-    return Task(task, obs_type, None)
+    if goals == "drawn":
+        return Task(task, obs_type, None, terminate_on_success)
+    fixed = benchmark_goals(goals, task, benchmark_seed, Path(goals_folder))
+    return Task(task, obs_type, fixed, terminate_on_success)
