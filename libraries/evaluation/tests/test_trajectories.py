@@ -90,6 +90,28 @@ def test_a_killed_run_leaves_no_row_without_its_trajectory(tmp_path):
         assert len(envcore.load_trajectory(tmp_path, row["seed"])["actions"]) == row["length"]
 
 
+def jittery(envs):
+    return lambda obs: np.random.default_rng().normal(size=(len(obs), 1))
+
+
+@pytest.mark.parametrize("policy", [damping, jittery])
+@pytest.mark.parametrize("spoilt", [[1], [0, 1, 2]])
+@pytest.mark.parametrize("kept_bytes", [None, 0, 300])
+def test_a_lost_or_cut_trajectory_is_made_again(policy, spoilt, kept_bytes, tmp_path):
+    given = {"episodes": 3, "max_steps": 9, "trajectories": True, "out": tmp_path}
+    first = envcore.evaluate(PENDULUM, policy, **given).episodes
+    for file in (tmp_path / f"trajectories/seed-{seed}.npz" for seed in spoilt):
+        file.unlink() if kept_bytes is None else file.write_bytes(file.read_bytes()[:kept_bytes])
+    with pytest.raises(envcore.DataError, match="command again"):
+        envcore.load_trajectory(tmp_path, 1)
+    again = envcore.evaluate(PENDULUM, policy, **given)
+    assert again.reused == 3 - len(spoilt)
+    for before, row in zip(first, again.episodes, strict=True):
+        assert sum(envcore.load_trajectory(tmp_path, row["seed"])["rewards"]) == row["return"]
+        assert row == before or (policy is jittery and row["seed"] in spoilt)
+    assert envcore.evaluate(PENDULUM, policy, **given).episodes == again.episodes
+
+
 def test_what_cannot_be_done_says_what_can(tmp_path):
     with pytest.raises(envcore.PolicyError, match="--action-delay"):
         envcore.evaluate(PENDULUM, damping, latency_steps=1)

@@ -155,6 +155,7 @@ class Job:
         with self._begun(shared) as (start, policy, folder):
             if folder:
                 remove_drafts(folder.path)
+                folder.forget_rows_without_trajectories()
             result = self._scored(start, policy, folder)
             if folder:
                 self._publish(result, start.settings, policy, folder)
@@ -217,7 +218,7 @@ def _stored(
         for film in films[seed]:
             save_curves(folder.path, film.name, ended.recordings[seed])
     if rows:
-        folder.append(rows, ended.unscaled, ended.recordings)
+        folder.append(rows, ended.unscaled, ended.recordings, films)
     return rows
 
 

@@ -2,14 +2,14 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Self
 
 from envcore.errors import DataError, OutputError
 from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.backend import Backend
 from envcore.evaluation.running.recording import Recording
-from envcore.evaluation.running.scores import Row
+from envcore.evaluation.running.scores import Row, is_repeat
 from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.evaluation.storing import stored_run
 from envcore.evaluation.storing.identity import Identity
@@ -23,7 +23,11 @@ from envcore.evaluation.storing.stored_run import (
     set_aside,
 )
 from envcore.evaluation.storing.summary import ORIGINAL_REWARD, hook_wrappers
-from envcore.evaluation.storing.trajectories import save_trajectory, tidy_trajectories
+from envcore.evaluation.storing.trajectories import (
+    has_trajectory,
+    save_trajectory,
+    tidy_trajectories,
+)
 from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.atomic import (
     PathLike,
@@ -69,6 +73,8 @@ class RunFolder:
         self.may_use_own_batch = True
         self.left_out: list[str] = []
         self.backend = Backend()
+        self._forgotten: dict[int, Row] = {}
+        self._is_log_stale = False
         with reporting_write_errors(path):
             self._require_room()
             self.path.mkdir(parents=True, exist_ok=True)
@@ -109,6 +115,17 @@ class RunFolder:
                 f"{self.path} holds a run with other settings: it has more than "
                 f"{len(self._seeds)} episodes. Ask for at least as many. {FRESH}"
             )
+
+    def forget_rows_without_trajectories(self) -> None:
+        """Count episodes whose trajectories are lost or cut as not yet played.
+
+        A row and its trajectory are then always of one episode, even if the policy is stochastic.
+        """
+        if self._settings["trajectories"]:
+            lost = (row for row in self.rows if not has_trajectory(self.path, row["seed"]))
+            self._forgotten = {row["seed"]: row for row in lost}
+            self.rows = [row for row in self.rows if row["seed"] not in self._forgotten]
+            self._is_log_stale = bool(self._forgotten)
 
     def mark_mixed(self, warning: str, answers: FirstAnswers | None) -> None:
         """Go on with another experiment, whose first answers these are, and say so for good."""
@@ -182,12 +199,23 @@ class RunFolder:
     def _write_settings(self, stored: JsonObject) -> None:
         write_text(self.path / SETTINGS, json.dumps(stored, indent=2) + "\n")
 
-    def append(self, rows: Sequence[Row], unscaled: bool, kept: Mapping[int, Recording]) -> None:
+    def append(
+        self,
+        rows: Sequence[Row],
+        unscaled: bool,
+        kept: Mapping[int, Recording],
+        filmed: Container[int],
+    ) -> None:
         """Add rows to the log, after their trajectories. If that fails, the log stays as it was."""
-        text = (self._line_end + "".join(json.dumps(row) + "\n" for row in rows)).encode()
         self.begin(unscaled)
-        for seed in (row["seed"] for row in rows if self._settings["trajectories"]):
+        if self._is_log_stale:
+            self._write_log(self.rows)
+        for row in rows if self._settings["trajectories"] else ():
+            seed = row["seed"]
             save_trajectory(self.path, seed, kept[seed])
+            if not is_repeat(row, self._forgotten.get(seed, row)) and seed not in filmed:
+                (self.path / video_name(seed)).unlink(missing_ok=True)  # of the former episode
+        text = (self._line_end + "".join(json.dumps(row) + "\n" for row in rows)).encode()
         with reporting_write_errors(self._log):
             self._log.touch()
             os.truncate(self._log, self._whole_bytes)
@@ -199,10 +227,15 @@ class RunFolder:
                 raise
         self._whole_bytes, self._line_end = self._whole_bytes + len(text), ""
 
-    def finish(self, summary: JsonObject, rows: Sequence[Row]) -> None:
-        """Put the log in seed order, and add the summary."""
+    def _write_log(self, rows: Sequence[Row]) -> None:
         with atomic_file(self._log) as draft, draft.open("w", encoding="utf-8") as file:
             file.writelines(json.dumps(row) + "\n" for row in rows)
+        self._whole_bytes, self._line_end = self._log.stat().st_size, ""
+        self._is_log_stale = False
+
+    def finish(self, summary: JsonObject, rows: Sequence[Row]) -> None:
+        """Put the log in seed order, and add the summary."""
+        self._write_log(rows)
         if not self._written and HIDDEN in json.dumps(self.stored):
             self._write_settings(self.stored)  # an earlier release kept secrets in them
         self.publish(SUMMARY, json.dumps(summary, indent=2) + "\n")

@@ -39,9 +39,22 @@ def load_trajectory(folder: PathLike, seed: int) -> dict[str, Any]:
     if not file.is_file():
         raise DataError(
             f"{folder} has no trajectory for seed {seed}. Give the folder of one run that scored "
-            "this seed with --trajectories (trajectories=True)."
+            "this seed with --trajectories (trajectories=True). If the file was lost, run that "
+            "command again."
         )
-    return _load(file, _KIND)
+    try:
+        return _load(file, _KIND)
+    except DataError as error:
+        raise DataError(f"{error} To make it anew, run the same command again.") from error
+
+
+def has_trajectory(folder: Path, seed: int) -> bool:
+    """Tell whether a run's folder holds an episode's trajectory, whole."""
+    try:
+        load_trajectory(folder, seed)
+    except DataError:
+        return False
+    return True
 
 
 def save_trajectory(folder: Path, seed: int, recording: Recording) -> None:
@@ -120,4 +133,4 @@ def _load(file: Path, kind: str) -> dict[str, Any]:
     try:
         return dict(filled(header["layout"]))
     except (LookupError, TypeError, ValueError) as error:
-        raise DataError(f"{file} is damaged (it lacks {error}). Score its episode anew.") from error
+        raise DataError(f"{file} is damaged (it lacks {error}).") from error
