@@ -23,6 +23,7 @@ from envcore.jax_batch import (
 from envcore.options import Frozen, freeze
 from envcore.toolkit.aliases import Unchecked
 from envcore.toolkit.mujoco_drawing.studio import available_threads
+from envcore.toolkit.mujoco_drawing.tracing.warp_scope import use_our_kernel_cache
 from envcore_playground import randomizing
 from envcore_playground.building import Built, build
 from envcore_playground.c_engine.bridge import OnCEngine
@@ -87,6 +88,7 @@ def load(
     Equal settings get the same objects, and so share their compiled code, unless a user's own code
     or files are among them: those may have changed.
     """
+    use_our_kernel_cache()
     definition = define(task)
     overrides = overrides_for(definition, options, device.platform)
     if options.randomizer is not None:

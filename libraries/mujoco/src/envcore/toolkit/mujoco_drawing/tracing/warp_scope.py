@@ -10,7 +10,9 @@ from pathlib import Path
 
 import warp as wp
 
-__all__ = ["quietly_on_the_cpu"]
+from envcore.toolkit.cache import cache_folder
+
+__all__ = ["quietly_on_the_cpu", "use_our_kernel_cache"]
 
 _STANDARD_ERROR = 2
 _LOCK = threading.RLock()  # Warp's scopes hold for all threads at once
@@ -25,9 +27,16 @@ def quietly_on_the_cpu() -> Iterator[None]:
             yield
 
 
+def use_our_kernel_cache() -> None:
+    """Have Warp keep its kernels in envcore's cache, unless it has started or was given another."""
+    if not (wp.config.kernel_cache_dir or os.environ.get("WARP_CACHE_PATH")):
+        wp.config.kernel_cache_dir = str(cache_folder().absolute() / "warp")
+
+
 @functools.cache
 def _start() -> None:
     """Start Warp. Where there is no GPU its C++ code says so, whatever the level of its log."""
+    use_our_kernel_cache()
     sys.stderr.flush()
     usual = os.dup(_STANDARD_ERROR)
     try:
