@@ -1,12 +1,14 @@
-"""Builds Python environments in envcore's cache, with uv. One that is there is whole."""
+"""Builds Python environments in envcore's cache, with uv. No build leaves a partial one."""
 
 import contextlib
 import hashlib
+import json
 import os
 import platform
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,10 +17,11 @@ import uv
 
 from envcore.errors import OptionError, SetupError, WaitTimeoutError
 from envcore.isolated.kept_process import kept_process, stop
-from envcore.isolated.pip_settings import variables_for_uv
-from envcore.toolkit.atomic import atomic_folder, reporting_write_errors, user_path
+from envcore.isolated.requirements import parse_requirement
+from envcore.isolated.uv_settings import plain_variables, variables_for_uv, without_failed_source
+from envcore.toolkit.atomic import atomic_folder, reporting_write_errors, user_path, write_text
 from envcore.toolkit.cache import cache_folder
-from envcore.toolkit.redaction import without_secrets
+from envcore.toolkit.redaction import secrets_in, without_secrets
 
 _ALWAYS = ("gymnasium>=0.29", "numpy")
 _BUILD_SECONDS = 1800
@@ -32,12 +35,13 @@ class Environment:
         self, name: str, requires: Sequence[str], without: Sequence[str], python: str | None
     ) -> None:
         self._name, self._without = name, list(without)
-        self._requires = list(map(_located, requires))
+        self._requires = list(map(parse_requirement, requires))
         self._python = python or str(Path(sys.executable).resolve())
         version = python or "{}.{}".format(*sys.version_info)
-        # A file that is built again under its old name is another requirement.
-        written = [Path(one).stat().st_mtime_ns for one in self._requires if _is_local(one, "file")]
-        identity = (self._requires, written, self._without, version, platform.machine())
+        self._texts = [one.text for one in self._requires]
+        self._secret = [text for text in self._texts if any(secrets_in(text))]
+        stamps = [stamp for one in self._requires if (stamp := one.stamp())]
+        identity = (self._texts, stamps, self._without, version, platform.machine())
         digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
         self.folder = _home() / f"{name if name.isidentifier() else 'env'}-{digest}"
 
@@ -52,6 +56,8 @@ class Environment:
             with self._alone():
                 if not self.is_built:
                     self._build()
+        if self._secret:
+            _hide_addresses(self.folder)  # which release 1.4 left in what it built
         return self.folder / _PYTHON
 
     @contextlib.contextmanager
@@ -69,25 +75,39 @@ class Environment:
             lock.release()
 
     def _build(self) -> None:
-        wanted = ", ".join(without_secrets(self._requires))
+        wanted = ", ".join(without_secrets(self._texts))
         print(f"Installing {wanted} into {self.folder}, once.", file=sys.stderr, flush=True)
         for leftover in [self.folder, *self.folder.parent.glob(f".{self.folder.name}.*.part")]:
             shutil.rmtree(leftover, ignore_errors=True)
-        variables, options = variables_for_uv()
         with atomic_folder(self.folder) as draft:
-            self._uv(draft, variables, "venv", "--relocatable", f"--python={self._python}", ".")
+            mode = draft.stat().st_mode
+            draft.chmod(0o700)  # until it holds no secret
+            self._uv(draft, ["venv", "--relocatable", f"--python={self._python}", "."])
             (draft / _REQUESTED).write_text(wanted, encoding="utf-8")
-            (draft / "excluded.txt").write_text("\n".join(self._without), encoding="utf-8")
-            options += [f"--python={_PYTHON}", "--compile-bytecode"]
-            options += ["--excludes=excluded.txt"] if self._without else []
-            # A folder is installed in place, so that the environment follows its edits.
-            named = [f"--editable={r}" if _is_local(r, "dir") else r for r in self._requires]
-            report = self._uv(draft, variables, "pip", "install", *options, *named, *_ALWAYS)
+            report = self._install(draft)
+            _hide_addresses(draft)
+            draft.chmod(mode)
         installed = [line[3:] for line in report.splitlines() if line.startswith(" + ")]
         print(f"Installed {', '.join(without_secrets(installed))}.", file=sys.stderr, flush=True)
 
-    def _uv(self, draft: Path, variables: dict[str, str], *words: str) -> str:
-        """Run uv in the draft, where no project's settings apply, and return what it prints."""
+    def _install(self, draft: Path) -> str:
+        """Install the requirements, and return what uv says of them."""
+        with tempfile.TemporaryDirectory(dir=draft) as folder:
+            scratch = Path(folder)
+            variables, words = variables_for_uv(scratch)
+            words += [f"--python={_PYTHON}", "--compile-bytecode", *_ALWAYS]
+            words += [one.argument for one in self._requires if one.text not in self._secret]
+            # In a file, since every user of the machine can read a command's arguments.
+            for flag, lines in (("requirements", self._secret), ("excludes", self._without)):
+                (file := scratch / f"{flag}.txt").write_text("\n".join(lines), encoding="utf-8")
+                words += [f"--{flag}={file}"] if lines else []
+            if self._secret:  # uv would keep their addresses
+                variables["UV_CACHE_DIR"] = str(scratch / "cache")
+            return self._uv(draft, ["pip", "install", *words], variables)
+
+    def _uv(self, draft: Path, words: list[str], variables: dict[str, str] | None = None) -> str:
+        """Run uv in the draft, and return what it prints."""
+        variables = variables or plain_variables()
         process = kept_process([uv.find_uv_bin(), *words], variables, draft)
         try:
             report = process.communicate(timeout=_BUILD_SECONDS)[0].decode(errors="replace")
@@ -98,14 +118,24 @@ class Environment:
             ) from None
         finally:
             stop(process)
-        if process.returncode:
-            reason = " ".join(without_secrets(word) for word in report.split())
-            raise SetupError(
-                f"Cannot build the environment of {self._name}. uv says: {reason} Nothing was "
-                "kept. Mend the requirements, or on a node with no network, run envcore prepare ID "
-                "elsewhere with the same cache."
-            )
-        return report
+        if process.returncode == 0:
+            return report
+        if fewer := without_failed_source(variables, report):
+            return self._uv(draft, words, fewer)
+        reason = " ".join(without_secrets(word) for word in report.split())
+        raise SetupError(
+            f"Cannot build the environment of {self._name}. uv says: {reason} Nothing was "
+            "kept. Mend the requirements, or on a node with no network, run envcore prepare ID "
+            "elsewhere with the same cache."
+        )
+
+
+def _hide_addresses(folder: Path) -> None:
+    """Take logins and tokens out of an environment's records of where its packages came from."""
+    for file in folder.glob("lib/*/site-packages/*.dist-info/direct_url.json"):
+        with contextlib.suppress(OSError, ValueError):  # it is another user's
+            if (hidden := without_secrets(kept := json.loads(file.read_bytes()))) != kept:
+                write_text(file, json.dumps(hidden))
 
 
 def existing_interpreter(python: str | None) -> Path:
@@ -130,20 +160,3 @@ def built_environments() -> Iterator[tuple[Path, str, int]]:
 
 def _home() -> Path:
     return cache_folder().absolute() / "environments"
-
-
-def _located(requirement: object) -> str:
-    """Check a requirement. One that is a path is made absolute, since uv runs elsewhere."""
-    text = os.fspath(requirement) if isinstance(requirement, os.PathLike) else requirement
-    if not isinstance(text, str) or text.lstrip()[:1] in ("", "-"):
-        raise OptionError(f'requires takes requirements such as "numpy<2", not {requirement!r}.')
-    is_path = (
-        text.startswith((".", "~")) or text.endswith((".whl", ".tar.gz", ".zip")) or "/" in text
-    )
-    return (
-        str(user_path(text).absolute()) if is_path and ":" not in text and "@" not in text else text
-    )
-
-
-def _is_local(requirement: str, kind: str) -> bool:
-    return requirement.startswith("/") and getattr(Path(requirement), f"is_{kind}")()

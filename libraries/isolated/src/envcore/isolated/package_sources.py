@@ -1,80 +1,97 @@
-"""Gives uv the index and the certificates that the user's pip has. uv reads neither by itself."""
+"""Reads where the user's packages come from, out of their settings for pip and for uv.
+
+Both are given under pip's names, such as `index-url`, with a list of values for each.
+"""
 
 import ast
 import os
 import subprocess
 import sys
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from typing import TypeAlias
 
 from envcore.errors import SetupError
 
+Sources: TypeAlias = dict[str, list[str]]
+
+LISTS = ("extra-index-url", "find-links", "trusted-host")
 _SECONDS = 120
 _SECTIONS = ("global", "install", ":env:")  # each wins over those before it
-_VARIABLES = {
-    "index-url": "UV_DEFAULT_INDEX",
-    "extra-index-url": "UV_INDEX",
-    "find-links": "UV_FIND_LINKS",
-    "trusted-host": "UV_INSECURE_HOST",
-    "cert": "SSL_CERT_FILE",
-    "client-cert": "SSL_CLIENT_CERT",
-    "proxy": "ALL_PROXY",
-    "keyring-provider": "UV_KEYRING_PROVIDER",
-}
-_OURS = {
-    "UV_INDEX_STRATEGY": "unsafe-best-match",  # as pip: the best version of any index
-    "UV_SYSTEM_CERTS": "1",
-}
-# These would put other versions in place of a simulator's pins, or install them elsewhere.
-_WITHHELD = ("UV_OVERRIDE", "UV_CONSTRAINT", "UV_EXCLUDE", "UV_SYSTEM_PYTHON", "UV_PYTHON")
+# Set in pip.conf, each of these would make `pip config list` leave settings out.
+_PLAIN_LISTING = dict.fromkeys(
+    ("PIP_QUIET", "PIP_VERBOSE", "PIP_USER", "PIP_GLOBAL", "PIP_SITE"), "0"
+)
+_PIPS_NAMES = {"allow-insecure-host": "trusted-host", "https-proxy": "proxy"}
 
 
-def variables_for_uv() -> tuple[dict[str, str], list[str]]:
-    """Return the variables that uv runs with, and options for `pip install`. The user's UV_ win."""
-    settings, variables = _pip_settings(), dict(_OURS)
-    for key in settings.keys() & _VARIABLES:
-        values = settings[key].split()
-        if key in ("extra-index-url", "find-links"):
-            values = [place for one in values if (place := _usable(one))]
-        if values and values != ["auto"] and values != ["import"]:
-            variables[_VARIABLES[key]] = ("," if key == "find-links" else " ").join(values)
-    if cert := settings.get("cert"):
-        variables["SSL_CERT_FILE"] = str(Path(cert).expanduser().absolute())
-    own = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
-    merged = (
-        own | variables | {name: value for name, value in own.items() if name.startswith("UV_")}
-    )
-    has_no_index = settings.get("no-index", "").lower() in ("1", "true", "yes", "on")
-    fixed = {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
-    return merged | fixed, ["--no-index"] if has_no_index else []
+def users_sources() -> Sources:
+    """Merge the settings of both programs. Lists add up, and of other values pip's win."""
+    merged: Sources = {}
+    for key, values in (*_of_uv(), *_of_pip()):
+        merged[key] = [*merged.get(key, ()), *values] if key in LISTS else values
+    return merged
 
 
-def _pip_settings() -> dict[str, str]:
+def _of_pip() -> Iterator[tuple[str, list[str]]]:
     command = [sys.executable, "-P", "-m", "pip", "config", "list"]
-    variables = {name: value for name, value in os.environ.items() if name != "PIP_QUIET"}
     try:
         listed = subprocess.run(
-            command, env=variables, capture_output=True, text=True, check=True, timeout=_SECONDS
+            command,
+            env=os.environ | _PLAIN_LISTING,
+            capture_output=True,
+            text=True,
+            timeout=_SECONDS,
         ).stdout
-    except subprocess.SubprocessError as error:
+    except subprocess.TimeoutExpired:
+        listed = ""
+    entries = dict(line.split("=", 1) for line in listed.splitlines() if "=" in line)
+    if ":env:.quiet" not in entries:  # so no index is lost unnoticed
         raise SetupError(
             "Cannot read pip's settings, which say where packages come from. To see why, run: "
             "python -m pip config list"
-        ) from error
-    entries = dict(line.split("=", 1) for line in listed.splitlines() if "=" in line)
-    return {
+        )
+    settings = {
         key.removeprefix(f"{section}."): ast.literal_eval(value)
         for section in _SECTIONS
         for key, value in entries.items()
         if key.startswith(f"{section}.")
     }
+    return (
+        (key, text.split() if key in LISTS else [text]) for key, text in settings.items() if text
+    )
 
 
-def _usable(place: str) -> str | None:
-    """Make a local place absolute, or drop one that is missing: pip skips it, and uv stops."""
-    parts = urlsplit(place)
-    if parts.scheme not in ("", "file"):
-        return place
-    path = Path(url2pathname(parts.path) if parts.scheme else place).expanduser().absolute()
-    return path.as_uri() if path.exists() else None
+def _of_uv() -> Iterator[tuple[str, list[str]]]:
+    """Read the system's `uv.toml` and the user's, but no project's."""
+    for file in filter(Path.is_file, _uv_files()):
+        try:
+            stored = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+            settings = {**stored, **stored.get("pip", {})}
+            for index in settings.pop("index", ()):
+                if not index.get("explicit"):
+                    name = f"{index['name']}=" if "name" in index else ""  # logins go by it
+                    key = "index-url" if index.get("default") else "extra-index-url"
+                    yield key, [name + _beside(file, index["url"])]
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise SetupError(f"Cannot read uv's settings in {file}: {error}. Mend it.") from None
+        for key, value in settings.items():
+            values = list(map(str, value if isinstance(value, list) else [value]))
+            if key in ("index-url", "extra-index-url", "find-links"):
+                values = [_beside(file, place) for place in values]
+            yield _PIPS_NAMES.get(key, key), values
+
+
+def _uv_files() -> list[Path]:
+    if chosen := os.environ.get("UV_CONFIG_FILE"):
+        return [Path(chosen).absolute()]
+    if os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes", "on"):
+        return []
+    shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+    own = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")  # noqa: PTH111 (which never raises)
+    return [Path(folder, "uv/uv.toml") for folder in ("/etc", *reversed(shared), own)]
+
+
+def _beside(file: Path, place: str) -> str:
+    return place if "://" in place else str(file.parent / place)
