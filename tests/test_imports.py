@@ -72,7 +72,15 @@ def test_within_the_core_imports_point_inwards():
 
 
 def test_each_job_of_evaluation_imports_only_those_before_it():
-    order = ["checkpoints", "digests", "intervals", "user_files", "hookspecs", "abilities"]
+    order = [
+        "checkpoints",
+        "digests",
+        "own_code",
+        "intervals",
+        "user_files",
+        "hookspecs",
+        "abilities",
+    ]
     order += ["running", "storing", "comparing", "reporting", "schedule", "job", "evaluate"]
     order += ["many_runs", "grid", "sweep", "selecting", "suite", "commands", "kit_checks"]
     place = {

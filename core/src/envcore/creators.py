@@ -15,7 +15,7 @@ from envcore._host.arguments import (
     with_batch_limit,
 )
 from envcore._host.registry import REGISTRY
-from envcore._host.time_limits import settle_batch_limit, settle_single_limit
+from envcore._host.time_limits import explicit_limit, settle_batch_limit, settle_single_limit
 from envcore.errors import PluginError
 from envcore.hookspecs import AnyEnv
 
@@ -29,9 +29,12 @@ class SingleCreator:
         self.metadata = {"render_modes": list(REGISTRY.env_info(env_id).render_modes)}
 
     def __call__(self, **options: Unchecked) -> AnyEnv:
+        info = REGISTRY.env_info(self.env_id)
+        if info.runs_outside_env:
+            options["max_episode_steps"] = explicit_limit(info.max_episode_steps)
         env = _ask_owner(self.env_id, None, options)
         refuse_text_for_flags(options, defaults_in_signature(type(env.unwrapped)))
-        settle_single_limit(env, REGISTRY.env_info(self.env_id).max_episode_steps)
+        settle_single_limit(env, info.max_episode_steps)
         return env
 
 
@@ -45,7 +48,8 @@ class BatchCreator:
         num_envs = require_int("num_envs", num_envs, minimum=1)
         info, mode = REGISTRY.env_info(self.env_id), options.get("render_mode")
         given = options.get("max_episode_steps")
-        options = with_batch_limit(options, info.max_episode_steps)
+        if not info.runs_outside_env:
+            options = with_batch_limit(options, info.max_episode_steps)
         is_drawn_by_us = mode in ("human", "rgb_array_list") and mode not in info.render_modes
         if is_drawn_by_us:
             options["render_mode"] = "rgb_array"

@@ -39,6 +39,9 @@ LEAVES = st.one_of(
     st.floats(),
     st.text(),
     st.binary(),
+    st.complex_numbers(),
+    arrays.arrays(float, 3).map(np.ma.masked_invalid),
+    st.just(np.ma.masked),
     arrays.arrays(arrays.scalar_dtypes(), arrays.array_shapes(min_dims=0, min_side=0)),
     arrays.scalar_dtypes().flatmap(arrays.from_dtype),
 )
@@ -138,6 +141,68 @@ print(env.unwrapped.call("pid"), env.unwrapped.call("start_a_child"), flush=True
     assert set(Path("/dev/shm").glob("*envcore*")) == before
 
 
+def test_children_in_sessions_of_their_own_end_with_the_env():
+    with envcore.make(ID, **WALK) as env:
+        pids = [env.unwrapped.call("start_a_child", True), env.unwrapped.call("start_a_daemon")]
+        assert all(map(is_running, pids))
+    assert not any(map(is_running, pids))
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("as it is made", '(?s)AssertionError.*in __init__.*assert fault != "as it is made"'),
+        ("as it starts", '(?s)AssertionError.*in reset.*assert self.fault != "as it starts"'),
+        ("space", r"observation\['mission'\] is a Mission.*FilterObservation"),
+        ("reward", r"reward is a vector of shape \(2,\).*LinearReward"),
+    ],
+)
+def test_an_error_shows_its_cause(fault, words):
+    options = {**WALK, "id": "odd_envs:Unfit-v0", "kwargs": {"fault": fault}}
+    with pytest.raises(envcore.EnvcoreError, match=words), envcore.make(ID, **options) as env:
+        env.reset(), env.step(0)
+
+
+def test_no_secret_of_the_env_is_shown():
+    with pytest.raises(envcore.OptionError, match="unexpected keyword") as caught:
+        envcore.make(ID, **WALK, kwargs={"api_key": "SECRET1", "url": "ws://me:SECRET2@h"})
+    assert "SECRET" not in str(caught.value)
+
+
+LATE_REWARD = """
+import gymnasium
+from odd_envs import Walk
+{at_import}
+class Late(Walk):
+    def step(self, action):
+        self.steps = getattr(self, "steps", 0) + 1
+        {in_step}
+        return self.observation(), pay.LAST * (self.steps % 20 == 0), False, False, {{}}
+gymnasium.register("Late-v0", Late, max_episode_steps=20)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_isolated", [True, False])
+@pytest.mark.parametrize("when", ["at_import", "in_step"])
+def test_an_edit_of_a_module_that_the_env_imports_is_never_mixed_in(site, when, is_isolated):
+    parts = {"at_import": "", "in_step": "", when: "from rules import pay"}
+    (site.folder / "late.py").write_text(LATE_REWARD.format(**parts))
+    (site.folder / "rules").mkdir()
+    (site.folder / "rules/pay.py").write_text("LAST = 1")
+    site.variables["ENVCORE_DISABLE_PLUGINS"] = "brax,playground,carla,pusht,policies"
+    words = [ID, "--option=id=late:Late-v0", f"--option=python={sys.executable}"]
+    run = ["run", *(words if is_isolated else ["late:Late-v0"]), "--num-envs=1"]
+    site.envcore(*run, "--out=a", "--episodes=1", exits=0)
+    assert "reused: 1" in site.envcore(*run, "--out=a", "--episodes=2", exits=0).stdout
+    (site.folder / "rules/pay.py").write_text("LAST = 100")
+    refusal = site.envcore(*run, "--out=a", "--episodes=3", exits=1).stderr
+    assert ("pay.py, which its env uses" if is_isolated else "score otherwise") in refusal
+    site.envcore(*run, "--out=b", "--episodes=2", exits=0)
+    assert "differ from those of a" in site.envcore("compare", "a", "b", exits=0).stdout
+    assert "pools runs" in site.envcore("compare", "both=a,b", "a", exits=1).stderr
+
+
 @pytest.mark.parametrize("randomness", ["global", "shared"])
 def test_a_run_scores_each_seed_as_a_lone_env_would(randomness, tmp_path):
     (file := tmp_path / "still.py").write_text("def make(e): return lambda _: [0] * e.num_envs")
@@ -170,6 +235,8 @@ def test_a_folder_is_not_resumed_under_other_versions(tmp_path):
         ({}, envcore.OptionError, "needs the option id"),
         ({**WALK, "python": "/no/python"}, envcore.OptionError, "environment that exists"),
         ({**WALK, "id": "absent:A-v0"}, envcore.SetupError, "No module named 'absent'"),
+        ({**WALK, "id": "Walk-v0"}, envcore.OptionError, "id=MODULE:Walk-v0"),
+        ({**WALK, "id": "odd_envs:Run-v0"}, envcore.OptionError, "odd_envs.py, did not register"),
         ({**WALK, "kwargs": {"colour": 1}}, envcore.OptionError, "colour"),
         ({**WALK, "kwargs": {"randomness": object()}}, envcore.OptionError, "cannot be sent"),
         ({"id": "A-v0", "requires": ["--index-url=x"]}, envcore.OptionError, "takes requirements"),

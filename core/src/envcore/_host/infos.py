@@ -46,4 +46,7 @@ def _add_info(batch: Any, merged: Info, info: Info, env: int) -> Info:
             elif column.ndim == 1:
                 merged[key] = column.astype(object)
     added: Info = type(batch)._add_info(batch, merged, info, env)
+    for key in (key for key, value in info.items() if isinstance(value, np.ma.MaskedArray)):
+        added[key] = np.ma.asarray(added[key])  # Gymnasium would drop the mask
+        added[key][env] = info[key]
     return added

@@ -19,16 +19,23 @@ from envcore._host.arguments import checked_limit
 from envcore.hookspecs import AnyEnv, ChoosesTimeLimit
 
 
+def explicit_limit(registered: int | None) -> int | None:
+    """Return the limit that the running call of `gymnasium.make` was given, if any."""
+    frame = next(_frames_of(registration.make), None)
+    if frame is None:
+        return None
+    explicit, spec = frame.f_locals["max_episode_steps"], frame.f_locals["env_spec"]
+    if explicit is None and (spec.kwargs or spec.max_episode_steps != registered):
+        return spec.max_episode_steps or -1  # it is the spec of an env that was made before
+    return checked_limit(explicit)
+
+
 def settle_single_limit(env: AnyEnv, registered: int | None) -> None:
     """Let an env that `gymnasium.make` is making choose the limit that it is about to get."""
     frame = next(_frames_of(registration.make), None)
     if frame is None or not isinstance(inner := env.unwrapped, ChoosesTimeLimit):
         return
-    arguments = frame.f_locals
-    explicit, spec = arguments["max_episode_steps"], arguments["env_spec"]
-    if explicit is None and (spec.kwargs or spec.max_episode_steps != registered):
-        explicit = spec.max_episode_steps or -1  # it is the spec of an env that was made before
-    limit = inner.choose_limit(checked_limit(explicit))
+    limit = inner.choose_limit(explicit_limit(registered))
     frame.f_locals["max_episode_steps"] = limit or -1
     if sys.version_info < (3, 13):  # where `f_locals` is a copy
         ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), ctypes.c_int(0))

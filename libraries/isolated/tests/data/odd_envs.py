@@ -58,8 +58,32 @@ class Walk(gymnasium.Env):
     def observation(self):
         return {"place": self.place, "rest": (-1, "abc", np.array([0, 1], np.int8))}
 
-    def start_a_child(self):
-        return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(3600)"]).pid
+    def start_a_child(self, in_own_session=False):
+        words = [sys.executable, "-c", "import time; time.sleep(3600)"]
+        return subprocess.Popen(words, start_new_session=in_own_session).pid
+
+    def start_a_daemon(self):
+        return int(subprocess.check_output("setsid sleep 3600 >&- 2>&- & echo $!", shell=True))
 
 
+class Mission(spaces.Space):
+    pass
+
+
+class Unfit(Walk):
+    def __init__(self, fault):
+        self.fault = fault
+        assert fault != "as it is made"
+        if fault == "space":
+            self.observation_space = spaces.Dict(mission=Mission())
+
+    def reset(self, seed=None, options=None):
+        assert self.fault != "as it starts"
+        return {"place": np.zeros(2), "rest": (-1, "a", np.zeros(2, np.int8))}, {}
+
+    def step(self, action):
+        return self.reset()[0], np.ones(2), False, False, {}
+
+
+gymnasium.register("Unfit-v0", Unfit, disable_env_checker=True)
 gymnasium.register("Walk-v0", Walk, max_episode_steps=7)

@@ -1,6 +1,6 @@
 """What an env or a policy may offer to a run, beyond its usual calls. None of it is required."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -10,6 +10,7 @@ from envcore.toolkit.aliases import Action, JsonObject, NumpyArray, Rendering, S
 
 __all__ = [
     "HasFewStarts",
+    "LoadsOwnCode",
     "LooksSeldom",
     "NamesEngine",
     "RendersOne",
@@ -37,6 +38,15 @@ class RunsInWorkers(Protocol):
     @property
     def worker_versions(self) -> Mapping[str, str]:
         """The versions of that Python and of its packages."""
+
+
+@runtime_checkable
+class LoadsOwnCode(Protocol):
+    """A batch whose workers may run code with no version. A run never mixes two edits of that."""
+
+    @property
+    def worker_files(self) -> Sequence[str]:
+        """The source files that they have loaded, apart from those of installed packages."""
 
 
 @runtime_checkable

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import gymnasium
 
 from envcore.errors import OptionError
-from envcore.evaluation.reporting.filming import film_again
+from envcore.evaluation.reporting.filming import film_again, opengl_for
 from envcore.evaluation.reporting.report import report_html
 from envcore.evaluation.running.generators import seeded_generators
 from envcore.evaluation.running.loading import OpenedPolicy, opened
@@ -32,7 +32,7 @@ from envcore.evaluation.user_files import each_file_once
 from envcore.options import require_bool, require_int, require_positive
 from envcore.toolkit.aliases import JsonObject, OptionDict, OptionMap
 from envcore.toolkit.atomic import PathLike, remove_drafts, user_path
-from envcore.toolkit.hosting import REGISTRY, find_spec, resolve_id
+from envcore.toolkit.hosting import find_spec, plugin_info, resolve_id
 from envcore.toolkit.progress import progress_bar
 from envcore.toolkit.redaction import hiding_secrets
 from envcore.toolkit.spares import keeping_spares
@@ -133,6 +133,8 @@ class Job:
             policy, files = shared or stack.enter_context(self.loading_policy())
             settings = dataclasses.replace(self.settings, files=files.for_next_task())
             stack.enter_context(hiding_secrets(settings.with_secrets()))
+            if self.video or self.videos:
+                stack.enter_context(opengl_for(settings))
             if self.out is None:
                 plan = plan_batch(settings, self.num_envs)
                 yield Start(dataclasses.replace(settings, plan=plan)), policy, None
@@ -151,8 +153,8 @@ class Job:
 
     def run(self, shared: LoadedPolicy | None = None) -> Evaluation:
         """Score the episodes. The policy is loaded, unless it is `shared`."""
-        _warn_if_endless(self.settings)
         with self._begun(shared) as (start, policy, folder):
+            _warn_if_endless(start.settings)
             if folder:
                 remove_drafts(folder.path)
                 folder.forget_rows_without_trajectories()
@@ -240,8 +242,8 @@ def _films(
 
 
 def _warn_if_endless(settings: Settings) -> None:
-    limit, env_id = settings.options.get("max_episode_steps"), settings.env_id
-    if not limit and env_id in REGISTRY.names("env") and REGISTRY.env_info(env_id).sets_own_limit:
+    limit, info = settings.options.get("max_episode_steps"), plugin_info(settings.env_id)
+    if not limit and info and info.sets_own_limit and not settings.plan.is_endless:
         return
     with contextlib.suppress(ImportError, gymnasium.error.Error):  # making the env says more
         if (
@@ -257,5 +259,5 @@ def _warn_if_endless(settings: Settings) -> None:
 
 def default_batch(env_id: str) -> int:
     """Choose the batch size. An outside simulator gets one env, since the user starts each."""
-    outside = env_id in REGISTRY.names("env") and REGISTRY.env_info(env_id).nondeterministic
-    return 1 if outside else DEFAULT_NUM_ENVS
+    info = plugin_info(env_id)
+    return 1 if info and info.nondeterministic else DEFAULT_NUM_ENVS

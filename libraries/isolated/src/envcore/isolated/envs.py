@@ -28,7 +28,7 @@ from envcore.toolkit.aliases import (
 )
 from envcore.toolkit.hosting import merged_infos
 
-_OWN_LIMIT = "envcore_time_limit"  # in the metadata of an env whose id's limit was taken off it
+_OWN_LIMIT = "envcore_time_limit"  # in the metadata of an env that enforces a limit of its own
 _RENDER: tuple[object, ...] = ("call", "render", (), {})
 _NUMBERS = (int, float, np.number, np.bool_)
 
@@ -96,9 +96,11 @@ class IsolatedVectorEnv(NativeBatch):
     Attributes:
         worker_versions: Those of the workers' Python and packages.
         num_starts: How many starts an env has, if it has few.
+        worker_files: The source files that the workers have loaded, apart from installed ones.
     """
 
     def __init__(self, remote: RemoteEnvs, **episodes: Any) -> None:
+        self.worker_files = remote.files
         self._remote, self.worker_versions = remote, remote.versions
         self.num_starts = remote.num_starts
         self.metadata, self.render_mode = remote.metadata, remote.options.render_mode
@@ -237,26 +239,35 @@ class IsolatedVectorEnv(NativeBatch):
 
 class _EnvWithOwnLimit(IsolatedEnv):
     def choose_limit(self, explicit: int | None) -> int | None:
-        own: int = self.metadata[_OWN_LIMIT]
-        return explicit or own
+        limit: int | None = self.metadata[_OWN_LIMIT]  # its maker was given the explicit one
+        return limit
 
 
 class _BatchWithOwnLimit(IsolatedVectorEnv):
-    def choose_limit(self, explicit: int | None) -> int | None:
-        limit = explicit or self.metadata[_OWN_LIMIT]
-        self.max_episode_steps = limit if limit > 0 else None
-        return self.max_episode_steps
+    @property
+    def max_episode_steps(self) -> int | None:
+        """The time limit, which may be assigned."""
+        limit: int | None = self.metadata[_OWN_LIMIT]
+        return limit
+
+    @max_episode_steps.setter
+    def max_episode_steps(self, steps: int | None) -> None:
+        if steps != self.max_episode_steps:
+            self._remote.set_time_limit(steps)
+            self.metadata[_OWN_LIMIT] = steps
 
 
 def single_env_of(remote: RemoteEnvs) -> IsolatedEnv:
     """Give one remote env Gymnasium's interface."""
-    return (_EnvWithOwnLimit if remote.metadata.get(_OWN_LIMIT) else IsolatedEnv)(remote)
+    return (_EnvWithOwnLimit if _OWN_LIMIT in remote.metadata else IsolatedEnv)(remote)
 
 
 def batch_of(remote: RemoteEnvs, episodes: OptionMap) -> IsolatedVectorEnv:
     """Give some remote envs the interface of Gymnasium's batches."""
-    kind = _BatchWithOwnLimit if remote.metadata.get(_OWN_LIMIT) else IsolatedVectorEnv
-    return kind(remote, **episodes)
+    if _OWN_LIMIT not in remote.metadata:
+        return IsolatedVectorEnv(remote, **episodes)
+    limit = remote.metadata[_OWN_LIMIT]
+    return _BatchWithOwnLimit(remote, **{**episodes, "max_episode_steps": limit})
 
 
 def _filled(obs: Observation, earlier: Observation) -> Observation:

@@ -11,9 +11,10 @@ import ctypes
 import os
 import signal
 import sys
+from collections.abc import Iterator
 
 _CHECK_SECONDS = 0.2
-_SET_PARENT_DEATH_SIGNAL = 1  # for Linux's `prctl`
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36  # for Linux's `prctl`
 
 
 def _become(command: list[str]) -> None:
@@ -31,6 +32,8 @@ def _become(command: list[str]) -> None:
 def _keep(owner: int, command: list[str]) -> int:
     """Run the command until it or its owner ends, and return its exit code."""
     signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGTERM])  # until it has a handler
+    if sys.platform == "linux":  # an orphan then becomes our child, even one that called `setsid`
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1)
     if not (child := os.fork()):
         _become(command)
     os.closerange(3, min(os.sysconf("SC_OPEN_MAX"), 2**16))  # only the command may hold these
@@ -44,11 +47,33 @@ def _keep(owner: int, command: list[str]) -> int:
     signal.signal(signal.SIGALRM, lambda *_: None if os.getppid() == owner else kill())
     signal.setitimer(signal.ITIMER_REAL, _CHECK_SECONDS, _CHECK_SECONDS)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    while (ended := os.wait())[0] != child:
+        pass
+    code = os.waitstatus_to_exitcode(ended[1])
     signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGTERM, signal.SIGALRM])
     with contextlib.suppress(OSError):  # it has left no children
         os.killpg(child, signal.SIGKILL)
+    if sys.platform == "linux":
+        _end_orphans()
     return code if code >= 0 else 128 - code
+
+
+def _end_orphans() -> None:
+    """Kill our children until none is left. Each one's own become ours as it dies."""
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.waitpid(-1, os.WNOHANG)  # which raises if there is none
+            for orphan in list(_children()):
+                with contextlib.suppress(OSError):
+                    os.kill(orphan, signal.SIGKILL)
+            os.wait()
+
+
+def _children() -> Iterator[int]:
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (pathlib is slow to load)
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:  # noqa: PTH123
+            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                yield int(name)
 
 
 if __name__ == "__main__":

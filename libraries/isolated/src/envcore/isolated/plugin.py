@@ -59,14 +59,31 @@ def make_env(num_envs: int | None, options: OptionDict) -> AnyEnv:
 
     passed_on = WorkerOptions.names_for(num_envs)
     options = {"id" if name == "id_" else name: value for name, value in options.items()}
-    own = parse_options(_Options, options, _ID, passed_on)
+    own = parse_options(_Options, options, _ID, [*passed_on, "max_episode_steps"])
     requires = [own.requires] if isinstance(own.requires, str) else own.requires
     maker, python = Path(__file__).parent / "worker" / "any_id.py", own.python
     simulator = Simulator(
         str(own.id), maker, requires, None if python is None else os.fspath(python)
     )
     given = {name: options[name] for name in passed_on if name in options}
-    return simulator.make(num_envs, {"id": own.id, "kwargs": own.kwargs or {}, **given})
+    kwargs, limit = own.kwargs or {}, options.get("max_episode_steps")
+    draws = bool(options.get("render_mode") or kwargs.get("render_mode"))
+    variables, no_opengl = _opengl_for(simulator.interpreter()) if draws else ({}, None)
+    for_maker = {"id": own.id, "kwargs": kwargs, "time_limit": limit, "no_opengl": no_opengl}
+    return simulator.make(num_envs, for_maker | given, lambda _: variables)
+
+
+def _opengl_for(python: Path) -> tuple[dict[str, str], str | None]:
+    """Choose the variables with which MuJoCo draws there, or say why it cannot.
+
+    That is no error yet, since the env may draw in another way.
+    """
+    from envcore.toolkit.mujoco_drawing.gl import has_mujoco, variables_for_drawing
+
+    try:
+        return variables_for_drawing(python) if has_mujoco(python) else {}, None
+    except envcore.SetupError as error:
+        return {"MUJOCO_GL": "disable"}, str(error)
 
 
 @envcore.hookimpl

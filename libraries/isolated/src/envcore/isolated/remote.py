@@ -8,15 +8,21 @@ from typing import Any
 
 from envcore.errors import OptionError, ResetNeededError, SetupError, SimulatorError
 from envcore.isolated.options import WorkerOptions
+from envcore.isolated.worker.refusals import NoOpenGLError, UnsupportedError
 from envcore.isolated.worker.spaces import space_from
 from envcore.isolated.worker.wire import UnsendableError
 from envcore.isolated.workers import Launch, Worker
 from envcore.options import reject_unknown
 from envcore.toolkit.aliases import OptionMap
+from envcore.toolkit.redaction import hiding_secrets
 from envcore.toolkit.spares import keep_spare, take_spare
 
 _LEAST_START_SECONDS = 15  # importing a simulator takes far longer than a step
 _MOST_CLOSING_SECONDS = 5
+_REFUSALS: dict[str, type[Exception]] = {
+    UnsupportedError.__name__: OptionError,
+    NoOpenGLError.__name__: SetupError,
+}
 
 
 class RemoteEnvs:
@@ -28,6 +34,7 @@ class RemoteEnvs:
         metadata: That of one env.
         num_starts: How many starts an env has, if it says so.
         versions: Of the workers' Python and of its packages.
+        files: The source files that a worker has loaded, apart from installed ones.
         is_whole: False from a failure until `revive`.
     """
 
@@ -57,6 +64,12 @@ class RemoteEnvs:
         if self._reset_options is not None:
             reject_unknown(options, self._reset_options, "reset")
 
+    def set_time_limit(self, steps: int | None) -> None:
+        """Change the limit of envs whose maker takes a `time_limit`, also in later workers."""
+        options = {**self._recipe["options"], "time_limit": steps or -1}
+        self._recipe = {**self._recipe, "options": options}
+        self.run(dict.fromkeys(range(self.count), ("limit", steps)))
+
     def revive(self) -> None:
         """Start the workers that are missing, and have them make their envs."""
         with self._in_use():
@@ -69,7 +82,8 @@ class RemoteEnvs:
             for outcome, details in self._exchange(requests, patience).values():
                 if outcome != "done":
                     self._drop(requests)
-                    raise self._refusal(*details)
+                    with hiding_secrets(self._recipe["options"]):  # Gymnasium quotes them
+                        raise self._refusal(*details)
                 self._describe(**details)
             self.is_whole = True
 
@@ -78,12 +92,18 @@ class RemoteEnvs:
         return spare if spare and spare.is_alive else Worker(self._launch)
 
     def _describe(
-        self, spaces: Any, metadata: dict[str, Any], num_starts: Any, versions: dict[str, str]
+        self,
+        spaces: Any,
+        metadata: dict[str, Any],
+        num_starts: Any,
+        versions: dict[str, str],
+        files: list[str],
     ) -> None:
         self.observation_space, self.action_space = map(space_from, spaces)
         self.metadata, self.num_starts, self.versions = metadata, num_starts, versions
+        self.files = files
 
-    def _refusal(self, kind: str, text: str, known: list[str] | None) -> Exception:
+    def _refusal(self, kind: str, text: str, trace: str, known: list[str] | None) -> Exception:
         """Turn the error of a maker into ours."""
         if known is not None:
             reject_unknown(self._recipe["options"], [*known, *self._also_known], self.name)
@@ -92,7 +112,9 @@ class RemoteEnvs:
                 f"{self._launch.python} cannot import what {self.name} needs: {text}. Add it to "
                 "that environment's requirements."
             )
-        return OptionError(f"Cannot make {self.name}: {kind}: {text}")
+        if kind in _REFUSALS:
+            return _REFUSALS[kind](f"Cannot make {self.name}: {text}")
+        return OptionError(f"Cannot make {self.name}: {kind}: {text}{trace}")
 
     def run(self, calls: Mapping[int, tuple[Any, ...]]) -> dict[int, Any]:
         """Have some envs each do a call, such as `("step", action, True)`, and return the results.
@@ -116,11 +138,13 @@ class RemoteEnvs:
         results: dict[int, Any] = {}
         for worker, (outcome, details) in answers.items():
             if outcome != "done":
-                kind, text, done = details
+                kind, text, trace, done = details
                 env = envs_of[worker][done]
                 if calls[env][0] in ("call", "assign") and kind == "AttributeError":
                     raise AttributeError(text)
-                raise SimulatorError(f"Env {env} of {self.name} raised {kind}: {text}")
+                if kind in _REFUSALS:
+                    raise _REFUSALS[kind](f"Cannot run {self.name}: {text}")
+                raise SimulatorError(f"Env {env} of {self.name} raised {kind}: {text}{trace}")
             results.update(zip(envs_of[worker], details, strict=True))
         return results
 

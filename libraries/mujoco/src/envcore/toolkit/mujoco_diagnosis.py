@@ -1,6 +1,7 @@
 """What `envcore doctor` says of a simulator on JAX and MuJoCo."""
 
 import importlib
+import sys
 from collections.abc import Iterator
 
 from envcore import Finding
@@ -39,6 +40,6 @@ def mujoco_findings(
         yield Finding("ok", "devices: " + ", ".join(f"{one.platform}:{one.id}" for one in devices))
     yield import_finding(simulator, distribution)
     try:
-        yield Finding("ok", f"GL back end: {working_backend()}")
+        yield Finding("ok", f"GL back end: {working_backend(sys.executable)}")
     except SetupError as error:
         yield Finding("warning", str(error))

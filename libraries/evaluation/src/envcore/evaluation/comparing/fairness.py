@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from envcore.errors import DataError
 from envcore.evaluation.comparing.contenders import Contender, Run
 from envcore.evaluation.storing.changes import changes_since, wrappers_in
-from envcore.evaluation.storing.identity import ENV_CODE
+from envcore.evaluation.storing.identity import ENV_CODE, ENV_IMPORTS
 from envcore.toolkit.aliases import JsonObject
 
 _ENV_SETTINGS = ("env_id", "max_steps", "latency_steps", "action_delay", "reward", "unseeded")
@@ -115,4 +115,6 @@ def _backend_of(run: Run) -> JsonObject:
         "the engine": settings.get("engine"),
         "the step at which success counts": has_successes and settings.get("success_rule"),
     }
+    found |= {f"the env's {name}": one[:8] for name, one in settings.get("worker_code", {}).items()}
+    found[ENV_IMPORTS] = settings.get("hints", {}).get(ENV_IMPORTS, "")[:8]
     return {name: value for name, value in found.items() if value}

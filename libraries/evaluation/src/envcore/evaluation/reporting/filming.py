@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import itertools
+import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,12 +19,32 @@ from envcore.evaluation.running.seed_queue import ATTEMPTS
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing.folder import RunFolder, video_name
 from envcore.evaluation.storing.trajectories import save_curves
+from envcore.evaluation.storing.versions import simulators_used
 from envcore.toolkit.aliases import Batch, PolicyFactory
 from envcore.toolkit.atomic import reporting_write_errors
-from envcore.toolkit.hosting import REGISTRY, find_spec
+from envcore.toolkit.hosting import plugin_info
+from envcore.toolkit.mujoco_drawing.gl import variables_for_drawing
 from envcore.toolkit.video import AddFrame, video_writer
 
 Films: TypeAlias = Mapping[int, Sequence[Path]]  # the video files of each seed
+
+
+@contextlib.contextmanager
+def opengl_for(settings: Settings) -> Iterator[None]:
+    """In this block, name a back end that works to another package's MuJoCo env.
+
+    Its own choice may need a display, and abort the process where there is none.
+    """
+    added = {}
+    if not plugin_info(settings.env_id) and "mujoco" in simulators_used(settings):
+        wanted = variables_for_drawing(Path(sys.executable))
+        added = {name: value for name, value in wanted.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def filming_rollout(
@@ -38,10 +60,10 @@ def filming_rollout(
 
 
 def _has_plugins_own_batch(settings: Settings) -> bool:
-    if settings.plan.runs_alone or settings.env_id not in REGISTRY.names("env"):
-        return False
-    spec = find_spec(settings.env_id)
-    return bool(spec.vector_entry_point) and not spec.nondeterministic
+    info = plugin_info(settings.env_id)
+    return bool(
+        info and info.vectorized and not (info.nondeterministic or settings.plan.runs_alone)
+    )
 
 
 def _draws_singly(envs: Batch) -> bool:

@@ -18,7 +18,7 @@ from envcore.toolkit.atomic import PathLike, user_path
 _EXTREMES = 5
 _EMBEDDED_BYTES = 16 * 2**20  # of all videos, so that the page can still be mailed
 _LONGEST_NAME = 32
-_SHOWN_ABOVE = ("metrics", "draws", "success_by_rule")
+_NO_FACTS = ("metrics", "draws", "success_by_rule", "worker_code")
 # Settings that say nothing while they have these values.
 _UNUSED = {
     **dict.fromkeys(("obs_steps", "action_steps"), 1),
@@ -48,7 +48,7 @@ def report_html(
     extremes = {"Best": order[: count or 1], "Worst": order[::-1][:count]}
     facts = [
         (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-        for name, value in _flattened({k: v for k, v in summary.items() if k not in _SHOWN_ABOVE})
+        for name, value in _flattened({k: v for k, v in summary.items() if k not in _NO_FACTS})
         if value not in (None, [], {}) and _UNUSED.get(name, ()) != value
     ]
     return render(

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from envcore.errors import DataError
-from envcore.evaluation.abilities import HasFewStarts, NamesEngine, RunsInWorkers
+from envcore.evaluation.abilities import HasFewStarts, LoadsOwnCode, NamesEngine, RunsInWorkers
+from envcore.evaluation.own_code import code_digests
 from envcore.options import require_int
 from envcore.toolkit.aliases import Batch, JsonObject
 
@@ -17,12 +18,14 @@ class Backend(NamedTuple):
     Attributes:
         engine: The name of its physics.
         worker_versions: Those of the Python and the packages in its workers.
+        worker_code: A digest of each file that its workers run, apart from installed ones.
         num_starts: How many different starts the env has, if it has few.
         success_rule: `"any"` or `"last"`, once an episode has reported success.
     """
 
     engine: str | None = None
     worker_versions: Mapping[str, str] = {}
+    worker_code: Mapping[str, str] = {}
     num_starts: int | None = None
     success_rule: str | None = None
 
@@ -33,6 +36,7 @@ class Backend(NamedTuple):
         return cls(
             inner.engine_name if isinstance(inner, NamesEngine) else None,
             dict(inner.worker_versions) if isinstance(inner, RunsInWorkers) else {},
+            code_digests(inner.worker_files) if isinstance(inner, LoadsOwnCode) else {},
             _num_starts(inner),
         )
 
@@ -55,9 +59,16 @@ class Backend(NamedTuple):
                     f"This run has episodes from workers with {name} {then}, and would go on with "
                     f"{now}. Give them {name} {then} again, or begin anew."
                 )
+        for name, then in self.worker_code.items():
+            if later.worker_code.get(name, then) != then:
+                raise DataError(
+                    f"This run has episodes from before {name}, which its env uses, was changed. "
+                    "Restore that file, or begin anew."
+                )
         return Backend(
             self.engine or later.engine,
             self.worker_versions or later.worker_versions,
+            {**self.worker_code, **later.worker_code},
             later.num_starts or self.num_starts,
             later.success_rule or self.success_rule,
         )

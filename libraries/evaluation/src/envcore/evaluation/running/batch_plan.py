@@ -25,6 +25,7 @@ class BatchPlan:
         generators: The global generators that its single envs use. Each env gets a copy.
         runs_alone: Whether only one env may run at a time.
         modules: Those that define the env, and the objects that it holds.
+        is_endless: Whether the batch said that it has no time limit.
         backend: What the run's stored episodes were played on, as far as that is known.
     """
 
@@ -32,6 +33,7 @@ class BatchPlan:
     generators: tuple[str, ...] = ()
     runs_alone: bool = False
     modules: tuple[str, ...] = ()
+    is_endless: bool = False
     backend: Backend = field(default_factory=Backend)
 
     def make(self, env_id: str, num_envs: int, options: OptionMap) -> Batch:

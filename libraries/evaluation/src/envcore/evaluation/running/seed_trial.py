@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
+from envcore.batching import NativeBatch
 from envcore.errors import OptionError, summarize
 from envcore.evaluation.running.batch_plan import OWN_BATCH, BatchPlan
 from envcore.evaluation.running.generators import (
@@ -76,11 +77,19 @@ def _trying(settings: Settings) -> Iterator[None]:
 
 def _plan_for_plugin(settings: Settings, env_id: str, num_envs: int) -> BatchPlan:
     added = REGISTRY.call(REGISTRY.owner("env", env_id).hooks, "plan_seed_trial", env_id=env_id)
-    if added is None or settings.unseeded:
+    if added is None:
         return BatchPlan(runs_alone=settings.unseeded)
     with _trying(settings):
         tried = dataclasses.replace(settings, options={**settings.options, **added})
-        return BatchPlan(runs_alone=_require_single_envs(tried, num_envs > 1).runs_alone)
+        if settings.unseeded:  # it is made, but not played
+            with contextlib.closing(tried.make_envs(1)) as envs:
+                return BatchPlan(runs_alone=True, is_endless=_is_endless(envs))
+        plan = _require_single_envs(tried, num_envs > 1)
+        return BatchPlan(runs_alone=plan.runs_alone, is_endless=plan.is_endless)
+
+
+def _is_endless(envs: Batch) -> bool:
+    return isinstance(inner := envs.unwrapped, NativeBatch) and inner.max_episode_steps is None
 
 
 def _require_own_batch(settings: Settings) -> BatchPlan:
@@ -131,7 +140,8 @@ def _try_single_envs(settings: Settings, wants_several: bool) -> BatchPlan | Non
     with contextlib.closing(settings.make_envs(1)) as envs:
         before = generator_states()
         alone = _played(envs, settings.seed, _IN_ORDER)
-        plan = BatchPlan(generators=generators_moved_since(before), modules=_modules_behind(envs))
+        moved, modules = generators_moved_since(before), _modules_behind(envs)
+        plan = BatchPlan(generators=moved, modules=modules, is_endless=_is_endless(envs))
     settings = dataclasses.replace(settings, plan=plan)
     if wants_several:
         with contextlib.suppress(OptionError), contextlib.closing(settings.make_envs(2)) as envs:

@@ -15,7 +15,7 @@ import numbers
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
@@ -24,6 +24,7 @@ import numpy as np
 
 from envcore.errors import DataError, summarize
 from envcore.evaluation import digests
+from envcore.evaluation.own_code import code_digests
 from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.random_policy import random_policy
 from envcore.evaluation.running.settings import Settings
@@ -38,7 +39,7 @@ from envcore.toolkit.redaction import is_secret_name, secrets_in, without_secret
 # modules that a package shows depend on what else has been imported.
 CODE, MODULE = "the code of ", "the module "
 UNSEEN_WEIGHTS = "the policy's weights"
-ENV_CODE = "the env's code"
+ENV_CODE, ENV_IMPORTS = "the env's code", "the code that the env imports"
 ADDRESS_PARTS = "a hidden part of an address"
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _PLAIN = (type(None), numbers.Number, bytes, range, enum.Enum, np.bool_, np.dtype)
@@ -83,7 +84,11 @@ class Identity:
         secrets = list(secrets_in(settings.with_secrets()))
         if unsure := [secret.text for secret in secrets if not secret.is_sure]:
             self.digests[ADDRESS_PARTS] = _hint_at(unsure)
-        self.hints = {ENV_CODE: _digest_of_own_code(versions.env_modules(settings))}
+        modules = versions.env_modules(settings)
+        self.hints = {
+            ENV_CODE: _digest_of_own_code(modules),
+            ENV_IMPORTS: _digest_of_imports(modules),
+        }
         if secrets:
             self.hints["the secrets"] = _hint_at([secret.text for secret in secrets])
 
@@ -289,6 +294,19 @@ def _digest_of_own_code(modules: list[str]) -> str:
                 files = [source]
             found += [digests.file_digest(file) for file in files if file.is_file()]
     return digests.text_digest(repr(found))
+
+
+def _digest_of_imports(modules: list[str]) -> str:
+    """Digest the user's files that define these modules, and all of theirs that they import."""
+
+    def own_files(names: Iterable[str]) -> list[str]:
+        loaded = (one for one in map(sys.modules.get, names) if inspect.ismodule(one))
+        return [one.__file__ or "" for one in loaded if not _is_library(one)]
+
+    # A script is left out: it holds more than the env, and is edited from run to run.
+    files = own_files(name for name in modules if name != "__main__")
+    others = own_files([name for name in sys.modules if "." not in name]) if files else []
+    return digests.text_digest(repr(code_digests(files, others, OUR_PACKAGES)))
 
 
 def _sources_of(settings: Settings) -> Mapping[str, Any]:

@@ -291,6 +291,6 @@ class _Check:
         stored, cause = self._stored, "its episodes cannot be repeated"
         if (stored["format_version"] == 1 or stored.get("unverified")) and not self._is_random:
             yield f"it was begun with no digests of its policy, and {cause}"
-        code = stored.get("hints", {}).get(labels.ENV_CODE)
-        if code not in (None, self._identity.hints[labels.ENV_CODE]):
-            yield f"{labels.ENV_CODE} has changed, and {cause}"
+        for code in (labels.ENV_CODE, labels.ENV_IMPORTS):
+            if stored.get("hints", {}).get(code) not in (None, self._identity.hints[code]):
+                yield f"{code} has changed, and {cause}"

@@ -32,7 +32,7 @@ _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("options", "policy_options", "digests", "files"), dict),
     **dict.fromkeys(("hints", "versions", "earlier_versions", "files_read"), dict),
     **dict.fromkeys(("record", "unidentified", "simulators", "left_out"), list),
-    "worker_versions": dict,
+    **dict.fromkeys(("worker_versions", "worker_code"), dict),
     "wrappers": list | str | dict,
     **dict.fromkeys(("max_steps", "num_starts"), int | None),
     **dict.fromkeys(("policy_warning", "engine"), str | None),
@@ -87,7 +87,15 @@ def _wrongly_typed(stored: JsonObject) -> Iterator[str]:
     yield from (n for n in ("success", "success_rule") if stored.get(n) not in (None, ANY, LAST))
     if isinstance(stored.get("num_starts"), int) and stored["num_starts"] < 1:
         yield "num_starts"
-    for name in ("digests", "files", "hints", "versions", "worker_versions", "files_read"):
+    for name in (
+        "digests",
+        "files",
+        "hints",
+        "versions",
+        "worker_versions",
+        "worker_code",
+        "files_read",
+    ):
         if not all(isinstance(one, str) for one in stored.get(name, {}).values()):
             yield name
     for wrapper in stored.get("wrappers", ()) if isinstance(stored.get("wrappers"), list) else ():

@@ -1,6 +1,5 @@
 """Finds the versions of the packages that a run's env, wrappers and policy use."""
 
-import ast
 import contextlib
 import functools
 import importlib
@@ -13,6 +12,7 @@ from collections.abc import Collection, Iterator
 import gymnasium
 from importlib_metadata import PackageNotFoundError, packages_distributions, requires, version
 
+from envcore.evaluation.own_code import imports_in
 from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.settings import Settings
 from envcore.toolkit.hosting import EXTRAS, REGISTRY, Plugin, find_spec, paired_wrappers
@@ -150,12 +150,9 @@ def _of_policy(policy: OpenedPolicy) -> list[str]:
 
 def _imported_by(module: object) -> Iterator[str]:
     """Name the packages in a module's import statements, also those inside its functions."""
-    with contextlib.suppress(OSError, TypeError, SyntaxError):  # it has no source
-        for node in ast.walk(ast.parse(inspect.getsource(module))):  # type: ignore[arg-type]
-            if isinstance(node, ast.Import):
-                yield from (one.name.partition(".")[0] for one in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module.partition(".")[0]
+    with contextlib.suppress(OSError, TypeError):  # it has no source
+        imports = imports_in(inspect.getsource(module))  # type: ignore[arg-type]
+        yield from (name.partition(".")[0] for level, name in imports if not level)
 
 
 def _distributions_of(package: str) -> list[str]:

@@ -18,11 +18,14 @@ from typing import Any, Callable, Iterator
 import gymnasium
 import numpy as np
 
+from .refusals import UnsupportedError
+from .search_path import own_files
 from .spaces import described
 from .wire import WORKING, Wire
 
 _QUIET_SECONDS = 0.05  # after which the owner is told that work goes on
 _DRAWN_MODES = ["rgb_array"]
+_ENDLESS, _MOST_FRAMES = 2**62, 8
 
 
 def serve(connection: int, memory: int, import_alone: Callable[..., Any]) -> None:
@@ -66,11 +69,15 @@ class _Hosted:
         step = self.env.step_without_pictures if is_blind else self.env.step
         obs, reward, terminated, truncated, info = step(action)
         obs = _in_type_of(self.env.observation_space, obs)
-        return [obs, np.asarray(reward, float).item(), bool(terminated), bool(truncated), info]
+        return [obs, _one_number(reward), bool(terminated), bool(truncated), info]
 
     def call(self, name: str, arguments: Any, keywords: Any) -> Any:
         found = getattr(self._owner_of(name), name)
         return found(*arguments, **keywords) if callable(found) else found
+
+    def limit(self, steps: int | None) -> None:
+        with contextlib.suppress(AttributeError):  # it has none, so its owner's is the only one
+            self.assign("_max_episode_steps", steps or _ENDLESS)
 
     def joints(self) -> dict[str, Any]:
         data = getattr(self.env.unwrapped, "data", None)
@@ -85,6 +92,17 @@ class _Hosted:
             env = env.env
         getattr(env, name)
         return env
+
+
+def _one_number(reward: Any) -> Any:
+    reward = np.asarray(reward, float)
+    if reward.size != 1:
+        raise UnsupportedError(
+            f"Its reward is a vector of shape {reward.shape}, and not one number. Register an "
+            "id that wraps it to give one, as MO-Gymnasium's LinearReward does, in a module of "
+            "your own."
+        )
+    return reward.item()
 
 
 def _in_type_of(space: Any, obs: Any) -> Any:
@@ -150,7 +168,11 @@ def _description(env: Any) -> dict[str, Any]:
     for one in reversed(list(importlib.metadata.distributions())):  # the first on the path wins
         versions[re.sub("[-_.]+", "-", one.metadata["Name"] or "").lower()] = one.version
     return {
-        "spaces": [described(env.observation_space), described(env.action_space)],
+        "spaces": [
+            described(env.observation_space, "observation"),
+            described(env.action_space, "action"),
+        ],
+        "files": own_files(),
         "metadata": {**env.metadata, "render_modes": modes},
         "num_starts": getattr(env.unwrapped, "num_starts", None),
         "versions": {"python": platform.python_version(), **dict(sorted(versions.items()))},
@@ -158,6 +180,12 @@ def _description(env: Any) -> dict[str, Any]:
 
 
 def _told(error: Exception) -> list[str]:
-    """Give an error's type, and its text with the place that raised it."""
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return [type(error).__name__, f"{error} ({Path(place.filename).name}, line {place.lineno})"]
+    """Give an error's type, its text with the place that raised it, and its traceback."""
+    kind = type(error).__name__
+    if type(error).__module__.endswith(".refusals"):
+        return [kind, str(error), ""]
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f"({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+    theirs = [one for one in frames if Path(one.filename).parent != Path(__file__).parent]
+    trace = "".join(traceback.format_list(theirs[-_MOST_FRAMES:])).rstrip()
+    return [kind, f"{error} {place}".strip(), trace and f"\nIn the worker:\n{trace}"]

@@ -6,6 +6,8 @@ from typing import Any
 
 from gymnasium import spaces
 
+from .refusals import UnsupportedError
+
 _ARGUMENTS = {
     "Box": ("low", "high", "shape", "dtype"),
     "Discrete": ("n", "start"),
@@ -15,18 +17,20 @@ _ARGUMENTS = {
 }
 
 
-def described(space: Any) -> list[Any]:
-    """Turn a space into its class's name and its arguments."""
+def described(space: Any, place: str) -> list[Any]:
+    """Turn a space into its class's name and its arguments. `place` names it in a message."""
     if isinstance(space, spaces.Dict):
-        return ["Dict", [[key, described(part)] for key, part in space.spaces.items()]]
+        return ["Dict", [[k, described(one, f"{place}[{k!r}]")] for k, one in space.spaces.items()]]
     if isinstance(space, spaces.Tuple):
-        return ["Tuple", [described(part) for part in space.spaces]]
+        return ["Tuple", [described(one, f"{place}[{i}]") for i, one in enumerate(space.spaces)]]
     for kind, names in _ARGUMENTS.items():
         if isinstance(space, getattr(spaces, kind)):
             return [kind, {name: _argument(space, name) for name in names}]
-    raise TypeError(
-        f"A {type(space).__name__} space cannot be passed to another Python. Wrap the env, so that "
-        f"it has only these: Dict, Tuple, {', '.join(_ARGUMENTS)}."
+    raise UnsupportedError(
+        f"Its {place} is a {type(space).__name__}, and only these spaces can be passed to another "
+        f"Python: Dict, Tuple, {', '.join(_ARGUMENTS)}. In a module of your own, register an id "
+        "whose wrapper drops or converts that part, such as Gymnasium's FilterObservation, and "
+        "give that as id=MODULE:Name-v0."
     )
 
 

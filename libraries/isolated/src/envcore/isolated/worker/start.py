@@ -19,7 +19,8 @@ def main() -> None:
     here = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
     if sys.flags.isolated:  # the user's modules are found, but none replaces a pinned package
-        sys.path += filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        import_alone(here, "_envcore_worker", "search_path").search_last(folders)
     descriptors = list(map(int, sys.argv[1:]))
     del sys.argv[1:]
     import_alone(here, "_envcore_worker", "serving").serve(*descriptors, import_alone)

@@ -19,7 +19,7 @@ WORKING = "working"  # a message that says only that its sender has not hung
 _HEADER = struct.Struct("<QQ")  # the bytes of the JSON, and of the memory that it refers to
 _PLAIN = (type(None), bool, int, float, str)
 _ALIGNMENT = 64
-_COLLECTIONS = {"tuple": tuple, "set": set}
+_COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 class UnsendableError(TypeError):
@@ -86,6 +86,12 @@ class Wire:
             return {"scalar": self._packed(np.array(value))}
         if isinstance(value, bytes):
             return {"bytes": self._packed(np.frombuffer(value, np.uint8))}
+        if isinstance(value, complex):
+            return {"complex": [value.real, value.imag]}
+        if value is np.ma.masked:
+            return {"masked": None}
+        if isinstance(value, np.ma.MaskedArray):
+            return {"masked": self._packed([value.data, value.mask, value.fill_value])}
         if hasattr(value, "__array__") and not isinstance(value, type):
             return self._packed_array(np.asarray(value))
         if isinstance(value, _PLAIN):  # such as an `IntEnum`
@@ -117,6 +123,14 @@ class Wire:
             return np.ndarray(shape, dtype, self._bytes, start).copy()
         if kind == "objects":
             return np.fromiter(content[1], object, len(content[1])).reshape(content[0])
+        if kind == "masked":
+            return (
+                np.ma.array(content[0], mask=content[1], fill_value=content[2])
+                if content
+                else np.ma.masked
+            )
+        if kind == "complex":
+            return complex(*content)
         if kind == "scalar":
             return content[()]
         return content.tobytes() if kind == "bytes" else _COLLECTIONS[kind](content)

@@ -13,7 +13,7 @@ from typing import Any
 
 from envcore.errors import SetupError
 
-__all__ = ["variables_for_drawing"]
+__all__ = ["has_mujoco", "variables_for_drawing"]
 
 _PROBE_SECONDS = 60
 _PROBE = """
@@ -63,7 +63,7 @@ def _failure(backend: str, python: str) -> str | None:
 
 
 @functools.cache
-def working_backend(python: str = sys.executable) -> str:
+def working_backend(python: str) -> str:
     """Name the back end in `MUJOCO_GL`, or else the first of EGL, OSMesa and GLFW that works."""
     failures = []
     for backend in _candidates():
@@ -71,11 +71,25 @@ def working_backend(python: str = sys.executable) -> str:
             return backend
         failures.append(f"{backend}: {failure}")
     unset = ", and unset MUJOCO_GL" if os.environ.get("MUJOCO_GL") else ""
-    other = ' With obs_quality="traced", none is needed.' if python == sys.executable else ""
     raise SetupError(
         f"Drawing needs an OpenGL library, and none works ({'; '.join(failures) or 'none found'}). "
-        f"{_REMEDY}{unset}.{other}"
+        f"{_REMEDY}{unset}."
     )
+
+
+def has_mujoco(python: Path) -> bool:
+    """Tell whether another Python has MuJoCo, without importing it.
+
+    Args:
+        python: The Python of an environment.
+    """
+    code = "import importlib.util as u, sys; sys.exit(not u.find_spec('mujoco'))"
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        done = subprocess.run(
+            [python, "-I", "-c", code], capture_output=True, timeout=_PROBE_SECONDS
+        )
+        return done.returncode == 0
+    return False
 
 
 def variables_for_drawing(python: Path, draws: bool = True) -> dict[str, str]:
@@ -88,12 +102,17 @@ def variables_for_drawing(python: Path, draws: bool = True) -> dict[str, str]:
     Raises:
         SetupError: It draws, and no back end works.
     """
-    return {"MUJOCO_GL": working_backend(str(python)) if draws else "disable"}
+    backend = working_backend(str(python)) if draws else "disable"
+    # On macOS it is MuJoCo's default, and dm_control and Gymnasium refuse its name.
+    return {} if backend == "cgl" else {"MUJOCO_GL": backend}
 
 
 def new_context(width: int, height: int) -> Any:
     """Make an OpenGL context, whichever back end `mujoco` chose when it was imported."""
-    backend = working_backend()
+    try:
+        backend = working_backend(sys.executable)
+    except SetupError as error:
+        raise SetupError(f'{error} With obs_quality="traced", none is needed.') from None
     module = f"mujoco.{backend if backend in ('egl', 'osmesa', 'cgl') else 'glfw'}"
     return importlib.import_module(module).GLContext(width, height)
 
@@ -108,7 +127,7 @@ def current(context: Any) -> Iterator[None]:
     try:
         yield
     finally:
-        backend = working_backend()
+        backend = working_backend(sys.executable)
         if backend == "egl":
             importlib.import_module("mujoco.egl").EGL.eglReleaseThread()
         elif backend not in ("osmesa", "cgl"):
