@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import http.server
 import json
 import os
 import socket
@@ -27,6 +28,7 @@ from envcore_policies import wire
 
 scored = functools.partial(envcore.evaluate, DRIFT, episodes=3)
 HERE = Path(__file__).parent
+STATELESS = wire.pack({"stateless": True})
 
 
 def chunk_for(obs):
@@ -34,14 +36,15 @@ def chunk_for(obs):
 
 
 @contextlib.contextmanager
-def scripted(answer=lambda obs, count, connection: chunk_for(obs)):
+def scripted(answer=lambda obs, count, connection: chunk_for(obs), greeting=STATELESS):
     """Yield an address and a log. `answer` may also close the connection, or give `None`."""
     log = {"asked": [], "headers": [], "closed": 0}
 
     def talk(connection):
         log["headers"].append(connection.request.headers)
         with contextlib.suppress(ConnectionClosed):
-            connection.send(wire.pack({}))
+            if greeting is not None:
+                connection.send(greeting)
             for message in connection:
                 log["asked"].append(obs := wire.unpack(message))
                 if (reply := answer(obs, len(log["asked"]), connection)) is not None:
@@ -134,6 +137,67 @@ def test_a_server_that_goes_wrong_gives_an_error_and_finished_episodes_stay(
     ] == [0]
 
 
+def remembering():
+    """An answer that is the sum of the last two observations' actions, whoever sent them."""
+    seen = [np.zeros(3)]
+
+    def answer(obs, count, connection):
+        seen.append(obs["observation/state"])
+        return chunk_for({"observation/state": seen[-1] + seen[-2]})
+
+    return scripted(answer, wire.pack({}))
+
+
+def test_a_server_that_may_remember_gets_one_episode_at_a_time():
+    with remembering() as (address, _):
+        alone = scored(address, num_envs=1)
+    with remembering() as (address, log), pytest.warns(UserWarning, match="stateless=true"):
+        assert scored(address).episodes == alone.episodes
+        for parallel in ({"num_envs": 2}, {"ray": "local"}):
+            with pytest.raises(envcore.OptionError, match=r"stateless=true\. Otherwise leave out"):
+                scored(address, **parallel)
+        with envcore.open_policy(address) as factory, pytest.raises(envcore.OptionError):
+            factory(envcore.make_vec(DRIFT, 2))
+        assert len(log["asked"]) == 18
+        assert returns(scored(address, policy_options={"stateless": True})) != returns(alone)
+    with scripted() as (address, _), pytest.raises(envcore.OptionError, match="may remember"):
+        scored(address, num_envs=2, policy_options={"stateless": False})
+
+
+def test_saying_stateless_does_not_stop_a_run_from_going_on_but_unsaying_it_does(tmp_path):
+    with scripted(greeting=wire.pack({})) as (address, _):
+
+        def run(folder, episodes, num_envs=None, **options):
+            given = {"episodes": episodes, "num_envs": num_envs, "out": tmp_path / folder}
+            return scored(address, policy_options={"version": "1", **options}, **given)
+
+        run("a", 2, 1), run("b", 2, stateless=True)
+        assert run("a", 5, stateless=True, timeout=60).reused == 2
+        with pytest.raises(envcore.DataError, match="side by side"):
+            run("b", 3, 1)
+    settings = json.loads((file := tmp_path / "b/settings.json").read_text())
+    file.write_text(json.dumps(settings | {"format_version": 3}))
+    with pytest.warns(UserWarning) as caught:
+        envcore.compare([tmp_path / "a", tmp_path / "b"])
+    assert "If that server remembers" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("greeting", [None, '{"type": "hello"}', b"\xc1"])
+def test_a_server_of_another_protocol_is_named_as_such(greeting):
+    """The first is vla-eval's, which waits for the client to greet."""
+    with scripted(greeting=greeting) as (address, _):
+        options = {"connect_timeout": 60 if greeting else 3}
+        with pytest.raises(envcore.PolicyError, match=r"only openpi's protocol.*vla-eval"):
+            scored(address, policy_options=options)
+
+
+def test_a_server_that_has_no_websockets_is_named_as_such():
+    with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(envcore.PolicyError, match="only openpi's protocol"):
+            scored(f"ws://127.0.0.1:{server.server_port}")
+
+
 def test_connecting_has_a_timeout():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"ws://127.0.0.1:{silent.getsockname()[1]}"
@@ -209,7 +273,8 @@ def test_serve_answers_on_the_loopback_outlives_bad_clients_and_a_kill_is_notice
             scored(address)
         monkeypatch.setenv("ENVCORE_POLICY_KEY", "k")
         with connect(address, additional_headers={"Authorization": "Api-Key k"}, proxy=None) as bad:
-            bad.recv(60), bad.send(wire.pack({"observation/state": np.ones(5)}))
+            assert wire.unpack(bad.recv(60))["stateless"] is True
+            bad.send(wire.pack({"observation/state": np.ones(5)}))
             assert "shape (3,)" in bad.recv(60)
         assert returns(scored(address)) == pytest.approx(returns(scored(linear)), abs=1e-5)
         with envcore.open_policy(address) as factory:
@@ -233,8 +298,12 @@ def test_serve_gives_whole_chunks_and_refuses_a_history(tmp_path):
         command, variables = serving(f"{tmp_path}/mine.py:{name}")
         assert "no history" in processes.run(*command, env=variables, exits=1).stderr
     command, variables = serving(f"{tmp_path}/mine.py:chunks")
-    with processes.started(*command, env=variables, stdout=subprocess.PIPE) as server:
-        assert returns(scored(server.stdout.readline().split()[-1], action_steps=5)) == [18] * 3
+    with (
+        processes.started(*command, env=variables, stdout=subprocess.PIPE) as server,
+        pytest.warns(UserWarning, match="one at a time"),
+    ):  # a function may have a memory
+        found = scored(server.stdout.readline().split()[-1], action_steps=5)
+    assert returns(found) == [18] * 3
 
 
 def test_keys_reach_and_build_nested_dicts():

@@ -91,6 +91,7 @@ class BraxCheckpoint:
     """The factory of a checkpoint's policy. It loads the network once."""
 
     packages = ("brax", "jax", "flax")
+    needs_history = False  # so that a server may say that it is stateless
 
     def __init__(self, step: Path) -> None:
         self._step, self.source = step, str(step)

@@ -31,7 +31,7 @@ def _export(args: argparse.Namespace) -> None:
 
 def _serve(args: argparse.Namespace) -> None:
     """Serve a policy over openpi's WebSocket protocol, so that it can live in another Python."""
-    from envcore_policies.server import Service, policy_by_prompt
+    from envcore_policies.server import ServedPolicy, Service
 
     port, key = require_int("--port", args.port, 0, 65535), wire.key_from(args.key_variable)
     if args.action_steps is not None:
@@ -47,8 +47,8 @@ def _serve(args: argparse.Namespace) -> None:
         envcore.open_policy(args.policy) as factory,
         contextlib.closing(envcore.make_vec(args.env, 1, **options)) as envs,
     ):
-        policy_for = policy_by_prompt(factory, envs, policy_options, args.action_steps)
-        Service(policy_for, envs, key).run(args.host, port)
+        policy = ServedPolicy(factory, envs, policy_options, args.action_steps)
+        Service(policy, envs, key).run(args.host, port)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

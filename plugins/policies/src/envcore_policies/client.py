@@ -11,14 +11,19 @@ from websockets.uri import parse_uri
 
 from envcore import OptionError, PolicyError
 from envcore.errors import suggest
-from envcore.options import reject_unknown, require_int, require_number
-from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, Unchecked
+from envcore.options import reject_unknown, require_bool, require_int, require_number
+from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, OptionMap, Unchecked
 from envcore.toolkit.redaction import without_secrets
 from envcore.toolkit.trees import Tree, map_leaves, to_numpy
 from envcore_policies import wire
 from envcore_policies.connection import Connection, Limits
 
-_OPTIONS = ("keys", "prompt", "version", "timeout", "connect_timeout", "reconnects", "key_variable")
+_OF_CONNECTION = ("timeout", "connect_timeout", "reconnects", "key_variable", "stateless")
+_OPTIONS = ("keys", "prompt", "version", *_OF_CONNECTION)
+_MAY_REMEMBER = (
+    "The server may remember earlier observations, and its protocol cannot tell parallel episodes "
+    "apart. If it keeps nothing between messages, add --policy-option stateless=true."
+)
 _LONGEST_WAIT, _MOST_RECONNECTS = 86_400, 100
 
 
@@ -27,6 +32,7 @@ class ServerPolicy:
 
     packages = ("websockets", "msgpack")
     files = ()  # its weights cannot be seen
+    neutral_options = _OF_CONNECTION
 
     def __init__(self, address: str) -> None:
         if "@" in urlsplit(address).netloc:  # the protocol has no such login
@@ -48,34 +54,59 @@ class ServerPolicy:
         keys: Unchecked = None,
         prompt: Unchecked = None,
         version: Unchecked = None,
-        timeout: float = 300,
-        connect_timeout: float = 10,
-        reconnects: int = 3,
-        key_variable: str | None = None,
-        **unknown: Unchecked,
+        **others: Unchecked,
     ) -> "_RemotePolicy":
-        reject_unknown(unknown, _OPTIONS, "a policy server")
+        reject_unknown(others, _OPTIONS, "a policy server")
         if not isinstance(version, str | int | None):
             raise OptionError(f"Give version as text, and not as {version!r}: 1.10 is not 1.1.")
         if not isinstance(prompt, str | None):
             raise OptionError(f"prompt must be text, not {prompt!r}. Put it in quotes.")
+        names = _names(keys, [key for key, _ in wire.named_parts(envs.single_observation_space)])
+        if envs.single_action_space.shape is None:
+            raise PolicyError(
+                f"A server gives arrays, but this env takes {envs.single_action_space}."
+            )
+        connection, may_remember = self._connect(**others)
+        if may_remember and envs.num_envs > 1:
+            raise OptionError(f"{_MAY_REMEMBER} Otherwise give it one env.")
+        extras = {} if prompt is None else {"prompt": prompt}
+        return _RemotePolicy(connection, envs, names, extras, action_steps)
+
+    def why_one_at_a_time(self, options: OptionMap) -> str | None:
+        """Say why episodes must not overlap, unless the user or the server vouches for it."""
+        if options.get("stateless") is True:
+            return None
+        try:
+            reject_unknown(options, _OPTIONS, "a policy server")
+            given = {name: options[name] for name in _OF_CONNECTION if name in options}
+            return _MAY_REMEMBER if self._connect(**given)[1] else None
+        except OptionError as error:
+            raise PolicyError(str(error)) from error
+
+    def _connect(
+        self,
+        timeout: float = 300,
+        connect_timeout: float = 10,
+        reconnects: int = 3,
+        key_variable: str | None = None,
+        stateless: bool | None = None,
+    ) -> tuple[Connection, bool]:
+        """Return an open connection, and whether the server may remember."""
         limits = Limits(
             require_number("timeout", timeout, 1e-3, _LONGEST_WAIT),
             require_number("connect_timeout", connect_timeout, 1e-3, _LONGEST_WAIT),
             require_int("reconnects", reconnects, 0, _MOST_RECONNECTS),
             wire.key_from(key_variable),
         )
-        names = _names(keys, [key for key, _ in wire.named_parts(envs.single_observation_space)])
-        if envs.single_action_space.shape is None:
-            raise PolicyError(
-                f"A server gives arrays, but this env takes {envs.single_action_space}."
-            )
+        if stateless is not None:
+            require_bool("stateless", stateless)
         if self._connection is None or self._connection.limits != limits:
             self.close()
             self._connection = Connection(self._address, limits)
         self._connection.open()
-        extras = {} if prompt is None else {"prompt": prompt}
-        return _RemotePolicy(self._connection, envs, names, extras, action_steps)
+        if stateless is None:
+            stateless = self._connection.greeting.get("stateless") is True
+        return self._connection, not stateless
 
     def close(self) -> None:
         """Close the connection."""
@@ -153,7 +184,10 @@ class _RemotePolicy:
     def _chunk(self, answer: Mapping[str, Any]) -> NumpyArray:
         """Check an answer, and take its first actions."""
         if "actions" not in answer:
-            raise PolicyError(f"The server's answer has no actions, but {list(answer)!r:.200}.")
+            raise PolicyError(
+                f"The server's answer has no actions, but {list(answer)!r:.200}. "
+                "It must speak openpi's protocol."
+            )
         try:
             actions = np.asarray(answer["actions"])
         except ValueError:  # ragged lists

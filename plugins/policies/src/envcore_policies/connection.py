@@ -6,10 +6,16 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
-from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.exceptions import (
+    ConnectionClosed,
+    InvalidMessage,
+    InvalidStatus,
+    WebSocketException,
+)
 from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
 
@@ -20,6 +26,10 @@ from envcore_policies import wire
 
 _PAUSE_SECONDS = 1.0
 _MOST_SHOWN = 2000  # characters of a server's error
+_OTHER_PROTOCOL = (
+    "envcore speaks only openpi's protocol, and not such as vla-eval's or LeRobot's. Serve the "
+    "policy with openpi or envcore-policies serve, or call this server from a factory of your own"
+)
 
 
 @dataclass(frozen=True)
@@ -33,16 +43,25 @@ class Limits:
 
 
 class Connection:
-    """Asks a server. It connects on first use, and again if the connection drops."""
+    """Asks a server. It connects on first use, and again if the connection drops.
+
+    Attributes:
+        greeting: The metadata that the server sent first.
+    """
 
     def __init__(self, address: str, limits: Limits) -> None:
         self._address, self.limits = address, limits
         self._socket: ClientConnection | None = None
+        self.greeting: dict[Any, Any] = {}
 
     def open(self) -> None:
         """Connect, unless connected, and take the server's metadata."""
         try:
             self._open()
+        except (InvalidMessage, ConnectionClosed) as error:
+            raise self._failure(
+                f"did not open a WebSocket and greet ({summarize(error)}). {_OTHER_PROTOCOL}"
+            ) from None
         except (OSError, WebSocketException) as error:
             raise self._failure(
                 f"cannot be reached ({summarize(error)}). Start it, or check the address"
@@ -84,11 +103,13 @@ class Connection:
                     proxy=None if is_local else True,
                 ).__enter__()
             except InvalidStatus as error:
+                status, remedy = error.response.status_code, _OTHER_PROTOCOL
+                if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                    remedy = f"Check the key in {wire.KEY_VARIABLE}"
                 raise self._failure(
-                    f"answered HTTP {error.response.status_code}. Check the address, and the key "
-                    f"in {wire.KEY_VARIABLE}"
+                    f"answered HTTP {status}. Check the address. {remedy}"
                 ) from None
-            self._exchange(self._socket, None, "connect_timeout")
+            self.greeting = self._exchange(self._socket, None, "connect_timeout")
         return self._socket
 
     def _exchange(
@@ -102,6 +123,12 @@ class Connection:
                     connection.send(message)
                 answer = connection.recv()
         except ConnectionClosed as closed:
+            if was_cut.is_set() and message is None:
+                raise self._failure(
+                    f"took the connection, but sent no greeting in {seconds:g} s, as openpi's "
+                    f"servers do at once. {_OTHER_PROTOCOL}. If it was only busy, raise the policy "
+                    f"option {limit}"
+                ) from None
             if was_cut.is_set():
                 raise self._failure(
                     f"gave no answer in {seconds:g} s. Check it, or raise the policy option {limit}"
@@ -112,14 +139,16 @@ class Connection:
                     f"{wire.LARGEST_MESSAGE >> 20} MiB"
                 ) from None
             raise
+        if isinstance(answer, str) and message is None:
+            raise self._failure(f"greeted with text:\n{self._shown(answer)}\n{_OTHER_PROTOCOL}")
         if isinstance(answer, str):
             raise self._failure(f"reported an error:\n{self._shown(answer)}\nSee its log")
         try:
             return wire.unpack(answer)
         except ValueError as error:
             raise self._failure(
-                f"sent a message that is not of openpi's protocol ({summarize(error)}). Check the "
-                "address"
+                f"sent a message that is not of openpi's protocol ({summarize(error)}). "
+                f"{_OTHER_PROTOCOL}"
             ) from None
 
     def _shown(self, text: str) -> str:

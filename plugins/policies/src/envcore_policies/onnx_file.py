@@ -27,6 +27,7 @@ class OnnxFile:
     """The factory of an ONNX file's policy. It loads the network once."""
 
     packages = ("onnxruntime",)
+    needs_history = False  # so that a server may say that it is stateless
 
     def __init__(self, path: Path) -> None:
         self._path = require_file(path)

@@ -28,7 +28,7 @@ def load_policy(source: str) -> PolicyFactory | None:
         return None
     path = user_path(source)
     if path.is_dir():
-        if (path / "model.safetensors").exists() and not importlib.util.find_spec(
+        if any(path.glob("*model.safetensors*")) and not importlib.util.find_spec(
             "envcore_lerobot"
         ):
             raise envcore.SetupError(

@@ -49,6 +49,7 @@ class Sb3File:
     """The factory of a saved model's policy. It loads the model once, and only if it is trusted."""
 
     packages = ("stable-baselines3", "torch")
+    needs_history = False  # so that a server may say that it is stateless
 
     def __init__(self, path: Path) -> None:
         self._path, self._model = require_file(path), None

@@ -34,20 +34,30 @@ _MOST_PROMPTS = 8  # whose policies are kept
 _NO_HISTORY = "The protocol has no reset and no env index, so a served policy can keep no history"
 
 
-def policy_by_prompt(
-    factory: PolicyFactory, envs: Batch, options: OptionMap, action_steps: int | None
-) -> Callable[[str | None], Callable[[Observation], Any]]:
-    """Return a function from a message's prompt to its policy, if the factory takes a `prompt`."""
-    usual = _stateless_policy(factory, envs, options, action_steps)
-    takes_prompt = "prompt" in inspect.signature(factory).parameters
+class ServedPolicy:
+    """A policy for a batch of one. A factory that takes a `prompt` makes one for each message's.
 
-    @functools.lru_cache(maxsize=_MOST_PROMPTS)
-    def policy_for(prompt: str | None) -> Callable[[Observation], Any]:
-        if prompt is None or not takes_prompt:
-            return usual
-        return _stateless_policy(factory, envs, {**options, "prompt": prompt}, action_steps)
+    Attributes:
+        is_stateless: Whether it is known to keep nothing. A plain function may, in its closure.
+    """
 
-    return policy_for
+    def __init__(
+        self, factory: PolicyFactory, envs: Batch, options: OptionMap, action_steps: int | None
+    ) -> None:
+        self._usual = _stateless_policy(factory, envs, options, action_steps)
+        self._takes_prompt = "prompt" in inspect.signature(factory).parameters
+        declared = (getattr(one, "needs_history", None) for one in (factory, self._usual))
+        self.is_stateless = any(one is False for one in declared)
+
+        @functools.lru_cache(maxsize=_MOST_PROMPTS)
+        def told(prompt: str) -> Callable[[Observation], Any]:
+            return _stateless_policy(factory, envs, {**options, "prompt": prompt}, action_steps)
+
+        self._told = told
+
+    def __call__(self, obs: Observation, prompt: str | None) -> Any:
+        policy = self._told(prompt) if prompt is not None and self._takes_prompt else self._usual
+        return (getattr(policy, "whole_chunk", None) or policy)(obs)
 
 
 def _stateless_policy(
@@ -64,7 +74,7 @@ def _stateless_policy(
             1 if chunk.default is chunk.empty else chunk.default
         )
     try:
-        policy = factory(envs, **{**steps, **options})
+        policy: Callable[[Observation], Any] = factory(envs, **{**steps, **options})
     except Exception as error:
         raise PolicyError(f"The policy's factory failed: {explain(error)}") from error
     if getattr(policy, "needs_history", hasattr(policy, "reset")):
@@ -72,22 +82,17 @@ def _stateless_policy(
             f"{_NO_HISTORY}, but this one does, or has a reset method. Use envcore run, or if it "
             "remembers nothing, give it the attribute needs_history = False."
         )
-    chosen: Callable[[Observation], Any] = getattr(policy, "whole_chunk", None) or policy
-    return chosen
+    return policy
 
 
 class Service:
     """Answers clients for one policy, one message at a time."""
 
-    def __init__(
-        self,
-        policy_for: Callable[[str | None], Callable[[Observation], Any]],
-        envs: Batch,
-        key: str | None,
-    ) -> None:
-        self._policy_for, self._key, self._lock = policy_for, key, threading.Lock()
+    def __init__(self, policy: ServedPolicy, envs: Batch, key: str | None) -> None:
+        self._policy, self._key, self._lock = policy, key, threading.Lock()
         self._connections: set[ServerConnection] = set()
-        self._metadata = wire.pack({"env_id": envs.spec and envs.spec.id})
+        vouching = {"stateless": True} if policy.is_stateless else {}
+        self._metadata = wire.pack({"env_id": envs.spec and envs.spec.id, **vouching})
         self._space, self._action_shape = (
             envs.single_observation_space,
             envs.single_action_space.shape,
@@ -155,7 +160,7 @@ class Service:
         obs, prompt = _batch_of_one(self._space, parts), _text_of(parts.get("prompt"))
         with self._lock:
             began = time.perf_counter()
-            actions = to_numpy(self._policy_for(prompt)(obs))[0]
+            actions = to_numpy(self._policy(obs, prompt))[0]
             took = time.perf_counter() - began
         chunk = actions[None] if actions.shape == self._action_shape else actions
         if chunk.shape[1:] != self._action_shape:

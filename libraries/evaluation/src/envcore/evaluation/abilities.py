@@ -6,12 +6,13 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.toolkit.aliases import Action, JsonObject, NumpyArray, Rendering, StepResult
+from envcore.toolkit.aliases import Action, JsonObject, NumpyArray, OptionMap, Rendering, StepResult
 
 __all__ = [
     "HasFewStarts",
     "LoadsOwnCode",
     "LooksSeldom",
+    "MayRemember",
     "NamesEngine",
     "RendersOne",
     "RunsInWorkers",
@@ -101,6 +102,14 @@ class TellsVariation(Protocol):
 
     def variation_of(self, index: int) -> JsonObject:
         """Give what was drawn for the env at `index`, by name. It is empty if nothing was."""
+
+
+@runtime_checkable
+class MayRemember(Protocol):
+    """A policy's factory, such as a server's, whose one memory parallel episodes might share."""
+
+    def why_one_at_a_time(self, options: OptionMap) -> str | None:
+        """Say why episodes must not overlap under these policy `options`, and how they could."""
 
 
 @runtime_checkable

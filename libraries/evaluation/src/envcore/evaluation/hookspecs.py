@@ -19,6 +19,8 @@ def load_policy(source: str) -> PolicyFactory | None:
     - `files` lists the files and folders that a run folder digests. By default that is the source.
       With none, a run is resumed only under an equal policy option `version`.
     - `packages` names the distributions whose versions a run records.
+    - `neutral_options` names the policy options that change no answer, such as a timeout. A run
+      goes on under other values of them.
     """
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 import gymnasium
 
 from envcore.errors import OptionError
+from envcore.evaluation.abilities import MayRemember
 from envcore.evaluation.reporting.filming import film_again, opengl_for
 from envcore.evaluation.reporting.report import report_html
 from envcore.evaluation.running.generators import seeded_generators
@@ -65,7 +66,10 @@ class LoadedPolicy(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """The arguments of `evaluate`, once they are checked."""
+    """The arguments of `evaluate`, once they are checked.
+
+    `chosen_size` is `num_envs` as the user gave it, if they did.
+    """
 
     settings: Settings
     seeds: range
@@ -78,6 +82,7 @@ class Job:
     workers: int | None
     ray_timeout: float
     progress: bool
+    chosen_size: int | None
 
     @classmethod
     def of(cls, arguments: OptionMap) -> Self:
@@ -87,6 +92,7 @@ class Job:
         names = [field.name for field in dataclasses.fields(Settings) if field.name in given]
         settings = Settings(**{name: given.pop(name) for name in names})
         count = require_int("episodes", given.pop("episodes"), 1, sys.maxsize)
+        given["chosen_size"] = given["num_envs"]
         if given["num_envs"] is None:
             given["num_envs"] = default_batch(settings.env_id)
         given["num_envs"] = require_int("num_envs", given["num_envs"], 1)
@@ -135,13 +141,26 @@ class Job:
             stack.enter_context(hiding_secrets(settings.with_secrets()))
             if self.video or self.videos:
                 stack.enter_context(opengl_for(settings))
+            is_alone = self._is_alone(policy)
+            num_envs = 1 if is_alone else self.num_envs
             if self.out is None:
-                plan = plan_batch(settings, self.num_envs)
-                yield Start(dataclasses.replace(settings, plan=plan)), policy, None
+                plan = plan_batch(settings, num_envs)
+                yield Start(dataclasses.replace(settings, plan=plan), num_envs), policy, None
                 return
             folder = stack.enter_context(RunFolder(self.out, settings.to_json(), self.seeds))
-            checks = (self.num_envs, self.ray is not None, self.resume_unchecked)
+            checks = (num_envs, self.ray is not None, self.resume_unchecked, is_alone)
             yield start_in(folder, settings, policy, *checks), policy, folder
+
+    def _is_alone(self, policy: OpenedPolicy) -> bool:
+        """Tell whether the policy needs one episode at a time. Refuse a run that asks for more."""
+        factory, options = policy.factory, self.settings.policy_options
+        if not (isinstance(factory, MayRemember) and (why := factory.why_one_at_a_time(options))):
+            return False
+        if self.ray is not None or (self.chosen_size or 1) > 1:
+            raise OptionError(f"{why} Otherwise leave out {'--ray' if self.ray else '--num-envs'}.")
+        if self.chosen_size is None and self.batch_size > 1:
+            warnings.warn(f"Episodes run one at a time. {why}", stacklevel=1)
+        return True
 
     def require_own_folder(self, shared: LoadedPolicy | None = None) -> None:
         """Refuse a folder that holds another run, as `run` would. Nothing is written."""
@@ -160,7 +179,7 @@ class Job:
                 folder.forget_rows_without_trajectories()
             result = self._scored(start, policy, folder)
             if folder:
-                self._publish(result, start.settings, policy, folder)
+                self._publish(result, start, policy, folder)
             return result
 
     def _scored(self, start: Start, policy: OpenedPolicy, folder: RunFolder | None) -> Evaluation:
@@ -168,7 +187,7 @@ class Job:
         rows = {row["seed"]: row for row in folder.rows} if folder else {}
         reused, films = len(rows), _films(seeds[: self.videos], seeds[0], self.video, folder, rows)
         done = set() if start.repeats_itself and len(rows) < len(seeds) else set(rows)
-        schedule = Schedule(settings, policy, seeds, done, films, self.num_envs, folder)
+        schedule = Schedule(settings, policy, seeds, done, films, start.num_envs, folder)
         if self.ray is None:
             batches = schedule.here()
         else:
@@ -201,13 +220,14 @@ class Job:
         return Evaluation(ordered, summary, steps / seconds if steps else 0.0, reused)
 
     def _publish(
-        self, result: Evaluation, settings: Settings, policy: OpenedPolicy, folder: RunFolder
+        self, result: Evaluation, start: Start, policy: OpenedPolicy, folder: RunFolder
     ) -> None:
         rows = result.episodes
         folder.finish(result.summary, rows)
         if self.videos:
             shown = [*rows[: self.videos], *ranked(rows)[-self.videos :]]
-            film_again(settings, policy.factory, shown, folder, self.batch_size)
+            size = min(start.num_envs, self.batch_size)
+            film_again(start.settings, policy.factory, shown, folder, size)
         folder.publish(REPORT, report_html(result.summary, rows, folder.path, self.video))
 
 

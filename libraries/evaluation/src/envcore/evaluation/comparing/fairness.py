@@ -6,6 +6,7 @@ from envcore.errors import DataError
 from envcore.evaluation.comparing.contenders import Contender, Run
 from envcore.evaluation.storing.changes import changes_since, wrappers_in
 from envcore.evaluation.storing.identity import ENV_CODE, ENV_IMPORTS
+from envcore.evaluation.storing.stored_run import ran_side_by_side
 from envcore.toolkit.aliases import JsonObject
 
 _ENV_SETTINGS = ("env_id", "max_steps", "latency_steps", "action_delay", "reward", "unseeded")
@@ -46,6 +47,12 @@ def caveats(contender: Contender, first: Contender) -> Iterator[str]:
             yield f"The env settings of {run.path} differ from those of {usual.path}: {unequal}."
         if warning := run.settings.get("policy_warning"):
             yield f"{run.path}: {warning}"
+        is_of_server = "://" in str(run.settings.get("policy"))
+        if is_of_server and run.settings["format_version"] < 4 and ran_side_by_side(run.settings):
+            yield (
+                f"{run.path}: an earlier release ran its episodes side by side on one server. If "
+                "that server remembers, its scores are wrong."
+            )
 
 
 def _add_shared(

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from envcore.errors import EnvcoreError, PolicyError
@@ -23,6 +23,11 @@ class OpenedPolicy(NamedTuple):
 
     factory: PolicyFactory
     plugin: Plugin | None = None
+
+    @property
+    def neutral_options(self) -> Collection[str]:
+        """The names of the policy's options that change none of its answers."""
+        return getattr(self.factory, "neutral_options", ()) if self.plugin else ()
 
 
 def is_for_plugins(policy: object) -> bool:

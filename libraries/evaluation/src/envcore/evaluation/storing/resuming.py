@@ -1,7 +1,7 @@
 """Decides whether a folder's episodes are of the experiment that is asked for."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from envcore.evaluation.storing import identity as labels
 from envcore.evaluation.storing.changes import changes_since
 from envcore.evaluation.storing.folder import RunFolder
 from envcore.evaluation.storing.identity import Identity
-from envcore.evaluation.storing.stored_run import FRESH, first_answers_in
+from envcore.evaluation.storing.stored_run import FRESH, first_answers_in, ran_side_by_side
 from envcore.evaluation.storing.summary import hook_wrappers
 from envcore.evaluation.storing.versions import spelling
 from envcore.toolkit.aliases import JsonObject
@@ -45,6 +45,7 @@ class Start(NamedTuple):
     """
 
     settings: Settings
+    num_envs: int
     repeats_itself: bool = False
 
 
@@ -55,8 +56,11 @@ def start_in(
     num_envs: int,
     on_ray: bool = False,
     unchecked: bool = False,
+    is_alone: bool = False,
 ) -> Start:
     """Plan a run's batch, and tell its folder which experiment it holds.
+
+    `is_alone` says that the policy may remember, and so is given one episode at a time.
 
     Raises:
         DataError: It has other settings. Or its episodes may be of another experiment, and
@@ -64,16 +68,16 @@ def start_in(
     """
     stored = folder.stored
     if stored:
-        _require_same_settings(folder.path, stored, settings.to_json())
+        _require_same_settings(folder.path, stored, settings.to_json(), policy.neutral_options)
         folder.require_no_further_seeds()
     plan = plan_batch(settings, num_envs, folder.may_use_own_batch)
     settings = dataclasses.replace(settings, plan=dataclasses.replace(plan, backend=folder.backend))
     folder.identity = Identity(settings, policy, on_ray)
     if not stored:
-        return Start(settings)
+        return Start(settings, num_envs)
     check = _Check(folder, settings, policy, num_envs)
     check.require_same_success_rule()
-    if doubt := next(check.doubts(), None):
+    if doubt := next(check.doubts(is_alone), None):
         if not unchecked:
             raise DataError(f"{folder.path} cannot go on, since {doubt}. {FRESH} {_ANYWAY}")
         folder.mark_mixed(f"{UNCHECKED} {doubt.partition('. ')[0]}.", check.answers_now())
@@ -85,14 +89,19 @@ def start_in(
         folder.left_out = ["success", LOST]
     elif "success" not in stored and any(row.get("success") for row in folder.rows):
         folder.left_out = [*folder.left_out, LOST]
-    return Start(settings, check.repeats_itself())
+    return Start(settings, num_envs, check.repeats_itself())
 
 
-def _require_same_settings(folder: Path, stored: JsonObject, settings: JsonObject) -> None:
+def _require_same_settings(
+    folder: Path, stored: JsonObject, settings: JsonObject, neutral: Collection[str]
+) -> None:
     options, given = dict(stored.get("options") or {}), settings["options"]
     for change in changes_since(stored):
         options |= {key: given[key] for key in change.former_options if key in given}
-    meant = {**stored, "options": options}
+    then, now = stored.get("policy_options") or {}, settings["policy_options"]
+    kept = {key: then[key] for key in then if key not in neutral}
+    kept |= {key: now[key] for key in now if key in neutral}
+    meant = {**stored, "options": options, "policy_options": kept}
     # An earlier release stored no rule of success: `require_same_success_rule` looks at its rows.
     if "success" not in stored or (settings["success"] or "") == stored.get("success_rule"):
         meant["success"] = settings["success"]
@@ -112,6 +121,7 @@ class _Check:
     ) -> None:
         self._stored, self._settings, self._identity = folder.stored, settings, folder.identity
         self._folder = folder
+        self._neutral = [f"the policy option {name}" for name in policy.neutral_options]
         self._is_random = policy.factory is random_policy
         rows = {row["seed"]: row for row in folder.rows}
         self._replay = None
@@ -138,8 +148,13 @@ class _Check:
                 f"run would count it at the last. To go on as before, add --success any. {FRESH}"
             )
 
-    def doubts(self) -> Iterator[str]:
+    def doubts(self, is_alone: bool) -> Iterator[str]:
         """Yield each reason why the stored episodes may be of another experiment."""
+        if is_alone and self._folder.rows and ran_side_by_side(self._stored):
+            yield (
+                "its episodes ran side by side on a server that may remember. If it keeps nothing "
+                "between messages, add --policy-option stateless=true"
+            )
         yield from self._declared_changes()
         yield from self._other_simulators()
         yield from self._unidentified()
@@ -218,7 +233,7 @@ class _Check:
             label
             for label in {**then, **now}
             if then.get(label) != now.get(label)
-            and label not in self._identity.shipped
+            and label not in (*self._identity.shipped, *self._neutral)
             and label.removeprefix("the option ") not in restored
             and not (label.startswith(_PARTIAL) and not (label in then and label in now))
             and not self._was_digested_with_secrets(label)

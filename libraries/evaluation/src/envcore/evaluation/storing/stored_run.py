@@ -79,6 +79,15 @@ def release_of(stored: JsonObject) -> str:
     return ".".join(stored["versions"].get("envcore", "1.3").split(".")[:2])
 
 
+def ran_side_by_side(stored: JsonObject) -> bool:
+    """Tell from a folder's settings whether its policy was asked about several episodes at once."""
+    first = stored.get("first_answers")
+    first = first if isinstance(first, dict) else {}
+    # An earlier release filmed in a batch of one, and then went on in a larger one.
+    may_have_grown = stored["format_version"] < 4 and first.get("draws", True)
+    return first.get("episodes", 1) != 1 or may_have_grown or "ray" in stored["versions"]
+
+
 def _wrongly_typed(stored: JsonObject) -> Iterator[str]:
     """Name the settings whose values no release writes."""
     for name, kind in _TYPES.items():
