@@ -179,11 +179,9 @@ def install_beside_torch(session: nox.Session, extra: str, *others: str) -> None
 @client_session("lerobot")
 def lerobot(session: nox.Session) -> None:
     # gym-pusht is there to compare with, and zarr to export a store.
-    needs = ["lerobot[pusht]==0.7.1", "zarr>=3"]
+    needs = ["lerobot[pusht,peft,pi]==0.7.1", "zarr>=3"]
     install_beside_torch(session, "lerobot,policies,metaworld,aloha", *needs)
-    session.run(
-        "pytest", "tests/clients/test_lerobot.py", "tests/clients/test_lerobot_benchmarks.py"
-    )
+    session.run("pytest", *map(str, sorted(Path("tests/clients").glob("test_lerobot*.py"))))
 
 
 @client_session("stable-worldmodel")

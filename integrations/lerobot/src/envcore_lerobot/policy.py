@@ -1,5 +1,6 @@
 """Runs a policy of LeRobot's with its processors, as `lerobot-eval` does."""
 
+import contextlib
 import functools
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,7 +12,7 @@ from huggingface_hub import constants as hub
 from lerobot import processor
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.envs.utils import preprocess_observation
-from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from lerobot.policies.factory import make_pre_post_processors
 
 from envcore import OptionError, PolicyError
 from envcore.errors import summarize
@@ -19,20 +20,26 @@ from envcore.options import reject_unknown
 from envcore.toolkit.aliases import Action, Batch, Observation, Unchecked
 from envcore.toolkit.patching import patched
 from envcore.toolkit.trees import map_leaves, to_numpy
+from envcore_lerobot.files import weight_files
 from envcore_lerobot.prompts import prompt_for
+from envcore_lerobot.weights import load_network
 
 # While these have actions queued, they only queue what they see. Some others look at every step.
 _BLIND_WHILE_QUEUED = ("act", "diffusion", "vqbet", "smolvla", "pi0", "pi05", "pi0_fast", "groot")
 
 
 class Checkpoint:
-    """The factory of a `pretrained_model` folder's policy. It loads the network once."""
+    """The factory of a `pretrained_model` folder's policy. It loads the network once.
+
+    `base` is the checkpoint that the folder is an adapter on, if it is one.
+    """
 
     packages = ("lerobot", "torch")
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, base: Path | None) -> None:
         self._folder = folder.resolve()  # `last` is a link that a trainer moves
-        self.source = str(self._folder)
+        self.source, self._base = str(self._folder), base
+        self.files = [self.source, *map(str, weight_files(base) if base else ())]
         self._load = functools.cache(self._read)
 
     def __call__(
@@ -66,13 +73,13 @@ class Checkpoint:
                 config.device = device or config.device
                 if hasattr(config, "pretrained_backbone_weights"):  # the checkpoint has its own
                     config.pretrained_backbone_weights = None
-                network = get_policy_class(config.type).from_pretrained(
-                    self._folder, config=config, strict=True
-                )
+                network = load_network(self._folder, self._base, config)
                 place = {"device_processor": {"device": str(config.device)}}
                 before, after = make_pre_post_processors(
                     config, pretrained_path=self.source, preprocessor_overrides=place
                 )
+        except PolicyError:
+            raise
         except Exception as error:  # draccus, safetensors and torch raise many types
             raise PolicyError(
                 f"Cannot read {self._folder} as a policy of LeRobot's ({summarize(error):.300}). A "
@@ -116,15 +123,13 @@ class _Policy:
             renamed |= getattr(step, "rename_map", {})
         shapes = {renamed.get(key, key): tuple(value.shape[1:]) for key, value in given.items()}
         shapes["action"] = self._envs.single_action_space.shape or ()
-        # A network that has this setting blanks the cameras that it lacks, and resizes the rest.
-        takes_any_camera = (
-            hasattr(config, "empty_cameras") and shapes.keys() & config.image_features
-        )
+        # A network that has this setting resizes its pictures, and blanks so many placeholders.
+        blanks = getattr(config, "empty_cameras", None)
+        placeholders = {f"observation.images.empty_camera_{index}" for index in range(blanks or 0)}
         for key, feature in {**config.input_features, **config.output_features}.items():
-            is_padded = key in shapes and key != "action" and renamed and takes_any_camera
-            if is_padded or (takes_any_camera and key in config.image_features):
-                continue
-            if shapes.get(key) != tuple(feature.shape):
+            axes = 1 if blanks is not None and key in config.image_features else None
+            fits = key in shapes and shapes[key][:axes] == tuple(feature.shape)[:axes]
+            if not (fits or key in placeholders):
                 raise PolicyError(
                     f"The policy has {key} of shape {tuple(feature.shape)}, but this env has "
                     f"{shapes}. Check its options, such as obs_type=pixels_agent_pos."
@@ -136,12 +141,14 @@ class _Policy:
             getattr(part, "reset", lambda: None)()
 
     def __call__(self, obs: Observation) -> Action:
-        batch = self._before(
-            {**preprocess_observation(map_leaves(to_numpy, obs)), "task": self._tasks}
-        )
-        with torch.inference_mode():
-            action = self._network.select_action(batch)
-        return self._after(action).to("cpu").numpy()
+        config = self._network.config
+        mixed = torch.autocast(torch.device(config.device).type) if config.use_amp else None
+        with mixed or contextlib.nullcontext():
+            given = preprocess_observation(map_leaves(to_numpy, obs))
+            batch = self._before({**given, "task": self._tasks})
+            with torch.inference_mode():
+                action = self._network.select_action(batch)
+            return to_numpy(self._after(action))
 
     def reads_next_pictures(self) -> bool:
         """Tell whether the next observation is among those that the next chunk is computed from."""
