@@ -160,6 +160,8 @@ def refusal(*arguments, **options):
         run(*arguments, **options)
     except envcore.DataError as error:
         return str(error)
+"""
+ALOHA = """
 aloha = envcore.make_vec("playground/AlohaHandOver-v0", 2, impl="mujoco")
 still = [[0] * 14] * 2
 """
@@ -194,8 +196,15 @@ assert "shown a skeleton" in refusal("Op3Joystick", 4, impl="mujoco", obs_type="
 """
     variables = {"ENVCORE_MENAGERIE": None, "ENVCORE_CACHE": tmp_path / "cache"}
     released = on_path(sources_of(checkout("42b36f5")))
-    printed_by(ROBOT_RUNS + stores, env=variables | released, cwd=tmp_path)
-    printed_by(ROBOT_RUNS + goes_on, env=variables, cwd=tmp_path)
+    printed_by(ROBOT_RUNS + ALOHA + stores, env=variables | released, cwd=tmp_path)
+    printed_by(ROBOT_RUNS + ALOHA + goes_on, env=variables, cwd=tmp_path)
+
+
+def test_a_folder_that_saw_the_former_tracer_is_not_mixed_with_new_pictures(checkout, tmp_path):
+    stores = 'run("Go1Getup", 1, obs_type="pixels")'
+    printed_by(ROBOT_RUNS + stores, env=on_path(sources_of(checkout("08e5b30"))), cwd=tmp_path)
+    code = 'print(refusal("Go1Getup", 2, obs_type="pixels"))'
+    assert "other lights and textures" in printed_by(ROBOT_RUNS + code, cwd=tmp_path)
 
 
 def test_meta_worlds_former_goals_go_on_under_the_options_that_mean_the_same(checkout, tmp_path):

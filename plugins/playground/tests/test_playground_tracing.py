@@ -70,7 +70,7 @@ def test_every_kind_of_shape_has_opengls_depth_and_much_its_colour(camera):
 
 def test_a_distant_floor_is_evenly_grey():
     colors, depths = drawn([0], Shot(96, 96, ("front",), "traced", has_depth=True))
-    distant = colors[(depths > 15) & (depths < 0.9 * depths.max())]
+    distant = colors[(depths > 15) & (depths < 0.4 * depths.max())]  # the haze lies beyond
     near = colors[0, 0, -12:]
     assert len(distant) > 200 and distant.std() < 3 and near.std() > 60
 

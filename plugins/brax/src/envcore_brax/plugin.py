@@ -96,3 +96,11 @@ def diagnose() -> Iterator[envcore.Finding]:
     from envcore.toolkit.mujoco_diagnosis import mujoco_findings
 
     return mujoco_findings("brax.envs", "brax", mujoco_below=4)
+
+
+@envcore.hookimpl
+def describe_change(options: OptionDict, since: str) -> envcore.Change | None:
+    """Say that runs from traced pixels which release 1.4 stored saw other pictures."""
+    from envcore.toolkit.shots import change_of_traced_pictures
+
+    return change_of_traced_pictures(since, options, by_default=False)

@@ -5,6 +5,7 @@ from importlib.metadata import entry_points
 
 from envcore import Change
 from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
+from envcore.toolkit.shots import change_of_traced_pictures
 from envcore_playground.menagerie import own_copy
 from envcore_playground.tasks import ROBOTS_WITH_MESHES_ONLY_SEEN, TASKS, WITHOUT_CONTACTS
 
@@ -13,9 +14,9 @@ _BEFORE_REAL_ROBOTS = ("1.0", "1.1", "1.2", "1.3")
 
 def change_since(release: str, task: Unchecked, options: OptionMap) -> Change | None:
     """Say what has changed for a task with these options. A user's own is taken to be a robot."""
-    if release not in _BEFORE_REAL_ROBOTS:
-        return None
     stock = TASKS.get(task) if isinstance(task, str) else None
+    if release not in _BEFORE_REAL_ROBOTS:
+        return change_of_traced_pictures(release, options, stock is None or bool(stock.robot))
     sees_pictures = options.get("obs_type", "state") != "state"
     had_no_meshes = stock and stock.robot in ROBOTS_WITH_MESHES_ONLY_SEEN and own_copy() is None
     if sees_pictures and had_no_meshes and release != "1.3":  # which refused to show one

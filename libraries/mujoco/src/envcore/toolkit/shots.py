@@ -7,9 +7,10 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from envcore import Change
 from envcore.toolkit.aliases import NumpyArray, OptionMap
 
-__all__ = ["Camera", "Pictures", "Shot", "Studio"]
+__all__ = ["Camera", "Pictures", "Shot", "Studio", "change_of_traced_pictures"]
 
 Camera: TypeAlias = str | int | None
 
@@ -67,3 +68,17 @@ class Studio(Protocol):
 
     def close(self) -> None:
         """Free what drawing needed."""
+
+
+def change_of_traced_pictures(since: str, options: OptionMap, by_default: bool) -> Change | None:
+    """Answer the hook `describe_change`, for a run whose policy may have seen traced pictures.
+
+    Args:
+        since: The release that stored it.
+        options: Those of its env.
+        by_default: Whether that env is traced unless `obs_quality` says otherwise.
+    """
+    is_traced = Shot(1, 1, quality=options.get("obs_quality")).is_traced(by_default)
+    if since == "1.4" and is_traced and options.get("obs_type", "state") != "state":
+        return Change("its pictures were traced with other lights and textures than OpenGL's")
+    return None

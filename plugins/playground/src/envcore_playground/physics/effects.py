@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 
 from envcore import OptionError
 from envcore.toolkit.aliases import OptionDict
+from envcore.toolkit.mujoco_drawing.posing import NO_COLOR, SHOWN_GROUPS
 from envcore_playground.physics import fields, friction
 from envcore_playground.physics.edits import Edit
 from envcore_playground.physics.fields import FIELDS
-
-_SHOWN_GROUPS = 3  # MuJoCo shows groups 0 to 2
-_NO_COLOR = (0.5, 0.5, 0.5, 1.0)  # any other overrides that of a material
 
 
 def require_effects(model: mujoco.MjModel, edits: Sequence[Edit]) -> None:
@@ -82,13 +80,13 @@ def _never_read(
 
 def _never_drawn(model: mujoco.MjModel, field: str, rows: NDArray[np.intp]) -> str | None:
     if field == "geom_rgba":
-        is_shown = (model.geom_group[rows] < _SHOWN_GROUPS).any()
+        is_shown = (model.geom_group[rows] < SHOWN_GROUPS).any()
         return None if is_shown else "that geom is in a hidden group. Name one that is drawn"
     for kind in ("geom", "site", "tendon"):
         groups, colors, materials = (
             getattr(model, f"{kind}_{name}") for name in ("group", "rgba", "matid")
         )
-        if np.isin(materials[(groups < _SHOWN_GROUPS) & (colors == _NO_COLOR).all(1)], rows).any():
+        if np.isin(materials[(groups < SHOWN_GROUPS) & (colors == NO_COLOR).all(1)], rows).any():
             return None
     return "nothing that is drawn takes its colour from that material. Change geom_rgba"
 

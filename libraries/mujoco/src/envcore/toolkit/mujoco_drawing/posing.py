@@ -8,7 +8,10 @@ import numpy as np
 
 from envcore.toolkit.aliases import NumpyArray
 
-__all__ = ["PICTURED_FIELDS", "TRACKING_CONSTANTS"]
+__all__ = ["NO_COLOR", "PICTURED_FIELDS", "SHOWN_GROUPS", "TRACKING_CONSTANTS"]
+
+SHOWN_GROUPS = 3  # MuJoCo shows groups 0 to 2
+NO_COLOR = (0.5, 0.5, 0.5, 1.0)  # an element with any other colour overrides its material's
 
 # How the names begin of a model's fields that its pictures follow.
 PICTURED_FIELDS = (

@@ -10,14 +10,24 @@ PLANE = int(mujoco.mjtGeom.mjGEOM_PLANE)
 MISSED = -1.0
 _MOST_BACK_FACES = 8  # that a ray passes in one mesh
 _PAST_A_FACE = 1e-5  # metres
+_NEVER_ZERO = 1e-20
 _EVERYWHERE = 1e6  # pixels
+
+
+@wp.func(inline=True)
+def _meets_box(reach: wp.vec3, start: wp.vec3, along: wp.vec3, most: float) -> bool:
+    """Tell whether a ray passes a mesh's box. That costs far less than asking the mesh's tree."""
+    per_metre = wp.cw_div(wp.vec3(1.0), along + wp.vec3(_NEVER_ZERO))
+    middle = wp.cw_mul(-start, per_metre)
+    half = wp.cw_mul(reach + wp.vec3(_PAST_A_FACE), wp.abs(per_metre))
+    return wp.max(wp.max(middle - half), 0.0) <= wp.min(wp.min(middle + half), most)
 
 
 @wp.func(inline=True)
 def _cast_on_mesh(shape: Shape, origin: wp.vec3, direction: wp.vec3, most: float) -> Hit:
     start, along = (origin - shape.pos) @ shape.mat, direction @ shape.mat
     passed = float(0.0)
-    for _ in range(_MOST_BACK_FACES):
+    for _ in range(wp.where(_meets_box(shape.reach, start, along, most), _MOST_BACK_FACES, 0)):
         found = wp.mesh_query_ray(shape.mesh, start + passed * along, along, most - passed)
         if not found.result:
             break
@@ -29,8 +39,28 @@ def _cast_on_mesh(shape: Shape, origin: wp.vec3, direction: wp.vec3, most: float
 
 
 @wp.func(inline=True)
+def height_above(plane: Shape, place: wp.vec3) -> float:
+    """Give a place's distance from a plane, which is negative below it."""
+    return wp.dot(place - plane.pos, plane.mat[:, 2])
+
+
+@wp.func(inline=True)
+def _cast_on_plane(shape: Shape, origin: wp.vec3, direction: wp.vec3, most: float) -> Hit:
+    normal = shape.mat[:, 2]
+    distance = -height_above(shape, origin) / wp.dot(normal, direction)
+    point = (origin + distance * direction - shape.pos) @ shape.mat
+    is_beside = shape.size[0] > 0.0 and wp.abs(point[0]) > shape.size[0]
+    is_beside = is_beside or (shape.size[1] > 0.0 and wp.abs(point[1]) > shape.size[1])
+    if is_beside or not (distance >= 0.0 and distance <= most):
+        distance = MISSED
+    return Hit(distance, normal, -1, wp.vec3())
+
+
+@wp.func(inline=True)
 def cast(shape: Shape, origin: wp.vec3, direction: wp.vec3, most: float) -> Hit:
-    """Find where a ray enters a shape, within a distance. As in OpenGL, back faces are not seen."""
+    """Find where a ray enters a shape, within a distance. Only a plane is seen from behind."""
+    if shape.kind == PLANE:
+        return _cast_on_plane(shape, origin, direction, most)
     if shape.mesh != wp.uint64(0):
         return _cast_on_mesh(shape, origin, direction, most)
     distance, normal = ray_geom(shape.pos, shape.mat, shape.size, origin, direction, shape.kind)

@@ -6,23 +6,29 @@ cost one ray against the floor.
 
 import warp as wp
 
-from envcore.toolkit.mujoco_drawing.tracing.casting import cast, outline
+from envcore.toolkit.mujoco_drawing.tracing.casting import PLANE, cast, height_above, outline
 from envcore.toolkit.mujoco_drawing.tracing.records import (
+    LEAST_OPAQUE,
     NO_TEXTURE,
     Assets,
     Hit,
     Lens,
     Light,
+    LitFace,
     Shape,
+    World,
 )
-from envcore.toolkit.mujoco_drawing.tracing.shading import lit, smooth_normal
-from envcore.toolkit.mujoco_drawing.tracing.texturing import cube_color, texture_color
+from envcore.toolkit.mujoco_drawing.tracing.shading import lighting
+from envcore.toolkit.mujoco_drawing.tracing.sky import distance_to_sky, with_sky
+from envcore.toolkit.mujoco_drawing.tracing.texturing import texture_color
 
 wp.set_module_options({"enable_backward": False, "optimization_level": 3})
 
 _EDGE_CONTRAST = 0.3  # between neighbours' tones, from which a pixel is sampled again
 _TIE = 1e-5  # the share of a distance within which the later shape wins, as in OpenGL
 _TONES = 10.0  # more than any one shape has, so that each shape's differ from the next one's
+_FROM_BELOW = 0.3  # the share of its alpha that a plane keeps
+_ENDLESS = 1e9  # metres
 _FLATTEST_VIEW = 1e-3  # the cosine below which a pixel covers no more of a surface
 
 
@@ -65,31 +71,43 @@ def outline_shapes(job: Job) -> None:
 
 
 @wp.func(inline=True)
+def _opacity(shape: Shape, lens: Lens) -> float:
+    is_below = shape.kind == PLANE and height_above(shape, lens.pos) < 0.0
+    return shape.rgba[3] * wp.where(is_below, _FROM_BELOW, 1.0)
+
+
+@wp.func(inline=True)
 def _surface_color(
-    job: Job, assets: Assets, lens: Lens, shape: Shape, hit: Hit, origin: wp.vec3, ray: wp.vec3
-) -> tuple[wp.vec3, float]:
-    """Give the colour of a surface that a ray has hit, and its tone."""
-    place, normal = origin + hit.distance * ray, smooth_normal(assets, shape, hit)
-    casters, to_camera = job.casters[lens.env], -ray
-    if lens.is_orthographic:  # OpenGL's glints are still those seen from the camera's place
-        to_camera = wp.normalize(lens.pos - place)
-    headlight = assets.headlight
-    headlight.direction = lens.forward
-    color = shape.emission * wp.vec3(shape.rgba[0], shape.rgba[1], shape.rgba[2])
-    color += lit(headlight, shape, place, normal, to_camera, casters)
-    for light in range(job.lights.shape[1]):
-        color += lit(job.lights[lens.env, light], shape, place, normal, to_camera, casters)
-    tone = wp.min(color[0], 1.0) + wp.min(color[1], 1.0) + wp.min(color[2], 1.0)
+    world: World, assets: Assets, lens: Lens, index: int, hit: Hit, origin: wp.vec3, ray: wp.vec3
+) -> tuple[wp.vec3, float, float]:
+    """Give the colour of a shape where a ray has hit it, its texture's alpha, and its tone."""
+    shape = world.shapes[index]
+    place = origin + hit.distance * ray
+    depth = wp.dot(place - lens.pos, lens.forward)
+    span = lens.pixel[1] * wp.where(lens.is_orthographic, 1.0, depth)
+    color = lighting(assets, world, lens, index, hit, place, span)
+    tone, alpha = wp.min(color[0], 1.0) + wp.min(color[1], 1.0) + wp.min(color[2], 1.0), 1.0
     if shape.texture != NO_TEXTURE:
-        spread = wp.where(lens.is_orthographic, 1.0, wp.dot(place - lens.pos, lens.forward))
-        span = lens.pixel[1] * spread / wp.max(-wp.dot(hit.normal, ray), _FLATTEST_VIEW)
-        color = wp.cw_mul(color, texture_color(assets, shape, hit, place, span))
-    return wp.min(color, wp.vec3(1.0)), tone
+        facing = wp.dot(hit.normal, ray)
+        sliding = ray * (wp.sign(facing) / wp.max(wp.abs(facing), _FLATTEST_VIEW))
+        right = (lens.right - wp.dot(hit.normal, lens.right) * sliding) * (
+            span * lens.pixel[0] / lens.pixel[1]
+        )
+        up = (lens.up - wp.dot(hit.normal, lens.up) * sliding) * span
+        texel = texture_color(assets, shape, hit, place, lens.pos, right, up)
+        color, alpha = wp.cw_mul(color, wp.vec3(texel[0], texel[1], texel[2])), texel[3]
+    return wp.min(color, wp.vec3(1.0)), alpha, tone
 
 
 @wp.func(inline=True)
 def _sample(
-    job: Job, assets: Assets, lens: Lens, seen: wp.array[Outline], count: int, x: float, y: float
+    world: World,
+    assets: Assets,
+    lens: Lens,
+    seen: wp.array[Outline],
+    count: int,
+    x: float,
+    y: float,
 ) -> tuple[wp.vec3, float, float]:
     """Find the colour, depth and tone at a point of a picture, among the first shapes `seen`."""
     offset = (lens.left + x * lens.pixel[0]) * lens.right + (lens.top - y * lens.pixel[1]) * lens.up
@@ -106,8 +124,8 @@ def _sample(
             continue
         if (seen[index].depth - lens.near) * slant > (1.0 + _TIE) * nearest.distance:
             break
-        shape = job.shapes[lens.env, seen[index].shape]
-        if shape.rgba[3] < 1.0:
+        shape = world.shapes[seen[index].shape]
+        if _opacity(shape, lens) < LEAST_OPAQUE:
             has_glass = True
             continue
         margin = wp.where(seen[index].shape > solid, 1.0 + _TIE, 1.0 - _TIE)
@@ -117,20 +135,32 @@ def _sample(
             solid = seen[index].shape
     color, tone = wp.vec3(), float(0.0)
     least = nearest.distance
+    reached = float(_ENDLESS)
     if solid >= 0:
-        shape = job.shapes[lens.env, solid]
-        color, tone = _surface_color(job, assets, lens, shape, nearest, origin, ray)
-    elif assets.sky != NO_TEXTURE:
-        color = cube_color(assets, assets.sky, wp.vec3(ray[0], ray[2], -ray[1]), 0.0)
+        reached = lens.near * slant + nearest.distance
+        color, _alpha, tone = _surface_color(world, assets, lens, solid, nearest, origin, ray)
+    most = nearest.distance
+    if assets.sky != NO_TEXTURE:
+        color = with_sky(assets, world.shapes, lens, color, ray, reached)
+        if has_glass:
+            most = wp.min(most, distance_to_sky(lens, ray))
+    # MuJoCo blends translucent shapes twice: from the nearest outwards, and then back inwards.
+    outwards, inwards, clear = wp.vec3(), wp.vec3(), float(1.0)
     for step in range(wp.where(has_glass, count, 0)):  # from the farthest to the nearest
         behind = seen[count - 1 - step]
-        shape = job.shapes[lens.env, behind.shape]
-        if shape.rgba[3] < 1.0 and x >= behind.box[0] and x <= behind.box[2]:
-            hit = cast(shape, origin, ray, nearest.distance)
+        shape = world.shapes[behind.shape]
+        opacity = _opacity(shape, lens)
+        if opacity < LEAST_OPAQUE and x >= behind.box[0] and x <= behind.box[2]:
+            hit = cast(shape, origin, ray, most)
             if hit.distance >= 0.0:
-                tint, own_tone = _surface_color(job, assets, lens, shape, hit, origin, ray)
-                color, least = wp.lerp(color, tint, shape.rgba[3]), wp.min(least, hit.distance)
+                tint, alpha, own_tone = _surface_color(
+                    world, assets, lens, behind.shape, hit, origin, ray
+                )
+                alpha *= opacity
+                outwards, inwards = outwards + clear * alpha * tint, wp.lerp(inwards, tint, alpha)
+                clear, least = clear * (1.0 - alpha), wp.min(least, hit.distance)
                 tone += own_tone
+    color = inwards + clear * (outwards + clear * color)
     return color, lens.near + least / slant, tone + _TONES * float(solid)
 
 
@@ -146,11 +176,17 @@ def _is_on_an_edge(tones: wp.array2d[wp.float32], row: int, column: int) -> bool
 
 @wp.kernel
 def draw_rows(
-    job: Job, assets: Assets, first_row: int, row_step: int, room: wp.array[Outline]
+    job: Job,
+    assets: Assets,
+    first_row: int,
+    row_step: int,
+    room: wp.array[Outline],
+    face: wp.array[LitFace],
 ) -> None:
     """Draw every `row_step`th row of each picture, whose outlines are sorted by depth.
 
-    On a CPU a launch runs its threads one by one, so they can share `room` for a row's outlines.
+    On a CPU a launch runs its threads one by one, so they can share `room` for a row's outlines,
+    and `face` for the one that was lit last.
     """
     picture, nth = wp.tid()
     lens, row, count = job.lenses[picture], first_row + nth * row_step, int(0)
@@ -160,6 +196,8 @@ def draw_rows(
             room[count] = one
             count += 1
     refines = job.refines != 0
+    world = World(job.shapes[lens.env], job.casters[lens.env], job.lights[lens.env], face)
+    face[0] = LitFace(-1, -1, wp.mat33())
     for column in range(job.colors.shape[2]):
         rays = int(1)
         if refines:
@@ -170,7 +208,7 @@ def draw_rows(
             if refines:  # a turned grid, in which no two rays share a row or a column
                 x += 0.25 * float(ray) - 0.375
                 y += 0.25 * float((2 * ray + 1 - ray // 2) % 4) - 0.375
-            color, depth, tone = _sample(job, assets, lens, room, count, x, y)
+            color, depth, tone = _sample(world, assets, lens, room, count, x, y)
             total += color
             if not refines:
                 job.depths[picture, row, column] = depth

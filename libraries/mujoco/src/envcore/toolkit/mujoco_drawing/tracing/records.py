@@ -10,6 +10,7 @@ from envcore.toolkit.aliases import DType, NumpyArray
 
 NO_TEXTURE = -1
 CUBE_FACES = 6
+LEAST_OPAQUE = 0.995  # the alpha below which MuJoCo blends a shape
 
 
 @functools.cache
@@ -111,6 +112,10 @@ class Level:
 class Assets:
     """What all envs of a model share. `sky` is the index of the sky's first image, if it has one.
 
+    `hazy_floor` is the index of the endless plane that fades into that sky, or -1. Its haze
+    covers the share `haze_width` of the way to the sky, and is thickest at the share `haze_peak` of
+    the camera's height.
+
     Each face has the indexes of its corners' normals and texture coordinates, or -1 for none.
     """
 
@@ -120,8 +125,12 @@ class Assets:
     uvs: wp.array[wp.vec2]
     images: wp.array[Image]
     levels: wp.array[Level]
-    texels: wp.array[wp.vec3ub]
+    texels: wp.array[wp.uint32]
     sky: wp.int32
+    hazy_floor: wp.int32
+    haze_width: wp.float32
+    haze_peak: wp.float32
+    haze_color: wp.vec3
     headlight: Light
 
 
@@ -133,3 +142,25 @@ class Hit:
     normal: wp.vec3
     face: wp.int32
     weights: wp.vec3
+
+
+@wp.struct
+class LitFace:
+    """The colours at the corners of a face of a shape, kept from one pixel for the next."""
+
+    shape: wp.int32
+    face: wp.int32
+    corners: wp.mat33
+
+
+@wp.struct
+class World:
+    """One env's rows of shapes and lights, and room for the large face that was lit last.
+
+    `casters` are the shapes that cast shadows: all, or none.
+    """
+
+    shapes: wp.array[Shape]
+    casters: wp.array[Shape]
+    lights: wp.array[Light]
+    last_face: wp.array[LitFace]

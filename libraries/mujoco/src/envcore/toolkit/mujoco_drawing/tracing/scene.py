@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from envcore.toolkit.aliases import NumpyArray
+from envcore.toolkit.mujoco_drawing.posing import NO_COLOR, SHOWN_GROUPS
 from envcore.toolkit.mujoco_drawing.tracing.assets import ModelAssets
 from envcore.toolkit.mujoco_drawing.tracing.records import NO_TEXTURE, Light, Shape, dtype_of
 
@@ -13,8 +14,11 @@ _HEIGHT_FIELD, _SPHERE, _CAPSULE, _CYLINDER, _MESH, _SDF = (
     int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
     for name in ("HFIELD", "SPHERE", "CAPSULE", "CYLINDER", "MESH", "SDF")
 )
-_SHOWN_GROUPS = 3  # MuJoCo shows groups 0 to 2
-_NO_COLOR = (0.5, 0.5, 0.5, 1.0)  # an element with any other colour overrides its material's
+_SPOT, _DIRECTIONAL = (
+    int(getattr(mujoco.mjtLightType, f"mjLIGHT_{n}")) for n in ("SPOT", "DIRECTIONAL")
+)
+_MOST_LIGHTS = 8  # that OpenGL has, with the headlight
+_UNLIT_AMBIENT = 0.3  # what MuJoCo adds to a scene with no lights
 _PLAIN_MATERIAL = {"emission": 0.0, "specular": 0.5, "shininess": 0.5}
 _COLOR_ROLE = int(mujoco.mjtTextureRole.mjTEXROLE_RGB)
 _PULLEY = -2  # in `wrap_obj`
@@ -29,7 +33,7 @@ class SceneWriter:
     def __init__(self, model: mujoco.MjModel, assets: ModelAssets) -> None:
         self._assets = assets
         self._geoms, self._sites, tendons = (
-            np.flatnonzero(groups < _SHOWN_GROUPS)
+            np.flatnonzero(groups < SHOWN_GROUPS)
             for groups in (model.geom_group, model.site_group, model.tendon_group)
         )
         # A tendon has at most two stretches for each thing that it passes.
@@ -67,6 +71,8 @@ class SceneWriter:
         shapes["first_face"][meshes] = model.mesh_faceadr[model.geom_dataid[geoms[meshes]]]
         self._paint(shapes, model, each("rgba"), each("matid"))
         self._hide_covered(shapes, model)
+        if not (model.vis.headlight.active or _can_shine(model).any()):
+            shapes["emission"] += _UNLIT_AMBIENT
         return shapes, _lights(model)
 
     def _hide_covered(self, shapes: NumpyArray, model: mujoco.MjModel) -> None:
@@ -83,7 +89,7 @@ class SceneWriter:
     ) -> None:
         rows = np.flatnonzero(materials >= 0)
         materials = materials[rows]
-        is_own = (colors[rows] != _NO_COLOR).any(axis=1, keepdims=True)
+        is_own = (colors[rows] != NO_COLOR).any(axis=1, keepdims=True)
         colors[rows] = np.where(is_own, colors[rows], model.mat_rgba[materials])
         shapes["rgba"], shapes["texture"] = colors.clip(0, 1), NO_TEXTURE
         for name, plain in _PLAIN_MATERIAL.items():
@@ -94,9 +100,14 @@ class SceneWriter:
         shapes["texture"][rows] = self._assets.first_images[textures]
         shapes["has_cube_texture"][rows] = model.tex_type[textures] != 0
         shapes["is_uniform"][rows] = is_uniform = model.mat_texuniform[materials]
-        sizes = shapes["reach"][rows, :2]
-        grows = (is_uniform & (shapes["kind"][rows] != _MESH))[:, None] & (sizes > 0)
-        shapes["uv_scale"][rows] = model.mat_texrepeat[materials] * np.where(grows, sizes, 1)
+        is_surface, repeats = shapes["mesh"][rows, None] != 0, model.mat_texrepeat[materials]
+        sizes = np.where(is_surface, shapes["size"][rows, :2], shapes["reach"][rows, :2])
+        grown = np.where(is_uniform[:, None] & (sizes > 0), sizes, 1)
+        shapes["uv_scale"][rows] = np.where(repeats > 0, repeats, 1) * grown
+        # OpenGL shows no cube texture on a mesh that has texture coordinates.
+        cubes = np.flatnonzero(shapes["has_cube_texture"] & (shapes["first_face"] >= 0))
+        is_mapped = model.mesh_texcoordadr[model.geom_dataid[self._geoms[cubes]]] >= 0
+        shapes["texture"][cubes[is_mapped]] = NO_TEXTURE
 
     def place(self, data: mujoco.MjData, shapes: NumpyArray, lights: NumpyArray) -> None:
         """Put an env's shapes and lights where its data has them."""
@@ -136,11 +147,19 @@ def _reaches(kinds: NumpyArray, sizes: NumpyArray) -> NumpyArray:
     return reaches
 
 
+def _can_shine(model: mujoco.MjModel) -> NumpyArray:
+    """Mark the lights that are on. MuJoCo's OpenGL ignores point lights and images."""
+    return np.asarray(model.light_active & np.isin(model.light_type, (_SPOT, _DIRECTIONAL)), bool)
+
+
 def _lights(model: mujoco.MjModel) -> NumpyArray:
     lights = np.zeros(model.nlight, dtype_of(Light))
+    taken = np.cumsum(model.light_active) + bool(model.vis.headlight.active)
+    shines = _can_shine(model) & (taken <= _MOST_LIGHTS)
     for name in ("ambient", "diffuse", "specular"):
-        lights[name] = getattr(model, f"light_{name}") * model.light_active[:, None]
-    lights["kind"], lights["casts_shadows"] = model.light_type, model.light_castshadow
+        lights[name] = getattr(model, f"light_{name}") * shines[:, None]
+    lights["kind"] = np.where(shines, model.light_type, _DIRECTIONAL)
+    lights["casts_shadows"] = model.light_castshadow & shines
     lights["attenuation"], lights["exponent"] = model.light_attenuation, model.light_exponent
     lights["cos_cutoff"] = np.cos(np.radians(model.light_cutoff))
     return lights

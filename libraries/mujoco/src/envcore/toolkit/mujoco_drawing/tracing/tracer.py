@@ -12,7 +12,14 @@ from envcore.toolkit.aliases import NumpyArray
 from envcore.toolkit.mujoco_drawing.posing import PosedModel
 from envcore.toolkit.mujoco_drawing.tracing import kernels
 from envcore.toolkit.mujoco_drawing.tracing.assets import ModelAssets
-from envcore.toolkit.mujoco_drawing.tracing.records import Lens, Light, Shape, dtype_of, shared
+from envcore.toolkit.mujoco_drawing.tracing.records import (
+    Lens,
+    Light,
+    LitFace,
+    Shape,
+    dtype_of,
+    shared,
+)
 from envcore.toolkit.mujoco_drawing.tracing.scene import SceneWriter, lens_of
 from envcore.toolkit.mujoco_drawing.tracing.warp_scope import quietly_on_the_cpu
 from envcore.toolkit.mujoco_drawing.viewpoints import Viewpoint
@@ -101,7 +108,8 @@ class Tracer:
 
         def draw(first: int) -> None:
             room = wp.empty(job.shapes.shape[1], kernels.Outline, device="cpu")
-            inputs = [job, self._assets.record, first, threads, room]
+            face = wp.empty(1, LitFace, device="cpu")
+            inputs = [job, self._assets.record, first, threads, room, face]
             rows = len(range(first, height, threads))
             wp.launch(kernels.draw_rows, (pictures, rows), inputs, device="cpu")
 
