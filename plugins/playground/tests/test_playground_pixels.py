@@ -1,5 +1,7 @@
 """`obs_type` with pixels."""
 
+import tracemalloc
+
 import gymnasium
 import jax
 import numpy as np
@@ -105,3 +107,32 @@ from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
 mujoco.kept = MujocoPainter(mujoco.MjModel.from_xml_string("<mujoco/>"), 8, 8, -1)"""
     variables = {"MUJOCO_GL": "osmesa", "PYOPENGL_PLATFORM": None}
     assert processes.python("-c", code, env=variables).stderr == ""
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_the_guard_on_memory_counts_all_that_pictures_take(mode, monkeypatch):
+    options = {"obs_type": "pixels", "obs_size": 192, "obs_quality": "traced"}
+    options |= {"autoreset_mode": mode, "max_episode_steps": 1}
+
+    def played():
+        envs = envcore.make_vec("playground/CartpoleBalance-v0", 96, **options)
+        kept = [envs.reset(seed=0), envs.step(np.zeros((96, 1)))]
+        kept = [kept[1], envs.step(np.zeros((96, 1)))]
+
+    played()
+    tracemalloc.start()
+    played()
+    peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+    monkeypatch.setattr("envcore._host.memory.memory_limit", lambda: 0.9 * peak)
+    with pytest.raises(envcore.BatchTooLargeError):
+        played()
+
+
+def test_a_batch_too_large_to_render_is_refused_but_draws_one_env(monkeypatch):
+    options = {"render_mode": "rgb_array", "width": 300, "height": 300, "obs_quality": "traced"}
+    envs = envcore.make_vec("playground/CartpoleBalance-v0", 96, **options)
+    envs.reset(seed=0)
+    monkeypatch.setattr("envcore._host.memory.memory_limit", lambda: 95 * 300 * 300 * 3)
+    with pytest.raises(envcore.BatchTooLargeError):
+        envs.render()
+    assert envs.unwrapped.render_env(1).shape == (300, 300, 3)

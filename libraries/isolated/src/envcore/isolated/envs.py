@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array
 from numpy.typing import NDArray
 
-from envcore.batching import NativeBatch, with_masks
+from envcore.batching import NativeBatch, require_memory, with_masks
 from envcore.errors import OptionError, ResetNeededError
 from envcore.isolated.actions import checked_actions
 from envcore.isolated.remote import RemoteEnvs
@@ -27,9 +27,12 @@ from envcore.toolkit.aliases import (
     Unchecked,
 )
 from envcore.toolkit.hosting import merged_infos
+from envcore.toolkit.trees import leaves
 
 _OWN_LIMIT = "envcore_time_limit"  # in the metadata of an env that enforces a limit of its own
+_COPIES = 10  # of an observation: in Gymnasium's batched space, the workers, and this process
 _RENDER: tuple[object, ...] = ("call", "render", (), {})
+_FRAME_COPIES = 4  # in a worker, in shared memory, and the caller's old and new one
 _NUMBERS = (int, float, np.number, np.bool_)
 
 
@@ -104,8 +107,10 @@ class IsolatedVectorEnv(NativeBatch):
         self._remote, self.worker_versions = remote, remote.versions
         self.num_starts = remote.num_starts
         self.metadata, self.render_mode = remote.metadata, remote.options.render_mode
+        one = leaves(create_empty_array(remote.observation_space, 1))
+        require_memory(remote.count, _COPIES * sum(getattr(part, "nbytes", 0) for part in one))
         super().__init__(remote.count, remote.observation_space, remote.action_space, **episodes)
-        self.options = remote.options
+        self.options, self._frame_bytes = remote.options, 0
         self._latest: list[Observation] = [None] * self.num_envs
         self._steps, self._ended = np.zeros(self.num_envs, int), np.zeros(self.num_envs, bool)
 
@@ -221,7 +226,12 @@ class IsolatedVectorEnv(NativeBatch):
 
     def render(self) -> Rendering:
         """Draw a frame for each env, if the batch was made with a render mode."""
-        return self._each([_RENDER] * self.num_envs) if self.render_mode else None
+        if not self.render_mode:
+            return None
+        if not self._frame_bytes:
+            self._frame_bytes = np.asarray(self.render_env(0)).nbytes
+        require_memory(self.num_envs, _FRAME_COPIES * self._frame_bytes)
+        return self._each([_RENDER] * self.num_envs)
 
     def joint_states(self) -> dict[str, NumpyArray]:
         """Give every env's `qpos` and `qvel`, if it has MuJoCo's `data`."""
@@ -264,10 +274,14 @@ def single_env_of(remote: RemoteEnvs) -> IsolatedEnv:
 
 def batch_of(remote: RemoteEnvs, episodes: OptionMap) -> IsolatedVectorEnv:
     """Give some remote envs the interface of Gymnasium's batches."""
-    if _OWN_LIMIT not in remote.metadata:
-        return IsolatedVectorEnv(remote, **episodes)
-    limit = remote.metadata[_OWN_LIMIT]
-    return _BatchWithOwnLimit(remote, **{**episodes, "max_episode_steps": limit})
+    try:
+        if _OWN_LIMIT not in remote.metadata:
+            return IsolatedVectorEnv(remote, **episodes)
+        limit = remote.metadata[_OWN_LIMIT]
+        return _BatchWithOwnLimit(remote, **{**episodes, "max_episode_steps": limit})
+    except BaseException:
+        remote.close()
+        raise
 
 
 def _filled(obs: Observation, earlier: Observation) -> Observation:

@@ -23,6 +23,7 @@ from envcore.toolkit.aliases import AnyArray, NumpyArray
 from envcore.toolkit.shots import Shot, Studio
 
 _WORKING_COPIES = 4  # of the carried state; a floor for what a step needs
+_FRAME_COPIES = 2  # the caller's old and new one
 
 # Where the states of Playground and of Brax have them.
 _JOINT_LEAVES = {"data.qpos": "qpos", "data.qvel": "qvel", "pipeline_state.qd": "qvel"}
@@ -88,6 +89,7 @@ class JaxBatch:
         size = task.joystick.size if task.joystick else 0
         self._commands = np.full((num_envs, size), np.nan, np.float32)
         self._film: Studio | None = None
+        self._frame_bytes = 0
         weakref.finalize(self, task.release)
 
     def set_limit(self, max_episode_steps: int | None) -> None:
@@ -225,7 +227,7 @@ class JaxBatch:
         """Prepare to `draw` a `shot`. Raises `OptionError` if the task cannot give it."""
         studio = open_studio(self.task, shot)
         self._close_film()
-        self._film = studio
+        self._film, self._frame_bytes = studio, 3 * shot.width * shot.height
 
     def draw(self, count: int | None = None) -> tuple[NDArray[np.uint8], ...]:
         """Draw a frame for each of the first `count` envs."""
@@ -235,6 +237,7 @@ class JaxBatch:
         """Draw a frame for each of some `envs`."""
         carry, rows = self.carry, np.array(envs, np.intp)
         assert self._film is not None
+        require_memory(len(rows), _FRAME_COPIES * self._frame_bytes)
         return tuple(
             draw_envs(self._film, carry.worlds.outputs.pose, carry.params, rows).colors[:, 0]
         )

@@ -16,7 +16,9 @@ from envcore.jax_batch.task import JaxTask, Params
 from envcore.toolkit.aliases import Observation
 from envcore.toolkit.shots import Pictures
 
-_COPIES = 3  # of each picture: ours, the caller's, and the last one's
+# Of each picture, at the peak: the four arrays of Gymnasium's batched space, our old and new one,
+# the caller's old and new one, and those of an episode's last observation.
+_COPIES = 11
 
 
 class Pixels:

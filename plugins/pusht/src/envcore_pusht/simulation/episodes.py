@@ -27,7 +27,7 @@ from envcore_pusht.task.variation import keys_of
 RESET_OPTIONS = ("reset_to_state", "local_state", *RESET_TRAITS)
 _GOAL_RESET_OPTIONS = (*RESET_OPTIONS, "state", "goal_state")
 _SMALL_OUTPUT_BYTES = 1500  # infos, spaces and observations without pixels, per env
-_PIXEL_COPIES = 6  # two observations alive at once, and four arrays in Gymnasium's batched space
+_PIXEL_COPIES = 8  # while Gymnasium builds its batched space, which then keeps four
 _STREAM_GAP = np.uint64(2)
 
 

@@ -1,6 +1,7 @@
 """Draws the envs of a MuJoCo model from some cameras, with OpenGL or with the ray tracer."""
 
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 __all__ = ["Scenery", "available_threads"]
 
 OVERVIEW = "overview"
-_MOST_ENVS_AT_ONCE = 64  # bounds the memory of their descriptions
+_MOST_ENVS_AT_ONCE, _MOST_PIXELS_AT_ONCE = 64, 2**22  # bound the tracer's own memory
 _NOT_DRAWN_PER_ENV = ("tex_data", "hfield_data", "hfield_size")
 
 
@@ -134,11 +135,13 @@ class MujocoStudio:
                 yield has_own_looks
 
         colors, depths = pictures = self._shot.blank(count)
+        pixels = math.prod(colors.shape[1:4])
+        at_once = max(min(_MOST_ENVS_AT_ONCE, _MOST_PIXELS_AT_ONCE // pixels), 1)
         with self._lock:
             if self._renderer is None:
                 raise ResetNeededError("This env is closed: make a new one.")
-            for first in range(0, count, _MOST_ENVS_AT_ONCE):
-                part = slice(first, first + _MOST_ENVS_AT_ONCE)
+            for first in range(0, count, at_once):
+                part = slice(first, first + at_once)
                 own_depths = None if depths is None else depths[part]
                 self._renderer.draw(
                     posed(range(count)[part]), self._viewpoints, colors[part], own_depths
