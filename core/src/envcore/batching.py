@@ -21,7 +21,7 @@ from envcore._host.aliases import (
 )
 from envcore._host.arguments import ENDLESS, checked_limit, parse_autoreset_mode
 from envcore._host.memory import require_memory
-from envcore._host.time_limits import wind_time_limits
+from envcore._host.time_limits import Restorable, wind_time_limits
 from envcore.errors import OptionError, ResetNeededError, suggest
 from envcore.options import require_int, require_seed
 
@@ -30,6 +30,7 @@ __all__ = [
     "BatchWrapper",
     "NativeBatch",
     "ResetRequest",
+    "Restorable",
     "autoreset_mode_of",
     "batch_options",
     "checked_episodes",

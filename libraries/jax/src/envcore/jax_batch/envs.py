@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from envcore.batching import (
     BATCH_OPTIONS,
     NativeBatch,
+    Restorable,
     batch_options,
     checked_episodes,
     take,
-    wind_time_limits,
     with_masks,
 )
 from envcore.errors import OptionError
@@ -65,7 +65,7 @@ def _in_a_row(values: NumpyArray) -> Json:
     return values.tolist()
 
 
-class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
+class JaxEnv(Shell, Restorable, gymnasium.Env[Observation, Action]):
     """One env. Gymnasium adds the id's time limit.
 
     Args:
@@ -75,8 +75,6 @@ class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
     Raises:
         OptionError: An option is unknown or unusable.
     """
-
-    _restored_steps: int | None = None  # from `set_state`, until the time limit has been told
 
     def __init__(self, task: JaxTask, options: JaxOptions | Given | None = None) -> None:
         self.metadata = _metadata(task)
@@ -97,15 +95,13 @@ class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
         # A lone env is restarted by `reset`, so that is where stock behaviour repeats the start.
         repeats = not (self.options.fresh_starts and self._has_start)
         result = self.batch.reset([self._first_seed if repeats else seed])
-        self._has_start, self._restored_steps = True, None
+        self._has_start, self.restored_steps = True, None
         return self._report(result)
 
     def step(self, action: Action) -> StepResult:
         """Take one step, and return Gymnasium's five values."""
         action = import_actions(action, (self.task.action_size,), self.batch.device)
-        if self._restored_steps is not None:
-            wind_time_limits(self, self._restored_steps)
-            self._restored_steps = None
+        self.wind_if_restored()
         result = self.batch.step(action[None])
         obs, info = self._report(result)
         reward, terminated, truncated = (
@@ -118,7 +114,7 @@ class JaxEnv(Shell, gymnasium.Env[Observation, Action]):
         super().set_state(state)
         high, low = state.arrays["keys"][0].tolist()
         self._first_seed, self._has_start = high << 32 | low, True
-        self._restored_steps = int(state.arrays["steps"][0])
+        self.restored_steps = int(state.arrays["steps"][0])
 
     def pure_form(self, max_episode_steps: int | None) -> PureEnv:
         """Give the task as pure functions, for `envcore.make_jax`."""

@@ -7,7 +7,7 @@ import gymnasium
 from numpy import ndarray
 
 from envcore.actions import checked_action
-from envcore.batching import wind_time_limits
+from envcore.batching import Restorable
 from envcore.options import require_seed
 from envcore.toolkit.aliases import Action, Info, Observation, OptionDict, Rendering, Unchecked
 from envcore_pusht.shells.shared_methods import METADATA, PushTShell
@@ -17,7 +17,7 @@ from envcore_pusht.task import spaces
 from envcore_pusht.task.options import options_for
 
 
-class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
+class PushTEnv(PushTShell, Restorable, gymnasium.Env[Observation, Action]):
     """A round agent pushes a T-shaped block onto a goal, in a 512 x 512 arena with y down.
 
     ## Actions
@@ -42,7 +42,6 @@ class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
     """
 
     metadata = METADATA
-    _restored_steps: int | None = None  # from `set_state`, until the time limit has been told
 
     def __init__(self, env_id: str = "pusht/PushT-v0", /, **options: Unchecked) -> None:
         self._open(options_for(env_id, options, batched=False), 1)
@@ -56,7 +55,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
         seed = require_seed(seed)
         self.simulation.reset(self.simulation.everyone, [seed], options)
         super().reset(seed=seed)
-        self._restored_steps = None
+        self.restored_steps = None
         obs, _, info = self._report()
         if self.options.like_gym_pusht:
             del info["coverage"]
@@ -71,9 +70,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
         simulation = self.simulation
         if not simulation.started:
             self._require_episode()
-        if self._restored_steps is not None:
-            wind_time_limits(self, self._restored_steps)
-            self._restored_steps = None
+        self.wind_if_restored()
         if action is None:
             simulation.idle()
         else:
@@ -88,7 +85,7 @@ class PushTEnv(PushTShell, gymnasium.Env[Observation, Action]):
     def set_state(self, state: Snapshot) -> None:
         """Continue from a snapshot of one env, with the steps that its episode has left."""
         super().set_state(state)
-        self._restored_steps = int(self.simulation.scenes["steps"][0])
+        self.restored_steps = int(self.simulation.scenes["steps"][0])
 
     def _report(self) -> tuple[Observation, float, Info]:
         if self.render_mode == "human":
