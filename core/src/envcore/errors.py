@@ -11,6 +11,7 @@ __all__ = [
     "ClusterError",
     "DataError",
     "EnvcoreError",
+    "NoChunksError",
     "OptionError",
     "OutputError",
     "PluginError",
@@ -77,6 +78,10 @@ class PolicyError(EnvcoreError, RuntimeError):
 
 class RefusedActionError(PolicyError, ActionError):
     """In a run, the env refused what the policy returned."""
+
+
+class NoChunksError(PolicyError, OptionError):
+    """A policy gives fewer actions in one answer than the run asks for."""
 
 
 class SimulatorError(EnvcoreError, RuntimeError):

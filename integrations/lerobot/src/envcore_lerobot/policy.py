@@ -14,8 +14,8 @@ from lerobot.configs.policies import PreTrainedConfig
 from lerobot.envs.utils import preprocess_observation
 from lerobot.policies.factory import make_pre_post_processors
 
-from envcore import OptionError, PolicyError
-from envcore.errors import summarize
+from envcore import PolicyError
+from envcore.errors import NoChunksError, summarize
 from envcore.options import reject_unknown
 from envcore.toolkit.aliases import Action, Batch, Observation, Unchecked
 from envcore.toolkit.patching import patched
@@ -53,7 +53,7 @@ class Checkpoint:
     ) -> "_Policy":
         reject_unknown(unknown, ("device", "prompt"), "a policy of LeRobot's")
         if obs_steps > 1 or action_steps > 1:
-            raise OptionError(
+            raise NoChunksError(
                 "A policy of LeRobot's keeps its own queues of observations and actions. Leave out "
                 "--obs-steps, --action-steps and --latency-steps."
             )

@@ -10,7 +10,7 @@ from websockets.exceptions import InvalidURI
 from websockets.uri import parse_uri
 
 from envcore import OptionError, PolicyError
-from envcore.errors import suggest
+from envcore.errors import NoChunksError, suggest
 from envcore.options import reject_unknown, require_bool, require_int, require_number
 from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, OptionMap, Unchecked
 from envcore.toolkit.redaction import without_secrets
@@ -201,7 +201,7 @@ class _RemotePolicy:
                 f"The server's actions have the shape {actions.shape}, not ({wanted})."
             )
         if len(chunk) < self._steps:
-            raise PolicyError(
+            raise NoChunksError(
                 f"The server gave {len(chunk)} action(s), but {self._steps} are needed. Lower "
                 "--action-steps or --latency-steps."
             )

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
 from envcore import OptionError, PolicyError, SetupError
-from envcore.errors import suggest, summarize
+from envcore.errors import NoChunksError, suggest, summarize
 from envcore.toolkit.aliases import AnySpace, Batch, NumpyArray, Observation
 from envcore.toolkit.trees import to_numpy
 from envcore_policies.wire import named_parts
@@ -109,7 +109,7 @@ def with_channels_first(pictures: NumpyArray) -> NumpyArray:
 def require_single_steps(kind: str, obs_steps: int, action_steps: int) -> None:
     """Refuse histories and chunks, for a format that has neither."""
     if obs_steps > 1 or action_steps > 1:
-        raise OptionError(
+        raise NoChunksError(
             f"{kind} sees one observation, and gives one action. Leave out --obs-steps, "
             "--action-steps and --latency-steps."
         )

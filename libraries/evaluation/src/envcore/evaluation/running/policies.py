@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.errors import PolicyError, summarize
+from envcore.errors import NoChunksError, PolicyError, summarize
 from envcore.evaluation.running.faults import name_seeds
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.user_files import file_of, siblings_first
@@ -62,9 +62,10 @@ class CheckedPolicy:
             )
         self.resets_all = hasattr(self._policy, "reset") and not _takes_two(self._policy.reset)
 
-    def _latency_hint(self, fault: object = "--latency-steps") -> str:
+    def _latency_hint(self, fault: BaseException | None = None) -> str:
         """Point to the other kind of delay, if a fault is the policy's lack of chunks."""
-        return _NEEDS_CHUNKS if self._latency and "--latency-steps" in str(fault) else ""
+        lacks_chunks = fault is None or isinstance(fault, NoChunksError)
+        return _NEEDS_CHUNKS if self._latency and lacks_chunks else ""
 
     def _guarded(self, function: Callable[..., Any], *arguments: Any) -> Any:
         with self._files.watching(is_acting=True):
