@@ -240,15 +240,21 @@ def test_edited_code_is_refused_and_really_loaded_anew(tmp_path, edited):
     assert first != scored(policy).episodes == scored(policy_options={"torque": 4}).episodes
 
 
-@pytest.mark.parametrize("sibling", ["my_model", "statistics", "queue", "this"])
-def test_each_policy_gets_its_own_siblings_even_with_a_standard_name(tmp_path, sibling):
+def test_each_policy_gets_its_own_siblings_and_an_unused_namesake_does_no_harm(tmp_path):
     for torque in (1, 2):
-        policy = write_policy(
-            tmp_path / f"{torque}/mine.py", "TORQUE", f"from {sibling} import TORQUE"
-        )
-        (tmp_path / f"{torque}/{sibling}.py").write_text(f"TORQUE = {torque}")
+        policy = write_policy(tmp_path / f"{torque}/mine.py", "TORQUE", "from model import TORQUE")
+        (tmp_path / f"{torque}/model.py").write_text(f"TORQUE = {torque}")
+        (tmp_path / f"{torque}/queue.py").write_text("raise SystemExit")
         assert scored(policy).episodes == scored(policy_options={"torque": 2 * torque}).episodes
-    assert hasattr(__import__("queue"), "Queue") and hasattr(__import__("statistics"), "mean")
+
+
+@pytest.mark.parametrize("first", ["from statistics import mean", "from between import mean"])
+def test_a_sibling_with_a_standard_name_is_refused_and_not_mistaken(tmp_path, first):
+    policy = write_policy(tmp_path / "mine.py", "mean([1])", first)
+    (tmp_path / "between.py").write_text("from statistics import mean")
+    (tmp_path / "statistics.py").write_text("mean = lambda values: 2")
+    with pytest.raises(envcore.PolicyError, match="imports statistics, which is both .* Rename"):
+        scored(policy)
 
 
 POOLED = """

@@ -4,7 +4,6 @@ A spawned worker can then import such a file by its module's name, as a policy's
 Users' pickles hold those names, which begin with this module's.
 """
 
-import builtins
 import contextlib
 import importlib
 import pkgutil
@@ -18,7 +17,9 @@ from importlib.util import spec_from_file_location
 from os import fsdecode, fsencode
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+
+from envcore.errors import PolicyError
+from envcore.evaluation.own_code import imports_in
 
 __path__: list[str] = []  # which lets Python import submodules of a plain module
 
@@ -27,13 +28,11 @@ _siblings: dict[str, tuple[Path, int]] = {}  # that users' files imported: the f
 
 
 def import_file(path: Path) -> ModuleType:
-    """Import a file afresh, unless this run already has. The modules beside it are found first."""
+    """Import a file afresh, unless this run already has. It can import the modules beside it."""
     path = path.resolve(strict=True)
     name = _module_name(path)
     loaded = _loaded_by_run.get({})
     if name not in loaded:
-        for other in [one for one in sys.modules if _is_namesake_beside(one, path)]:
-            del sys.modules[other]
         sys.modules.pop(name, None)
         _forget_stale_siblings(path.parent)
         importlib.invalidate_caches()
@@ -65,11 +64,6 @@ def _module_name(path: Path) -> str:
     return f"{__name__}.file_{fsencode(path).hex()}"
 
 
-def _is_namesake_beside(module_name: str, path: Path) -> bool:
-    file = file_of(module_name)
-    return file is not None and file.parent == path.parent and file.stem in sys.stdlib_module_names
-
-
 def _names_in(folder: Path) -> set[str]:
     return {module.name for module in pkgutil.iter_modules([str(folder)])}
 
@@ -97,39 +91,45 @@ def _forget_stale_siblings(folder: Path) -> None:
 def siblings_first(file: Path) -> Iterator[None]:
     """In this block, let the code beside a file import its neighbours, as a script can.
 
-    The folder stays on the path, behind the standard library. A neighbour that is named like one
-    of that library's modules is imported under another name, and only for the folder's own code.
+    The folder stays on the path, behind the standard library.
 
     Args:
         file: A user's.
+
+    Raises:
+        PolicyError: The code imports a neighbour that is named like a module of that library.
     """
     folder, here = file.parent, _names_in(file.parent) - {file.stem}
-    namesakes = (here & sys.stdlib_module_names) - {*sys.builtin_module_names, "__main__"}
-    usual_import, before = builtins.__import__, set(sys.modules)
-
-    def import_neighbour(
-        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> ModuleType:
-        top, dot, rest = name.partition(".")
-        source = (globals or {}).get("__file__") or ""
-        if top not in namesakes or level or Path(source).parent != folder:
-            return usual_import(name, globals, locals, fromlist, level)
-        package = folder / top / "__init__.py"
-        alias = _module_name(package if package.exists() else folder / f"{top}.py")
-        module = usual_import(alias + dot + rest, fromlist=fromlist or ["__name__"])
-        return module if fromlist else sys.modules[alias]
-
+    _refuse_namesakes(file, here)
     _put_after_standard_library(str(folder))
-    if namesakes:
-        builtins.__import__ = import_neighbour
+    before = set(sys.modules)
     try:
         yield
     finally:
-        builtins.__import__ = usual_import
         for name in set(sys.modules) - before:
             source = getattr(sys.modules[name], "__file__", None)
             if name.partition(".")[0] in here and source and Path(source).is_relative_to(folder):
                 _siblings[name] = Path(source), Path(source).stat().st_mtime_ns
+
+
+def _refuse_namesakes(file: Path, neighbours: set[str]) -> None:
+    """Refuse to give a file the standard library's module, where as a script it gets its own."""
+    namesakes = (neighbours & sys.stdlib_module_names) - {*sys.builtin_module_names, "__main__"}
+    waiting, seen = [file] if namesakes else [], set[str]()
+    while waiting:
+        source = waiting.pop()
+        names = {
+            name.partition(".")[0] for dots, name in imports_in(source.read_bytes()) if not dots
+        }
+        for name in sorted(names & namesakes):
+            raise PolicyError(
+                f"{source} imports {name}, which is both in {file.parent} and in Python's standard "
+                f"library. Rename yours, as to my_{name}."
+            )
+        for name in (names & neighbours) - seen:
+            own = [file.parent / f"{name}.py", *(file.parent / name).rglob("*.py")]
+            waiting += filter(Path.is_file, own)
+        seen |= names
 
 
 def _put_after_standard_library(folder: str) -> None:
