@@ -17,7 +17,7 @@ from envcore._host.arguments import (
     with_batch_limit,
 )
 from envcore._host.default_view import DEFAULT_VIEW
-from envcore._host.ids import check_outside_flags, find_spec, resolve_id
+from envcore._host.ids import check_outside_flags, find_spec, plugin_info, resolve_id
 from envcore._host.infos import keep_info_values
 from envcore._host.memory import require_memory
 from envcore._host.registry import REGISTRY
@@ -98,7 +98,7 @@ def make_vec(
         options["max_episode_steps"] = limit
     if limit == -1 and not _asks_for_single_envs(options):
         spec = find_spec(env_id)
-        if spec.vector_entry_point is not None and spec.id not in REGISTRY.names("env"):
+        if spec.vector_entry_point is not None and not plugin_info(env_id):
             options = with_batch_limit(options, spec.max_episode_steps)
     with _own_errors():
         envs = gymnasium.make_vec(env_id, num_envs, **options)
@@ -108,7 +108,7 @@ def make_vec(
 
 def _rename_id(env_id: str, options: dict[str, Unchecked]) -> None:
     """Pass a plugin's option `id` on as `id_`, since Gymnasium's own first argument is `id`."""
-    if "id" in options and find_spec(env_id).id in REGISTRY.names("env"):
+    if "id" in options and plugin_info(env_id):
         options["id_"] = options.pop("id")
 
 
@@ -219,11 +219,8 @@ def _takes_autoreset_mode(env_id: str, options: OptionMap) -> bool:
         mode is None and find_spec(env_id).entry_point is None
     ):
         return True
-    return not _asks_for_single_envs(options) and any(
-        info.vectorized and env_id in (info.id, info.id.rpartition("-v")[0])
-        for plugin in REGISTRY.working()
-        for info in plugin.catalog.envs
-    )
+    info = plugin_info(env_id)
+    return bool(info and info.vectorized) and not _asks_for_single_envs(options)
 
 
 def _check_wrappers(wrappers: Wrappers) -> list[tuple[Wrapper, OptionDict]]:

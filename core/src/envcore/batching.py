@@ -1,6 +1,7 @@
 """What every native batch needs in order to behave like Gymnasium's own."""
 
 import functools
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -38,6 +39,7 @@ __all__ = [
     "parse_autoreset_mode",
     "require_memory",
     "take",
+    "usable_cores",
     "wind_time_limits",
     "with_masks",
 ]
@@ -324,3 +326,9 @@ def final_entries(obs: Observation, info: Info, ended: NDArray[np.bool_]) -> Inf
     for position, row in enumerate(rows):
         final_obs[row] = take(copies, position)
     return with_masks({"final_obs": final_obs, "final_info": with_masks(info, ended)}, ended)
+
+
+def usable_cores() -> int:
+    """Count the cores that this process may run on."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1

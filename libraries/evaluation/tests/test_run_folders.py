@@ -253,7 +253,7 @@ def test_a_sibling_with_a_standard_name_is_refused_and_not_mistaken(tmp_path, fi
     policy = write_policy(tmp_path / "mine.py", "mean([1])", first)
     (tmp_path / "between.py").write_text("from statistics import mean")
     (tmp_path / "statistics.py").write_text("mean = lambda values: 2")
-    with pytest.raises(envcore.PolicyError, match="imports statistics, which is both .* Rename"):
+    with pytest.raises(envcore.PolicyError, match=r"imports statistics, which is both .* Rename"):
         scored(policy)
 
 

@@ -9,7 +9,7 @@ from gymnasium.envs.registration import load_env_creator
 
 from envcore import api
 from envcore._host.aliases import OptionDict, OptionMap
-from envcore._host.ids import find_spec, resolve_id
+from envcore._host.ids import find_spec, plugin_info, resolve_id
 from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError
 
@@ -42,7 +42,7 @@ def nest_dotted(env_id: str, options: OptionMap) -> OptionDict:
 def _declared_names(env_id: str, options: OptionDict) -> Collection[str]:
     with contextlib.suppress(ImportError, gymnasium.error.Error):  # making the env says more
         spec = find_spec(resolve_id(env_id))
-        if spec.id not in REGISTRY.names("env"):
+        if not plugin_info(spec.id):
             creator = spec.entry_point or spec.vector_entry_point
             loaded = load_env_creator(creator) if isinstance(creator, str) else creator
             return {*spec.kwargs, *(inspect.signature(loaded).parameters if loaded else ())}

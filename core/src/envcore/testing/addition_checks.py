@@ -9,6 +9,7 @@ from gymnasium.vector import SyncVectorEnv
 
 from envcore import api
 from envcore._host.aliases import Unchecked
+from envcore._host.ids import plugin_info
 from envcore._host.registry import REGISTRY
 from envcore.errors import EnvcoreError, summarize
 from envcore.testing.env_checks import expect_frame, expect_in_space
@@ -21,7 +22,7 @@ def _host(env_id: str | None, num_envs: int | None) -> Iterator[Any]:
     """Make the env on which a wrapper or view is tried. `None` is the kit's own plain env."""
     if env_id is None:
         yield PlainEnv() if num_envs is None else SyncVectorEnv([PlainEnv] * num_envs)
-    elif env_id in REGISTRY.names("env"):
+    elif plugin_info(env_id):
         subject = Subject("env", env_id)
         with subject.make() as env:
             draws = "rgb_array" in env.unwrapped.metadata.get("render_modes", ())

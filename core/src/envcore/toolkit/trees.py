@@ -1,13 +1,13 @@
 """Walks observations and actions, which are arrays, or dicts and tuples of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from envcore._host.aliases import NumpyArray
 
-__all__ = ["Tree", "leaves", "map_leaves", "to_numpy"]
+__all__ = ["Tree", "flatten", "leaves", "map_leaves", "to_numpy"]
 
 
 Tree: TypeAlias = Any  # its structure follows a space, which a type checker cannot see
@@ -52,3 +52,16 @@ def to_numpy(array: object) -> NumpyArray:
         tensor = array.detach().cpu()
         return np.asarray(tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor)
     return np.asarray(array)
+
+
+def flatten(nested: Tree) -> Iterator[tuple[str, Any]]:
+    """Yield the entries of nested mappings, with dotted keys.
+
+    Args:
+        nested: Anything with `items`, such as a dict or a `ConfigDict`.
+    """
+    for key, value in nested.items():
+        if hasattr(value, "items"):
+            yield from ((f"{key}.{inner}", one) for inner, one in flatten(value))
+        else:
+            yield str(key), value

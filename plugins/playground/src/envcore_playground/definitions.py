@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +15,7 @@ from envcore import OptionError
 from envcore.errors import suggest
 from envcore.toolkit.aliases import OptionDict, Unchecked
 from envcore.toolkit.definitions import load_definition
+from envcore.toolkit.trees import flatten
 from envcore_playground.building import Recipe, class_of, peek
 from envcore_playground.menagerie import copy_for, own_copy
 from envcore_playground.tasks import HUMANOIDS, TASKS
@@ -79,15 +80,6 @@ class TaskDefinition:
     def assets(self) -> Path | None:
         """Find the user's own copy of Menagerie that it loads from, if there is one."""
         return copy_for(self.name) if self.is_stock else own_copy()
-
-
-def flatten(config: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield the entries of a nested config, with dotted keys."""
-    for key, value in config.items():
-        if hasattr(value, "items"):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def randomizer_of(name: str) -> Randomizer | None:

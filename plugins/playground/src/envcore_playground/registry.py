@@ -11,8 +11,9 @@ from mujoco_playground import registry as _upstreams
 
 from envcore.jax_batch import PureEnv, find_device
 from envcore.toolkit.aliases import OptionMap
+from envcore.toolkit.trees import flatten
 from envcore_playground import upstream
-from envcore_playground.definitions import Randomizer, define, flatten, randomizer_of
+from envcore_playground.definitions import Randomizer, define, randomizer_of
 from envcore_playground.randomizing import for_env
 from envcore_playground.settings import TaskOptions
 from envcore_playground.upstream_types import Config

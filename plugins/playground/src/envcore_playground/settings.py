@@ -18,7 +18,8 @@ from envcore.options import (
     require_positive,
 )
 from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
-from envcore_playground.definitions import TaskDefinition, define, flatten
+from envcore.toolkit.trees import flatten
+from envcore_playground.definitions import TaskDefinition, define
 from envcore_playground.upstream_types import Config
 
 # FastTD3's scales for G1 and T1.

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 
 from envcore import OptionError
+from envcore.batching import usable_cores
 from envcore.jax_batch import (
     Device,
     HostCalls,
@@ -22,19 +23,13 @@ from envcore.jax_batch import (
 )
 from envcore.options import Frozen, freeze
 from envcore.toolkit.aliases import Unchecked
-from envcore.toolkit.mujoco_drawing.studio import available_threads
 from envcore.toolkit.mujoco_drawing.tracing.warp_scope import use_our_kernel_cache
+from envcore.toolkit.trees import flatten
 from envcore_playground import randomizing
 from envcore_playground.building import Built, build
 from envcore_playground.c_engine.bridge import OnCEngine
 from envcore_playground.c_engine.choosing import Use, use_under
-from envcore_playground.definitions import (
-    Randomizer,
-    TaskDefinition,
-    define,
-    find_randomizer,
-    flatten,
-)
+from envcore_playground.definitions import Randomizer, TaskDefinition, define, find_randomizer
 from envcore_playground.joystick import HeldJoystick
 from envcore_playground.looks import pure_attributes, scenery_of
 from envcore_playground.physics.edits import read_edits
@@ -171,7 +166,7 @@ def _assembled(request: _Request, built: Built, on_c_engine: bool) -> Loaded:
         task = dataclasses.replace(task, reset=joystick.reset, step=joystick.step)
     task, threads = (
         reporting_success(definition, env, task),
-        request.num_threads or available_threads(),
+        request.num_threads or usable_cores(),
     )
     if built.contexts:
         task = seeing(env, task, built.contexts, threads)

@@ -7,6 +7,7 @@ from gymnasium.spaces import Box
 
 from envcore import OptionError, PolicyError
 from envcore.toolkit.aliases import Batch, NumpyArray
+from envcore.toolkit.hosting import plugin_info
 from envcore_policies.fitting import attribute_of
 
 RULES = ("clip", "scale", "raw")
@@ -62,7 +63,7 @@ def stop_clipping(envs: Batch) -> None:
 
 
 def _is_plugins(envs: Batch) -> bool:
-    return str(envs.spec and envs.spec.entry_point).startswith("envcore.creators:")
+    return bool(envs.spec and plugin_info(envs.spec.id))
 
 
 def _clips_itself(envs: Batch) -> bool:

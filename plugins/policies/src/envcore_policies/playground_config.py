@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from envcore import OptionError, PolicyError
 from envcore.errors import summarize
-from envcore.toolkit.aliases import Batch, Json, OptionMap
+from envcore.toolkit.aliases import Batch, Json
+from envcore.toolkit.trees import flatten
 from envcore_policies.fitting import attribute_of
 
 # The keys that decide what a policy sees, what its actions mean, and how long each lasts. The
@@ -28,13 +28,13 @@ def require_training_config(step: Path, envs: Batch) -> None:
     if not (ours and file.is_file()):
         return
     try:
-        theirs = dict(_flattened(json.loads(file.read_bytes())))
+        theirs = dict(flatten(json.loads(file.read_bytes())))
     except (OSError, ValueError, AttributeError) as error:
         raise PolicyError(
             f"Cannot read {file} as the config of Playground's training ({summarize(error)}). Copy "
             "it again, or remove it."
         ) from error
-    chosen = dict(_flattened((envs.spec and envs.spec.kwargs.get("config_overrides")) or {}))
+    chosen = dict(flatten((envs.spec and envs.spec.kwargs.get("config_overrides")) or {}))
     unequal = [
         key
         for key in theirs
@@ -50,14 +50,6 @@ def require_training_config(step: Path, envs: Batch) -> None:
             f"{file} shows that the policy was trained on another config: {listed}. To score it as "
             f"it was trained, add {' '.join(flags)}. To test it on another value, give that."
         )
-
-
-def _flattened(config: OptionMap, prefix: str = "") -> Iterator[tuple[str, Json]]:
-    for key, value in config.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _are_equal(stored: Json, own: object) -> bool:

@@ -19,7 +19,7 @@ from envcore.evaluation.many_runs import (
 from envcore.evaluation.running.settings import Settings
 from envcore.toolkit.aliases import OptionMap
 from envcore.toolkit.commands import nest_dotted
-from envcore.toolkit.hosting import REGISTRY, resolve_id
+from envcore.toolkit.hosting import plugin_info, resolve_id
 
 
 class Sweep:
@@ -67,8 +67,7 @@ class Sweep:
 
     def _try_env_options(self) -> None:
         """Make an env with each set of options, for the same reason."""
-        env_id = self._env_id
-        info = REGISTRY.env_info(env_id) if env_id in REGISTRY.names("env") else None
+        env_id, info = self._env_id, plugin_info(self._env_id)
         if info and info.nondeterministic:
             return
         is_batched = info and info.vectorized  # at the run's own size, JAX then traces only once

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from envcore.batching import usable_cores
 from envcore.errors import OptionError, ResetNeededError, SetupError, SimulatorError
 from envcore.isolated.options import WorkerOptions
 from envcore.isolated.worker.refusals import NoOpenGLError, UnsupportedError
@@ -51,7 +52,9 @@ class RemoteEnvs:
         self._launch, self._recipe, self._also_known = launch, recipe, also_known
         self._kind = repr((launch, recipe["maker"]))
         self._reset_options, self._owner = reset_options, os.getpid()
-        self._workers: list[Worker | None] = [None] * min(options.num_workers or _cpus(), count)
+        self._workers: list[Worker | None] = [None] * min(
+            options.num_workers or usable_cores(), count
+        )
         self._lock, self._is_closed, self.is_whole = threading.RLock(), False, False
         try:
             self.revive()
@@ -211,8 +214,3 @@ class RemoteEnvs:
             f"An env of {self.name} cannot be copied or pickled, since its state is in another "
             "process. Make a new one, and give it the same seed and actions."
         )
-
-
-def _cpus() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from envcore.jax_batch import Device
-from envcore_playground.definitions import flatten
+from envcore.toolkit.trees import flatten
 from envcore_playground.physics.friction import can_touch
 from envcore_playground.settings import TaskOptions
 

@@ -13,7 +13,7 @@ from envcore.errors import suggest, summarize
 from envcore.options import require_array
 from envcore.toolkit.aliases import NumpyArray, OptionMap, Unchecked
 from envcore.toolkit.mujoco_drawing.posing import TRACKING_CONSTANTS
-from envcore_playground.definitions import flatten
+from envcore.toolkit.trees import flatten
 from envcore_playground.physics import fields
 from envcore_playground.physics.fields import FIELDS
 

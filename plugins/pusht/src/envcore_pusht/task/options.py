@@ -2,14 +2,13 @@
 
 import dataclasses
 import functools
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from envcore import OptionError
-from envcore.batching import BATCH_OPTIONS
+from envcore.batching import BATCH_OPTIONS, usable_cores
 from envcore.options import (
     parse_options,
     require_array,
@@ -28,13 +27,6 @@ PYGAME_VERSIONS = ("2.1", "2.6")
 LARGEST_PICTURE = 8192
 MOST_THREADS = 1024
 _LARGEST_COG = 1000.0
-
-
-def usable_cores() -> int:
-    """Count the cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def require_side(name: str, value: Unchecked) -> int:

@@ -48,7 +48,9 @@ def report_html(
     extremes = {"Best": order[: count or 1], "Worst": order[::-1][:count]}
     facts = [
         (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-        for name, value in _flattened({k: v for k, v in summary.items() if k not in _NO_FACTS})
+        for name, value in _top_level_spread(
+            {k: v for k, v in summary.items() if k not in _NO_FACTS}
+        )
         if value not in (None, [], {}) and _UNUSED.get(name, ()) != value
     ]
     return render(
@@ -71,7 +73,9 @@ def report_html(
 
 def _as_table(rows: Sequence[Row]) -> list[list[object]]:
     """Lay out episodes, without what a randomiser drew for whole arrays."""
-    flat = [{k: v for k, v in _flattened(row, prefixed=False) if _fits_a_cell(v)} for row in rows]
+    flat = [
+        {k: v for k, v in _top_level_spread(row, prefixed=False) if _fits_a_cell(v)} for row in rows
+    ]
     names = list(dict.fromkeys(name for row in flat for name in row))
     return [[*names], *([row.get(name, "") for name in names] for row in flat)]
 
@@ -80,7 +84,9 @@ def _fits_a_cell(value: object) -> bool:
     return not isinstance(value, list) or (len(value) <= 4 and list not in map(type, value))
 
 
-def _flattened(values: Mapping[str, Any], prefixed: bool = True) -> Iterator[tuple[str, Any]]:
+def _top_level_spread(
+    values: Mapping[str, Any], prefixed: bool = True
+) -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         if isinstance(value, Mapping) and value:
             prefix = f"{name}: " if prefixed else ""

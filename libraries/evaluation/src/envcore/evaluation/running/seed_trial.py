@@ -22,7 +22,7 @@ from envcore.evaluation.running.generators import (
 from envcore.evaluation.running.rollout import FAILED
 from envcore.evaluation.running.settings import Settings
 from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation
-from envcore.toolkit.hosting import REGISTRY, find_spec
+from envcore.toolkit.hosting import REGISTRY, find_spec, plugin_info
 from envcore.toolkit.trees import leaves, to_numpy
 
 Moment: TypeAlias = list[NumpyArray]  # all that one env gave at a reset or a step
@@ -51,8 +51,7 @@ def plan_batch(settings: Settings, num_envs: int, may_use_own_batch: bool = True
         spec = find_spec(settings.env_id)
     except (ImportError, gymnasium.error.Error):  # making the env says more
         return BatchPlan()
-    is_plugins = spec.id in REGISTRY.names("env")
-    if is_plugins and (spec.vector_entry_point or spec.nondeterministic):
+    if plugin_info(spec.id) and (spec.vector_entry_point or spec.nondeterministic):
         return _plan_for_plugin(settings, spec.id, num_envs)
     asked = settings.options.get("vectorization_mode")
     asked = getattr(asked, "value", asked)

@@ -32,7 +32,7 @@ from envcore.evaluation.storing import versions
 from envcore.evaluation.storing.versions import OUR_PACKAGES
 from envcore.evaluation.user_files import file_of
 from envcore.toolkit.aliases import JsonObject, PolicyFactory, Unchecked
-from envcore.toolkit.hosting import REGISTRY, find_spec
+from envcore.toolkit.hosting import REGISTRY, plugin_info
 from envcore.toolkit.redaction import is_secret_name, secrets_in, without_secrets
 
 # These are compared only where both runs have them: bytecode differs between Pythons, and the
@@ -311,10 +311,9 @@ def _digest_of_imports(modules: list[str]) -> str:
 
 def _sources_of(settings: Settings) -> Mapping[str, Any]:
     """Ask the env's plugin what it loads because of the options."""
-    env_id = settings.env_id
-    if not any(env_id in (one, one.rpartition("-v")[0]) for one in REGISTRY.names("env")):
+    if not (info := plugin_info(settings.env_id)):
         return {}
-    env_id, options = find_spec(env_id).id, dict(settings.options)
+    env_id, options = info.id, dict(settings.options)
     hooks = REGISTRY.owner("env", env_id).hooks
     return REGISTRY.call(hooks, "describe_sources", env_id=env_id, options=options) or {}
 

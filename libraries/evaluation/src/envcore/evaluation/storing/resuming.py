@@ -22,7 +22,7 @@ from envcore.evaluation.storing.stored_run import FRESH, first_answers_in, ran_s
 from envcore.evaluation.storing.summary import hook_wrappers
 from envcore.evaluation.storing.versions import spelling
 from envcore.toolkit.aliases import JsonObject
-from envcore.toolkit.hosting import REGISTRY, find_spec
+from envcore.toolkit.hosting import find_spec, plugin_info
 from envcore.toolkit.redaction import is_secret_name, without_secrets
 
 UNCHECKED = "Resumed with --resume-unchecked, so its episodes may be of two experiments, since"
@@ -128,7 +128,7 @@ class _Check:
         spec = find_spec(settings.env_id)
         self._is_seeded = not (settings.unseeded or spec.nondeterministic)
         # A plugin's outside simulator serves one run, and is not started for a check.
-        if rows and not (spec.nondeterministic and spec.id in REGISTRY.names("env")):
+        if rows and not (spec.nondeterministic and plugin_info(spec.id)):
             size = 1 if settings.plan.runs_alone else min(num_envs, len(rows))
             first = first_answers_in(folder.path, folder.stored)
             if first is None or (settings.plan.runs_alone and first.num_envs > 1):

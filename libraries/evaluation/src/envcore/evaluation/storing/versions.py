@@ -15,7 +15,14 @@ from importlib_metadata import PackageNotFoundError, packages_distributions, req
 from envcore.evaluation.own_code import imports_in
 from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.settings import Settings
-from envcore.toolkit.hosting import EXTRAS, REGISTRY, Plugin, find_spec, paired_wrappers
+from envcore.toolkit.hosting import (
+    EXTRAS,
+    REGISTRY,
+    Plugin,
+    find_spec,
+    paired_wrappers,
+    plugin_info,
+)
 
 _LIBRARIES = ("evaluation", "jax", "mujoco", "lerobot")
 OUR_PACKAGES = ("envcore", *(f"envcore_{one}" for one in (*EXTRAS, *_LIBRARIES)))
@@ -74,7 +81,7 @@ def env_modules(settings: Settings) -> list[str]:
         spec = find_spec(settings.env_id)
     except (ImportError, gymnasium.error.Error):
         return []
-    if spec.id in REGISTRY.names("env"):
+    if plugin_info(spec.id):
         home = REGISTRY.owner("env", spec.id).entry_point.module
     elif isinstance(creator := spec.entry_point or spec.vector_entry_point, str):
         home = creator.partition(":")[0]
@@ -110,7 +117,7 @@ def _of_env(settings: Settings) -> list[str]:
         spec = find_spec(settings.env_id)
     except (ImportError, gymnasium.error.Error):
         return []
-    if spec.id not in REGISTRY.names("env"):
+    if not plugin_info(spec.id):
         return _behind(env_modules(settings))
     values = [value for value in settings.options.values() if isinstance(value, str)]
     names = _of_plugin(REGISTRY.owner("env", spec.id), values)

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import mujoco
 
+from envcore.batching import usable_cores
 from envcore.errors import OptionError, ResetNeededError, SetupError
 from envcore.toolkit.aliases import NumpyArray, OptionMap
 from envcore.toolkit.mujoco_drawing.opengl import Rasterizer
@@ -21,17 +21,11 @@ if TYPE_CHECKING:
     from envcore.toolkit.mujoco_drawing.tracing.assets import ModelAssets
     from envcore.toolkit.mujoco_drawing.tracing.tracer import Tracer
 
-__all__ = ["Scenery", "available_threads"]
+__all__ = ["Scenery"]
 
 OVERVIEW = "overview"
 _MOST_ENVS_AT_ONCE, _MOST_PIXELS_AT_ONCE = 64, 2**22  # bound the tracer's own memory
 _NOT_DRAWN_PER_ENV = ("tex_data", "hfield_data", "hfield_size")
-
-
-def available_threads() -> int:
-    """Count the cores that this process may run on."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +91,7 @@ class MujocoStudio:
         self._posed = PosedModel(model)
         self._renderer: Rasterizer | Tracer | None
         if is_traced:
-            self._renderer = self._tracer(loaded, scenery.num_threads or available_threads())
+            self._renderer = self._tracer(loaded, scenery.num_threads or usable_cores())
         else:
             is_fine = shot.is_film or shot.quality == "full"
             self._renderer = Rasterizer(self._posed, (shot.width, shot.height), is_fine)
