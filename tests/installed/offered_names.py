@@ -34,7 +34,10 @@ def is_error(value):
 
 
 def offered(name):
-    value = pkgutil.resolve_name(name)
+    try:
+        value = pkgutil.resolve_name(name)
+    except AttributeError:  # it is gone, or it names a group of entry points
+        return
     yield name, parameters(value)
     if inspect.ismodule(value):
         for listed in getattr(value, "__all__", ()):

@@ -16,8 +16,11 @@ GONE = {
     "envcore.hookspecs.load_policy",
     "envcore.hookspecs.describe_sources",
     "envcore.hookspecs.describe_change",
+    "envcore.jax_batch.JaxBatch.draw",
 }
-GONE_PARAMETERS = {"make_fast_painter", "picture_warning", "decorate"}
+GONE_MODULES = ("envcore.toolkit.mujoco_drawing.painter",)
+GONE_PARAMETERS = {"envcore.jax_batch.JaxTask": {"make_fast_painter", "picture_warning"}}
+BY_NAME_FROM = {"envcore.jax_batch.JaxTask": "action_repeat"}
 NEW_DEFAULTS = {
     ("envcore.evaluate", "episodes"): "32",
     ("envcore.jax_batch.JaxOptions", "obs_quality"): "None",
@@ -71,8 +74,11 @@ def promised_parameters(owner, parameters, words):
     kept = [
         [name, kind, NEW_DEFAULTS.get((owner, name), given)]
         for name, kind, given in parameters
-        if name not in GONE_PARAMETERS
+        if name not in GONE_PARAMETERS.get(owner, ())
     ]
+    if owner in BY_NAME_FROM:
+        for parameter in kept[[one[0] for one in kept].index(BY_NAME_FROM[owner]) :]:
+            parameter[1] = "KEYWORD_ONLY"
     while kept and kept[-1][2] is not None and kept[-1][0] not in words:
         kept.pop()
     return kept
@@ -116,6 +122,7 @@ def test_what_a_release_offered_takes_the_same_calls(checkout, commit):
     then = json.loads(python(script, *names, env=on_path(sources_of(release))).stdout)
     now = json.loads(python(script, *names).stdout)
     shown = {name for name in then if name.rpartition(".")[2] in words} - GONE
+    shown = {name for name in shown if not name.startswith(GONE_MODULES)}
     assert len(shown) > 20 and sorted(shown - now.keys()) == []
     promised = {name: promised_parameters(name, then[name], words) for name in shown}
     assert [name for name in shown if not accepts_the_same_calls(promised[name], now[name])] == []

@@ -101,12 +101,6 @@ def test_a_closed_env_draws_nothing_and_an_open_one_ends_quietly():
     env.close()
     with pytest.raises(envcore.ResetNeededError, match="closed"):
         env.reset(seed=0)
-    code = """
-import mujoco
-from envcore.toolkit.mujoco_drawing.painter import MujocoPainter
-mujoco.kept = MujocoPainter(mujoco.MjModel.from_xml_string("<mujoco/>"), 8, 8, -1)"""
-    variables = {"MUJOCO_GL": "osmesa", "PYOPENGL_PLATFORM": None}
-    assert processes.python("-c", code, env=variables).stderr == ""
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])

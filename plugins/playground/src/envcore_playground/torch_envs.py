@@ -251,9 +251,9 @@ class EvalEnv(_TorchEnv):
         with video_writer(path, 1 / self.batch.task.seconds_per_step) as add_frame:
             self.batch.open_film(view.filmed_shot)
             obs, done = self.reset(), [False]
-            add_frame(self.batch.draw(1)[0])
+            add_frame(self.batch.draw_some([0])[0])
             while not done[0]:
                 obs, reward, done, *_ = self.step(policy(obs))
                 total += float(reward[0])
-                add_frame(self.batch.draw(1)[0])
+                add_frame(self.batch.draw_some([0])[0])
         return total

@@ -224,14 +224,10 @@ class JaxBatch:
         return {name: np.array(rows) for name, rows in found.items()}
 
     def open_film(self, shot: Shot) -> None:
-        """Prepare to `draw` a `shot`. Raises `OptionError` if the task cannot give it."""
+        """Prepare to draw a `shot`. Raises `OptionError` if the task cannot give it."""
         studio = open_studio(self.task, shot)
         self._close_film()
         self._film, self._frame_bytes = studio, 3 * shot.width * shot.height
-
-    def draw(self, count: int | None = None) -> tuple[NDArray[np.uint8], ...]:
-        """Draw a frame for each of the first `count` envs."""
-        return self.draw_some(range(self.num_envs)[:count])
 
     def draw_some(self, envs: Sequence[int]) -> tuple[NDArray[np.uint8], ...]:
         """Draw a frame for each of some `envs`."""

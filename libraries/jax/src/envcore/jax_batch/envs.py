@@ -134,7 +134,7 @@ class JaxEnv(Shell, Restorable, gymnasium.Env[Observation, Action]):
 
     def render(self) -> Rendering:
         """Draw a frame, if the env was made with a render mode."""
-        return self.batch.draw()[0] if self.render_mode else None
+        return self.batch.draw_some([0])[0] if self.render_mode else None
 
     def close(self) -> None:
         """Free the state and the painters."""
@@ -251,7 +251,7 @@ class JaxVectorEnv(Shell, NativeBatch):
 
     def render(self) -> Rendering:
         """Draw a frame for each env, if the batch was made with a render mode."""
-        return self.batch.draw() if self.render_mode else None
+        return self.batch.draw_some(range(self.num_envs)) if self.render_mode else None
 
     def joint_states(self) -> dict[str, NumpyArray]:
         """Give every env's `qpos` and `qvel`, as far as the task has them."""

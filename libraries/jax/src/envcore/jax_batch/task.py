@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Protocol, TypeAlias
 
 import jax
@@ -96,11 +96,14 @@ class JaxTask:
         ends_early: Whether `done` is ever set. If not, starts are made for all envs at once.
         pose: Picks from a state what a painter needs.
         make_painter: `make_painter(width, height, camera)` builds a `Painter`.
+        open_studio: In place of `make_painter`, for a simulator that can draw depth, added cameras
+            and each env's own model. It builds a `Studio` for a `Shot`.
         randomize: Draws model parameters, with a row for each of a batch of keys.
         use_params: A context in which `reset` and `step` read one env's parameters.
         compile_note: What the user is told while it compiles.
         joystick: Gives its envs the attribute and the reset option `command`.
         source: The env of Brax or Playground that it stands for, if any.
+        host_calls: Those through which `reset` and `step` run Python functions, if they do.
         unroll_random: Whether random draws compile without loops, which is quicker on a CPU.
         release: Called when a batch is closed or collected, to end threads and free memory.
             Other batches of the task may still be stepped afterwards.
@@ -108,9 +111,6 @@ class JaxTask:
         is_told_steps: Whether `step` finds its episode's steps in `info["steps"]`, as under
             Brax's wrappers.
         lasting_info: Keys of `info` whose values outlast a restart, until the next seed.
-        open_studio: In place of `make_painter`, for a simulator that can draw depth, added cameras
-            and each env's own model. It builds a `Studio` for a `Shot`.
-        host_calls: Those through which `reset` and `step` run Python functions, if they do.
     """
 
     name: str
@@ -118,11 +118,13 @@ class JaxTask:
     step: Callable[[State, jax.Array], State]
     action_size: int
     seconds_per_step: float
+    _: KW_ONLY
     action_repeat: int = 1
     clip_actions: bool = False
     ends_early: bool = True
     pose: Callable[[State], Pose] = lambda state: {}
     make_painter: Callable[[int, int, Camera], Painter] | None = None
+    open_studio: Callable[[Shot], Studio] | None = None
     randomize: Callable[[jax.Array], Params] = lambda keys: {}
     use_params: Callable[[Params], contextlib.AbstractContextManager[object]] = (
         contextlib.nullcontext
@@ -130,13 +132,12 @@ class JaxTask:
     compile_note: str = "The first time can take minutes; later runs read the cache."
     joystick: Joystick | None = None
     source: Source | None = None
+    host_calls: HostCalls | None = None
     unroll_random: bool = False
     release: Callable[[], None] = lambda: None
     check_params: Callable[[Params], None] = lambda params: None
     is_told_steps: bool = False
     lasting_info: tuple[str, ...] = (CURRICULUM,)
-    open_studio: Callable[[Shot], Studio] | None = None
-    host_calls: HostCalls | None = None
 
     @property
     def can_be_drawn(self) -> bool:

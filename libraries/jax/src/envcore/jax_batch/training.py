@@ -74,7 +74,9 @@ def wrap_for_training(
     else:
         length = require_int("episode_length", episode_length, 1)
     inner = getattr(env, "unwrapped", env)
-    task = JaxTask(type(inner).__name__, env.reset, env.step, env.action_size, 1, repeat)
+    task = JaxTask(
+        type(inner).__name__, env.reset, env.step, env.action_size, 1, action_repeat=repeat
+    )
     task = dataclasses.replace(task, is_told_steps=True, lasting_info=(CURRICULUM, "time_out"))
     if isinstance(inner, PureEnv):
         never_ends = env is inner and not inner.task.ends_early
