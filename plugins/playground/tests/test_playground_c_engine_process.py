@@ -5,6 +5,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 import processes
 import pytest
@@ -132,3 +133,71 @@ print("torch" in sys.modules)
 from mujoco_playground import wrapper_torch
 print(wrapper_torch.RSLRLBraxWrapper.__name__)"""
     assert processes.printed_by(MAKE + code).split() == ["False", "RSLRLBraxWrapper"]
+
+
+PURE = """
+import jax, numpy as np, envcore
+env = envcore.make_jax("playground/CartpoleBalance-v0", impl="mujoco")
+step, push = jax.jit(env.step), np.ones(1, np.float32)
+state = jax.jit(env.reset)(jax.random.key(0))
+"""
+
+
+def test_a_users_own_program_is_cached_and_waited_for_at_exit(tmp_path):
+    code = """
+hits = []
+jax.monitoring.register_event_listener(lambda event, **_: hits.append(event.endswith("cache_hits")))
+print(step(state, push).obs, any(hits))
+many = jax.jit(lambda s: jax.lax.scan(lambda s, _: (env.step(s, push), 0), s, length=5000)[0])
+many(state)
+"""
+    first, second = (
+        processes.python("-c", PURE + code, env={"ENVCORE_CACHE": tmp_path}) for _ in range(2)
+    )
+    assert first.stdout.endswith("False\n") and first.stderr == second.stderr == ""
+    assert second.stdout == first.stdout.replace("False", "True")
+
+
+def test_a_signal_in_a_users_own_program_is_raised_and_never_lost():
+    env = envcore.make_jax("playground/CartpoleBalance-v0", impl="mujoco")
+    step, push = jax.jit(env.step), np.ones(1, np.float32)
+    state = jax.jit(env.reset)(jax.random.key(0))
+    expected = np.asarray(step(state, push).obs)
+
+    def handler(number, frame):
+        raise Preempted
+
+    previous = signal.signal(signal.SIGUSR1, handler)
+    try:
+        for attempt in range(60):
+            timer = threading.Timer(0.002 + attempt * 3e-5, os.kill, (os.getpid(), signal.SIGUSR1))
+            with pytest.raises((Preempted, RuntimeError, ValueError)) as caught:
+                timer.start()
+                for _ in range(100_000):
+                    assert np.array_equal(step(state, push).obs, expected)
+            assert "Preempted" in repr(caught.value)
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+
+
+OTHER_HEADER = """
+import jax, pathlib
+header = pathlib.Path("xla/ffi/api/c_api.h")
+header.parent.mkdir(parents=True)
+text = pathlib.Path(jax.ffi.include_dir(), header).read_text()
+header.write_text(text.replace("XLA_FFI_API_MAJOR 0", "XLA_FFI_API_MAJOR 1"))
+jax.ffi.include_dir = lambda: "."
+"""
+REFUSED_VERSION = "from envcore.jax_batch import foreign_target as f; f._VERSION = (0, 999)"
+
+
+@pytest.mark.parametrize("change", [OTHER_HEADER, REFUSED_VERSION], ids=["header", "refusal"])
+def test_on_another_xla_jaxs_own_callbacks_give_the_same_numbers(change, tmp_path):
+    code = f"""
+print("envcore_host_call" in step.lower(state, push).as_text())
+envs = envcore.make_vec("playground/CartpoleBalance-v0", {len(PUSH)}, impl="mujoco")
+envs.reset(seed=0)
+print(envs.step(np.array({np.asarray(PUSH).tolist()}))[0].tolist())
+"""
+    printed = processes.printed_by(change + PURE + code, cwd=tmp_path)
+    assert printed == f"False\n{started().step(PUSH)[0].tolist()}\n"

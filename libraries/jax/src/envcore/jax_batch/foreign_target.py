@@ -1,13 +1,19 @@
 """Registers a Python function with XLA's foreign function interface, on the CPU.
 
-The structures are the leading fields of those in `xla/ffi/api/c_api.h`, which jaxlib ships. XLA
-only ever adds fields at their ends.
+JAX's public way to call Python, `buffer_callback`, keeps a program out of its cache. The structures
+here are the leading fields of those in `xla/ffi/api/c_api.h`, which jaxlib ships. Within a major
+version of that header, XLA only adds fields at their ends.
 """
 
 import ctypes
 import functools
-from collections.abc import Callable
+import operator
+import re
+import threading
+import traceback
+from collections.abc import Callable, Generator
 from ctypes import POINTER, c_char, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -50,30 +56,72 @@ _Memory: Any = c_char * 2**48  # a buffer of any size
 _Handler = ctypes.CFUNCTYPE(c_void_p, POINTER(_Call))
 
 
-@functools.cache  # which also keeps the handler alive
-def register_target(name: str, function: Callable[..., None]) -> object:
-    """Make `jax.ffi.ffi_call(name, ...)` run a function.
+_targets: list["_Target"] = []  # XLA holds only their addresses
+
+
+@functools.cache
+def register_target(name: str, function: Callable[..., None]) -> bool:
+    """Make `jax.ffi.ffi_call(name, ...)` run a function, and tell whether this XLA allows it.
 
     It is given each argument and then each result, as NumPy views of XLA's memory.
-    No signal handler may raise while it runs: `ctypes` would lose that error.
     """
+    try:
+        header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_bytes()
+        if not re.search(rb"#define XLA_FFI_API_MAJOR %d\b" % _VERSION[0], header):
+            return False
+        _targets.append(target := _Target(function))
+        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(target.handler), platform="cpu")
+    except (OSError, RuntimeError):  # it has no header, or no longer takes our version
+        return False
+    return target.xla_major == _VERSION[0]
 
-    def handle(pointer: Any) -> int | None:
-        call = pointer.contents
+
+class _Target:
+    """Answers XLA's calls. The first, as it is registered, asks for our version and gives XLA's."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.xla_major: int | None = None
+        self._function = function
+        self.handler = _Handler(_Resumer(self._answers))
+
+    def _answers(self) -> Generator[int | None, Any, None]:
+        """Take each call, and yield the address of its error, if any."""
+        answer = None
+        while True:
+            try:
+                while True:
+                    pointer = yield answer
+                    answer = None
+                    self._handle(pointer.contents)
+            except GeneratorExit:
+                return
+            except BaseException:
+                text = traceback.format_exc().encode(errors="replace")
+                failure = _Error(ctypes.sizeof(_Error), None, text, _INTERNAL_ERROR)
+                answer = self._api.create_error(failure)
+
+    def _handle(self, call: Any) -> None:
         if call.extension and _Extension.from_address(call.extension).kind == _METADATA:
+            self._api = call.api.contents
+            self.xla_major = self._api.version.major
             wanted = _Metadata.from_address(_Extension.from_address(call.extension).data)
             wanted.version.major, wanted.version.minor, wanted.traits = *_VERSION, 0
-            return None
-        try:
-            function(*_views(call.arguments), *_views(call.results))
-        except BaseException as error:
-            failure = _Error(ctypes.sizeof(_Error), None, str(error).encode(), _INTERNAL_ERROR)
-            return call.api.contents.create_error(failure)  # type: ignore[no-any-return]
-        return None
+        else:
+            self._function(*_views(call.arguments), *_views(call.results))
 
-    handler = _Handler(handle)
-    jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), platform="cpu")
-    return handler
+
+class _Resumer(threading.local):
+    """Sends what it is called with to its thread's generator, with no function of Python's between.
+
+    A signal's handler may raise before a function's first line. `ctypes` would lose that error,
+    and give XLA a wild address. A generator wakes inside its own `try`.
+    """
+
+    def __init__(self, start: Callable[[], Generator[int | None, Any, None]]) -> None:
+        self.send = start().send
+        self.send(None)
+
+    __call__ = property(operator.attrgetter("send"))
 
 
 def _views(buffers: Any) -> list[NumpyArray]:

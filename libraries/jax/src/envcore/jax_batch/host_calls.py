@@ -1,8 +1,8 @@
 """Calls Python from a compiled program, in a way that leaves the program fit for JAX's cache.
 
-JAX caches no program that holds one of its own callbacks. So a batch's program calls one target of
-XLA's foreign function interface, and passes it the numbers of a task and of one of its functions.
-The task's number is an argument of the program. Tasks that differ only in what their functions do,
+JAX caches no program that holds one of its own callbacks. So a program calls one target of XLA's
+foreign function interface, and passes it the numbers of a task and of one of its functions. In a
+batch, the task's number is an argument. Tasks that differ only in what their functions do,
 such as the cells of a sweep over a mass, therefore have one program.
 """
 
@@ -28,6 +28,7 @@ RowFunction: TypeAlias = Callable[[NumpyArray, NumpyArray], None]
 _TARGET = "envcore_host_call"
 _NUMBERS = itertools.count()
 _BY_NUMBER: weakref.WeakValueDictionary[int, "HostCalls"] = weakref.WeakValueDictionary()
+_CALLED_BY_USERS: set["HostCalls"] = set()  # nothing tells when such a program is dropped
 _TRACE = jax.make_user_context()  # `jax.jit` traces anew for each value of this
 
 
@@ -62,17 +63,20 @@ class HostCalls:
             called = functools.partial(
                 jax.pure_callback, returning, shape, vmap_method="broadcast_all"
             )
-        elif self._traced_number is None:  # a user's own program, which JAX must wait for at exit
+        elif not register_target(_TARGET, _dispatch):
             filling = keeping_errors(lambda context, out, rows: _fill(function, rows, out))
             called = buffer_callback(filling, shape, vmap_method="broadcast_all")
         else:
             if function not in self._functions:
                 self._functions.append(function)
-            address = jnp.stack(
-                [self._traced_number, self._functions.index(function)], dtype="int32"
+            if is_users := self._traced_number is None:
+                _CALLED_BY_USERS.add(self)
+            number = self.number if self._traced_number is None else self._traced_number
+            address = jnp.stack([number, self._functions.index(function)], dtype="int32")
+            # JAX waits at exit for a program that has a side effect. A batch waits for its own.
+            target = jax.ffi.ffi_call(
+                _TARGET, shape, vmap_method="broadcast_all", has_side_effect=is_users
             )
-            register_target(_TARGET, _dispatch)
-            target = jax.ffi.ffi_call(_TARGET, shape, vmap_method="broadcast_all")
             called = functools.partial(target, address)
         return called(row)
 
