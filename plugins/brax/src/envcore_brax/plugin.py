@@ -95,7 +95,7 @@ def diagnose() -> Iterator[envcore.Finding]:
     """Report on Brax, JAX, MuJoCo and drawing."""
     from envcore.toolkit.mujoco_diagnosis import mujoco_findings
 
-    return mujoco_findings("brax.envs", "brax", mujoco_below=4)
+    return mujoco_findings("brax.envs", "brax")
 
 
 @envcore.hookimpl

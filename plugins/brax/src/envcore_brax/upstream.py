@@ -9,6 +9,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import brax.envs
+import mujoco
+import numpy as np
+from brax.io import mjcf
 
 from envcore import OptionError
 from envcore.errors import summarize
@@ -23,6 +26,20 @@ from envcore_brax.scenery import scenery_of
 _USUAL_SECONDS = 0.05  # for the frame rate of an env that has no dt
 
 brax.envs.Env.register(PureEnv)  # its SAC asks, before it applies its own wrapper
+
+
+class _WithEvenSolmix:
+    """A model of MuJoCo 4, with the `geom_solmix` that Brax checks and never uses."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._model, self.geom_solmix = model, np.ones(model.ngeom)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+
+if not hasattr(mujoco.MjModel, "geom_solmix"):  # each pipeline's `init` checks it anew
+    mjcf.validate_model = lambda mj, check=mjcf.validate_model: check(_WithEvenSolmix(mj))
 
 
 def task_options(env_name: str) -> OptionDict:

@@ -12,28 +12,17 @@ from envcore.toolkit.mujoco_drawing.gl import working_backend
 __all__ = ["mujoco_findings"]
 
 
-def mujoco_findings(
-    simulator: str, distribution: str, mujoco_below: int | None = None
-) -> Iterator[Finding]:
+def mujoco_findings(simulator: str, distribution: str) -> Iterator[Finding]:
     """Report on versions, imports, devices and the GL back end.
 
     Args:
         simulator: The module to try, such as `brax.envs`.
         distribution: The name that pip knows it by.
-        mujoco_below: The first major version of MuJoCo that the simulator breaks on, if any.
     """
     mujoco, mjx = installed_version("mujoco") or "0", installed_version("mujoco-mjx") or "0"
-    cap = f"<{mujoco_below}" if mujoco_below else ""
-    remedy = f'Run: pip install "mujoco{cap}" "mujoco-mjx{cap}"'
-    if mujoco_below and max(int(one.split(".")[0]) for one in (mujoco, mjx)) >= mujoco_below:
-        yield Finding(
-            "error",
-            f"{distribution} does not work with mujoco {mujoco} and mujoco-mjx {mjx}. {remedy}",
-        )
-    elif mujoco.split(".")[:2] != mjx.split(".")[:2]:
-        yield Finding(
-            "warning", f"mujoco {mujoco} and mujoco-mjx {mjx} should match. {remedy} --upgrade"
-        )
+    if mujoco.split(".")[:2] != mjx.split(".")[:2]:
+        remedy = "Run: pip install --upgrade mujoco mujoco-mjx"
+        yield Finding("warning", f"mujoco {mujoco} and mujoco-mjx {mjx} should match. {remedy}")
     yield (found := import_finding("jax"))
     if found.level == "ok":
         devices = importlib.import_module("jax").devices()
