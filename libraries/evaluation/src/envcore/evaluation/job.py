@@ -24,7 +24,7 @@ from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.running.watched_files import WatchedFiles
 from envcore.evaluation.schedule import Schedule
 from envcore.evaluation.storing.folder import RunFolder, video_name
-from envcore.evaluation.storing.resuming import Start, start_in
+from envcore.evaluation.storing.resuming import Start, Verdict, start_in
 from envcore.evaluation.storing.stored_run import REPORT, SETTINGS
 from envcore.evaluation.storing.summary import ORIGINAL_REWARD, ranked, summarize_run
 from envcore.evaluation.storing.trajectories import save_curves
@@ -83,6 +83,7 @@ class Job:
     ray_timeout: float
     progress: bool
     chosen_size: int | None
+    _verdicts: dict[str, Verdict] = dataclasses.field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, arguments: OptionMap) -> Self:
@@ -148,7 +149,13 @@ class Job:
                 yield Start(dataclasses.replace(settings, plan=plan), num_envs), policy, None
                 return
             folder = stack.enter_context(RunFolder(self.out, settings.to_json(), self.seeds))
-            checks = (num_envs, self.ray is not None, self.resume_unchecked, is_alone)
+            checks = (
+                num_envs,
+                self.ray is not None,
+                self.resume_unchecked,
+                is_alone,
+                self._verdicts,
+            )
             yield start_in(folder, settings, policy, *checks), policy, folder
 
     def _is_alone(self, policy: OpenedPolicy) -> bool:

@@ -29,8 +29,8 @@ class Finding(enum.Enum):
 
 class _Played(NamedTuple):
     answers: FirstAnswers
-    rows: dict[int, Row]
-    success_rule: str | None
+    rows: Mapping[int, Row]
+    success_rule: str | None = None
 
 
 @dataclasses.dataclass
@@ -53,26 +53,17 @@ class Replay:
     answers: FirstAnswers | None = None
     reports_success: bool = False
 
-    def check_answers(self) -> Finding:
-        """Ask the policy about its first observations."""
-        now = self._play(whole=False).answers
-        if not self.first.contradicts(now):
-            return Finding.SAME
-        for _ in range(_FURTHER_TRIES):
-            if now.contradicts(self._play(whole=False).answers):
-                return Finding.SAMPLES
-        return Finding.OTHER_ANSWERS
-
-    def check_episodes(self) -> Finding:
-        """Play the first batch's episodes to their ends, and compare their scores."""
-        now = self._play(whole=True).rows
-        if _agree(now, self.rows):
+    def check(self, whole: bool) -> Finding:
+        """Compare the first answers, or the `whole` episodes' scores, with the stored ones."""
+        now = self._play(whole)
+        if _agree(_Played(self.first, self.rows), now, whole):
             return Finding.SAME
         # What the global generators give an episode depends on a batch that may be unknown.
-        again = self._play(whole=True, reseeds=not self.first.calls).rows
-        if _agree(again, now):
-            return Finding.OTHER_SCORES
-        return Finding.SAMPLES
+        reseeds = whole and not self.first.calls
+        for _ in range(1 if whole else _FURTHER_TRIES):
+            if not _agree(now, self._play(whole, reseeds), whole):
+                return Finding.SAMPLES
+        return Finding.OTHER_SCORES if whole else Finding.OTHER_ANSWERS
 
     def success_rule(self) -> str | None:
         """Play the first batch's episodes, and tell by which rule they are judged today."""
@@ -102,5 +93,7 @@ class Replay:
         return _Played(answers, rows, ended.backend.success_rule)
 
 
-def _agree(played: Mapping[int, Row], stored: Mapping[int, Row]) -> bool:
-    return all(is_repeat(played[seed], stored[seed]) for seed in played.keys() & stored.keys())
+def _agree(one: _Played, other: _Played, whole: bool) -> bool:
+    if not whole:
+        return not one.answers.contradicts(other.answers)
+    return all(is_repeat(other.rows[seed], one.rows[seed]) for seed in one.rows.keys() & other.rows)

@@ -1,4 +1,9 @@
-"""Decides whether a folder's episodes are of the experiment that is asked for."""
+"""Decides whether a folder's episodes are of the experiment that is asked for.
+
+A folder keeps fingerprints of its experiment: digests, the policy's first answers, and the rows
+themselves. Each is taken again and compared, the cheapest first. One that differs is a doubt,
+unless it also differs from itself.
+"""
 
 import dataclasses
 from collections.abc import Collection, Iterator
@@ -6,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from envcore.errors import DataError, EnvcoreError, summarize
-from envcore.evaluation.digests import MOST_FILES, file_digest
+from envcore.evaluation.digests import MOST_FILES, file_digest, text_digest
 from envcore.evaluation.running.answers import FirstAnswers
 from envcore.evaluation.running.loading import OpenedPolicy
 from envcore.evaluation.running.random_policy import random_policy
@@ -49,18 +54,36 @@ class Start(NamedTuple):
     repeats_itself: bool = False
 
 
+class Verdict(NamedTuple):
+    """What the check of a folder has found.
+
+    Attributes:
+        doubt: The first reason why its episodes may be of another experiment.
+        answers: The policy's first answers today, if it was asked.
+        reports_success: Whether a stored episode, played again, has said if it succeeded.
+        repeats_itself: Whether an unseeded env may have begun as it did in the stored run.
+    """
+
+    doubt: str | None
+    answers: FirstAnswers | None
+    reports_success: bool
+    repeats_itself: bool
+
+
 def start_in(
     folder: RunFolder,
     settings: Settings,
     policy: OpenedPolicy,
     num_envs: int,
-    on_ray: bool = False,
-    unchecked: bool = False,
-    is_alone: bool = False,
+    on_ray: bool,
+    unchecked: bool,
+    is_alone: bool,
+    verdicts: dict[str, Verdict],
 ) -> Start:
     """Plan a run's batch, and tell its folder which experiment it holds.
 
     `is_alone` says that the policy may remember, and so is given one episode at a time.
+    `verdicts` keeps what was found, so that the same folder and files are not played twice.
 
     Raises:
         DataError: It has other settings. Or its episodes may be of another experiment, and
@@ -76,20 +99,22 @@ def start_in(
     if not stored:
         return Start(settings, num_envs)
     check = _Check(folder, settings, policy, num_envs)
-    check.require_same_success_rule()
-    if doubt := next(check.doubts(is_alone), None):
+    if (case := check.digest()) not in verdicts:
+        verdicts[case] = check.verdict(is_alone)
+    doubt, answers, reports_success, repeats_itself = verdicts[case]
+    if doubt:
         if not unchecked:
             raise DataError(f"{folder.path} cannot go on, since {doubt}. {FRESH} {_ANYWAY}")
-        folder.mark_mixed(f"{UNCHECKED} {doubt.partition('. ')[0]}.", check.answers_now())
+        folder.mark_mixed(f"{UNCHECKED} {doubt.partition('. ')[0]}.", answers)
         plan = dataclasses.replace(plan, backend=folder.backend)
         settings = dataclasses.replace(settings, plan=plan)
     elif stored["format_version"] < 3:
         folder.warning = None  # an earlier release's doubt, which the check has settled
-    if check.reports_success() and not any("success" in row for row in folder.rows):
+    if reports_success and not any("success" in row for row in folder.rows):
         folder.left_out = ["success", LOST]
     elif "success" not in stored and any(row.get("success") for row in folder.rows):
         folder.left_out = [*folder.left_out, LOST]
-    return Start(settings, num_envs, check.repeats_itself())
+    return Start(settings, num_envs, repeats_itself)
 
 
 def _require_same_settings(
@@ -102,7 +127,7 @@ def _require_same_settings(
     kept = {key: then[key] for key in then if key not in neutral}
     kept |= {key: now[key] for key in now if key in neutral}
     meant = {**stored, "options": options, "policy_options": kept}
-    # An earlier release stored no rule of success: `require_same_success_rule` looks at its rows.
+    # An earlier release stored no rule of success: the check looks at its rows.
     if "success" not in stored or (settings["success"] or "") == stored.get("success_rule"):
         meant["success"] = settings["success"]
     for name, value in settings.items():
@@ -135,7 +160,26 @@ class _Check:
                 first = FirstAnswers(min(rows), size, size, False)
             self._replay = Replay(settings, policy.factory, first, rows)
 
-    def require_same_success_rule(self) -> None:
+    def digest(self) -> str:
+        """Digest all that can be seen without playing."""
+        changed = list(filter(self._is_gone_or_changed, self._stored.get("files_read", ())))
+        seen = [self._identity.to_json(), self._settings.files.read, changed]
+        return text_digest(repr([self._stored, self._folder.rows, seen]))
+
+    def verdict(self, is_alone: bool) -> Verdict:
+        """Compare the fingerprints, as far as the first doubt."""
+        self._require_same_success_rule()
+        doubt, replay = next(self._doubts(is_alone), None), self._replay
+        if replay is None:
+            return Verdict(doubt, None, False, False)
+        then, now = replay.first.calls, replay.answers
+        begins_alike = not then or now is None or then[0][0] == now.calls[0][0]
+        is_seeded = self._is_seeded
+        return Verdict(
+            doubt, now, is_seeded and replay.reports_success, not is_seeded and begins_alike
+        )
+
+    def _require_same_success_rule(self) -> None:
         """Refuse to judge by the last step where an earlier release counted success at any."""
         rule, rows = self._settings.success, self._folder.rows
         if "success" in self._stored or not any(row.get("success") for row in rows):
@@ -148,7 +192,7 @@ class _Check:
                 f"run would count it at the last. To go on as before, add --success any. {FRESH}"
             )
 
-    def doubts(self, is_alone: bool) -> Iterator[str]:
+    def _doubts(self, is_alone: bool) -> Iterator[str]:
         """Yield each reason why the stored episodes may be of another experiment."""
         if is_alone and self._folder.rows and ran_side_by_side(self._stored):
             yield (
@@ -172,21 +216,6 @@ class _Check:
             yield from self._what_only_a_replay_could_settle()
         elif self._stored["format_version"] == 2 and self._stored.get("policy_warning"):
             yield "some of its episodes were added while its policy answered otherwise"
-
-    def answers_now(self) -> FirstAnswers | None:
-        """Return the policy's first answers, if it has been asked."""
-        return self._replay.answers if self._replay else None
-
-    def reports_success(self) -> bool:
-        """Tell whether a stored episode, played again, has said if it succeeded."""
-        return bool(self._is_seeded and self._replay and self._replay.reports_success)
-
-    def repeats_itself(self) -> bool:
-        """Tell whether an unseeded env may have begun as it did in the stored run."""
-        if self._is_seeded or self._replay is None:
-            return False
-        then, now = self._replay.first.calls, self._replay.answers
-        return not then or now is None or then[0][0] == now.calls[0][0]
 
     def _declared_changes(self) -> Iterator[str]:
         given = self._settings.options
@@ -256,11 +285,11 @@ class _Check:
         replay = self._replay
         if replay is None:
             return None
-        finding = replay.check_answers() if replay.first.calls else Finding.SAME
+        finding = replay.check(whole=False) if replay.first.calls else Finding.SAME
         if not self._is_seeded:
             return finding if finding is Finding.OTHER_ANSWERS else None
         if finding is Finding.SAME and self._anything_has_moved(replay):
-            return replay.check_episodes()
+            return replay.check(whole=True)
         return finding
 
     def _anything_has_moved(self, replay: Replay) -> bool:
