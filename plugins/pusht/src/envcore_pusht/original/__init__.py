@@ -6,8 +6,8 @@ These follow the picture-based variant of VQ-BeT's file. The modules `vq_bet` an
 
 import numpy as np
 
-from envcore.toolkit.aliases import Observation, Unchecked
-from envcore_pusht.original.envs import OldEnv, OldKeypointsEnv
+from envcore.toolkit.aliases import Observation
+from envcore_pusht.original.envs import OldEnv, OldKeypointsEnv, with_defaults
 from envcore_pusht.original.wrapping import Normalizer, OldWrapper
 from envcore_pusht.task.array_types import Array
 
@@ -17,49 +17,13 @@ __all__ = ["Normalizer", "PushTEnv", "PushTKeypointsEnv", "PushWrapper"]
 class PushTEnv(OldEnv):
     """Observes the state. See docs/pusht-migration.md."""
 
-    def __init__(
-        self,
-        legacy: bool = False,
-        block_cog: Unchecked = None,
-        damping: float | None = None,
-        render_action: bool = True,
-        render_size: int = 224,
-        reset_to_state: Unchecked = None,
-    ) -> None:
-        OldEnv.__init__(
-            self, legacy, block_cog, damping, render_action, render_size, reset_to_state
-        )
+    __init__ = with_defaults(OldEnv.__init__, render_size=224)
 
 
 class PushTKeypointsEnv(OldKeypointsEnv, PushTEnv):
     """Observes keypoints, and then a mask of those that are visible."""
 
-    def __init__(
-        self,
-        legacy: bool = False,
-        block_cog: Unchecked = None,
-        damping: float | None = None,
-        render_size: int = 224,
-        keypoint_visible_rate: float = 1.0,
-        agent_keypoints: bool = False,
-        draw_keypoints: bool = False,
-        reset_to_state: Unchecked = None,
-        render_action: bool = False,
-        local_keypoint_map: Unchecked = None,
-        color_map: Unchecked = None,
-    ) -> None:
-        points = (keypoint_visible_rate, agent_keypoints, draw_keypoints)
-        super().__init__(
-            legacy,
-            block_cog,
-            damping,
-            render_size,
-            *points,
-            reset_to_state,
-            render_action,
-            local_keypoint_map,
-            color_map,
-        )
+    __init__ = with_defaults(OldKeypointsEnv.__init__, render_size=224, render_action=False)
 
 
 class PushWrapper(OldWrapper):

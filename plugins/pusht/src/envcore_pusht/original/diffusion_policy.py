@@ -21,33 +21,6 @@ class PushTEnv(OldEnv):
 class PushTKeypointsEnv(OldKeypointsEnv, PushTEnv):
     """Observes keypoints, and then a mask of those that are visible."""
 
-    def __init__(
-        self,
-        legacy: bool = False,
-        block_cog: Unchecked = None,
-        damping: float | None = None,
-        render_size: int = 96,
-        keypoint_visible_rate: float = 1.0,
-        agent_keypoints: bool = False,
-        draw_keypoints: bool = False,
-        reset_to_state: Unchecked = None,
-        render_action: bool = True,
-        local_keypoint_map: Unchecked = None,
-        color_map: Unchecked = None,
-    ) -> None:
-        points = (keypoint_visible_rate, agent_keypoints, draw_keypoints)
-        super().__init__(
-            legacy,
-            block_cog,
-            damping,
-            render_size,
-            *points,
-            reset_to_state,
-            render_action,
-            local_keypoint_map,
-            color_map,
-        )
-
 
 class PushTImageEnv(PushTEnv):
     """Observes `image`, float (3, H, W) in [0, 1], and `agent_pos`. `render` marks the action."""

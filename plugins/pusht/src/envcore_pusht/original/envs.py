@@ -1,7 +1,9 @@
 """What the copies of the original file have in common, as shells on the compiled engine."""
 
+import inspect
 import math
 from collections.abc import Mapping
+from types import FunctionType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +22,13 @@ from envcore_pusht.task.array_types import Array
 
 _INFO_KEYS = ("pos_agent", "vel_agent", "block_pose", "goal_pose", "n_contacts")
 _RANDOM_SEEDS = 25536
+
+
+def with_defaults(method: Any, **defaults: object) -> Any:
+    """Copy a method with other defaults. Unlike a `partial`'s, they may be given by position."""
+    own = list(inspect.signature(method).parameters.values())[1:]
+    values = tuple(defaults.get(one.name, one.default) for one in own)
+    return FunctionType(method.__code__, method.__globals__, argdefs=values)
 
 
 class OldEnv(Env):  # type: ignore[misc]
@@ -196,7 +205,7 @@ class OldEnv(Env):  # type: ignore[misc]
 
 
 class OldKeypointsEnv(OldEnv):
-    """The old interface, observing keypoints. Subclasses give it each copy's defaults."""
+    """The old interface, observing keypoints. Its defaults are Diffusion Policy's."""
 
     _option_names = (
         *OldEnv._option_names,
@@ -207,17 +216,17 @@ class OldKeypointsEnv(OldEnv):
 
     def __init__(
         self,
-        legacy: bool,
-        block_cog: Unchecked,
-        damping: float | None,
-        render_size: int,
-        keypoint_visible_rate: float,
-        agent_keypoints: bool,
-        draw_keypoints: bool,
-        reset_to_state: Unchecked,
-        render_action: bool,
-        local_keypoint_map: Mapping[str, Unchecked] | None,
-        color_map: Mapping[str, Unchecked] | None,
+        legacy: bool = False,
+        block_cog: Unchecked = None,
+        damping: float | None = None,
+        render_size: int = 96,
+        keypoint_visible_rate: float = 1.0,
+        agent_keypoints: bool = False,
+        draw_keypoints: bool = False,
+        reset_to_state: Unchecked = None,
+        render_action: bool = True,
+        local_keypoint_map: Mapping[str, Unchecked] | None = None,
+        color_map: Mapping[str, Unchecked] | None = None,
     ) -> None:
         self.keypoint_visible_rate = keypoint_visible_rate
         self.agent_keypoints, self.draw_keypoints = agent_keypoints, draw_keypoints

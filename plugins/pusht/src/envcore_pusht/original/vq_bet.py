@@ -4,7 +4,7 @@ from typing import Any
 
 from envcore.toolkit.aliases import Observation, Unchecked
 from envcore.toolkit.atomic import PathLike
-from envcore_pusht.original.envs import OldEnv, OldKeypointsEnv
+from envcore_pusht.original.envs import OldEnv, OldKeypointsEnv, with_defaults
 from envcore_pusht.original.wrapping import Normalizer, OldWrapper
 from envcore_pusht.task.array_types import Array
 
@@ -18,32 +18,7 @@ class PushTEnv(OldEnv):
 class PushTKeypointsEnv(OldKeypointsEnv, PushTEnv):
     """Observes keypoints, and then a mask of those that are visible."""
 
-    def __init__(
-        self,
-        legacy: bool = False,
-        block_cog: Unchecked = None,
-        damping: float | None = None,
-        render_size: int = 96,
-        keypoint_visible_rate: float = 1.0,
-        agent_keypoints: bool = False,
-        draw_keypoints: bool = False,
-        reset_to_state: Unchecked = None,
-        render_action: bool = False,
-        local_keypoint_map: Unchecked = None,
-        color_map: Unchecked = None,
-    ) -> None:
-        points = (keypoint_visible_rate, agent_keypoints, draw_keypoints)
-        super().__init__(
-            legacy,
-            block_cog,
-            damping,
-            render_size,
-            *points,
-            reset_to_state,
-            render_action,
-            local_keypoint_map,
-            color_map,
-        )
+    __init__ = with_defaults(OldKeypointsEnv.__init__, render_action=False)
 
 
 class PushWrapper(OldWrapper):

@@ -113,14 +113,10 @@ def _required_by(distribution: str, mentioned: Collection[str] = ()) -> Iterator
 
 
 def _of_env(settings: Settings) -> list[str]:
-    try:
-        spec = find_spec(settings.env_id)
-    except (ImportError, gymnasium.error.Error):
-        return []
-    if not plugin_info(spec.id):
+    if not (info := plugin_info(settings.env_id)):
         return _behind(env_modules(settings))
     values = [value for value in settings.options.values() if isinstance(value, str)]
-    names = _of_plugin(REGISTRY.owner("env", spec.id), values)
+    names = _of_plugin(REGISTRY.owner("env", info.id), values)
     for base in (plugin for plugin in REGISTRY.working() if plugin.entry_point.dist):
         if base.entry_point.dist.name in names[1:]:  # type: ignore[union-attr]
             names += _of_plugin(base)  # as a task that is published for Playground
