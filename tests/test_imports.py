@@ -57,6 +57,8 @@ def distribution_of(module):
 def level_of(module):
     if module == "_envcore_launcher":
         return COMMAND
+    if module == "envcore.toolkit.aliases":  # names of types, which import nothing of ours
+        return PROPER
     return LEVELS[[*module.split("."), ""][1]]
 
 

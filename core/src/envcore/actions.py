@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from envcore._host.aliases import Action, DType, NumpyArray
 from envcore._host.arguments import IS_TRACED
 from envcore.errors import ActionError, summarize
+from envcore.toolkit.aliases import Action, DType, NumpyArray
 
 __all__ = ["check_shape", "checked_action"]
 

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import gymnasium
 from gymnasium.vector import VectorEnv
 
-from envcore._host.aliases import Batch, OptionDict, OptionMap, Rendering, SingleEnv, Unchecked
 from envcore._host.arguments import (
     checked_limit,
     parse_autoreset_mode,
@@ -24,6 +23,7 @@ from envcore._host.registry import REGISTRY
 from envcore._host.wrappers import Wrapper, Wrappers, apply_wrapper, label_of, paired_wrappers
 from envcore.errors import OptionError, PluginError, SetupError, UnknownOptionError
 from envcore.hookspecs import AnyEnv, HasPureForm
+from envcore.toolkit.aliases import Batch, OptionDict, OptionMap, Rendering, SingleEnv, Unchecked
 
 EnvT = TypeVar("EnvT", "gymnasium.Env[Any, Any]", "VectorEnv[Any, Any, Any]")
 

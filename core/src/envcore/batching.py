@@ -11,7 +11,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from envcore._host.aliases import (
+from envcore._host.arguments import ENDLESS, checked_limit, parse_autoreset_mode
+from envcore._host.memory import require_memory
+from envcore._host.time_limits import Restorable, wind_time_limits
+from envcore.errors import OptionError, ResetNeededError, suggest
+from envcore.options import require_int, require_seed
+from envcore.toolkit.aliases import (
     AnySpace,
     Batch,
     Info,
@@ -20,11 +25,6 @@ from envcore._host.aliases import (
     OptionMap,
     Unchecked,
 )
-from envcore._host.arguments import ENDLESS, checked_limit, parse_autoreset_mode
-from envcore._host.memory import require_memory
-from envcore._host.time_limits import Restorable, wind_time_limits
-from envcore.errors import OptionError, ResetNeededError, suggest
-from envcore.options import require_int, require_seed
 
 __all__ = [
     "BATCH_OPTIONS",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from envcore._host.aliases import OptionMap
+from envcore.toolkit.aliases import OptionMap
 
 
 @dataclass(frozen=True)

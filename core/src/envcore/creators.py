@@ -7,7 +7,6 @@ the user's options alone.
 import gymnasium
 from gymnasium.vector import VectorEnv
 
-from envcore._host.aliases import OptionDict, Unchecked
 from envcore._host.arguments import (
     defaults_in_signature,
     refuse_text_for_flags,
@@ -18,6 +17,7 @@ from envcore._host.registry import REGISTRY
 from envcore._host.time_limits import explicit_limit, settle_batch_limit, settle_single_limit
 from envcore.errors import PluginError
 from envcore.hookspecs import AnyEnv
+from envcore.toolkit.aliases import OptionDict, Unchecked
 
 
 class SingleCreator:

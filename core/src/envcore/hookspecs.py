@@ -19,7 +19,8 @@ import gymnasium
 import pluggy
 from gymnasium.vector import VectorEnv
 
-from envcore._host.aliases import (
+from envcore.catalog import Catalog, Finding, KitSetup
+from envcore.toolkit.aliases import (
     Action,
     AnyArray,
     Info,
@@ -28,7 +29,6 @@ from envcore._host.aliases import (
     OptionMap,
     Rendering,
 )
-from envcore.catalog import Catalog, Finding, KitSetup
 
 __all__ = [
     "AnyEnv",

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore._host.aliases import OptionDict, OptionMap, Unchecked
 from envcore._host.arguments import (
     IS_TRACED,
     defaults_in_signature,
@@ -21,6 +20,7 @@ from envcore._host.arguments import (
     require_int,
 )
 from envcore.errors import OptionError, suggest
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
 
 __all__ = [
     "Frozen",

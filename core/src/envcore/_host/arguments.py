@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 
 from gymnasium.vector import AutoresetMode
 
-from envcore._host.aliases import OptionDict, OptionMap, Unchecked
 from envcore.errors import OptionError, UnknownOptionError, suggest
+from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
 
 # A batch that is given no limit may fall back on a default, so it gets one that is never reached.
 IS_TRACED = (

@@ -8,10 +8,10 @@ import gymnasium
 from gymnasium.envs.registration import load_env_creator
 
 from envcore import api
-from envcore._host.aliases import OptionDict, OptionMap
 from envcore._host.ids import find_spec, plugin_info, resolve_id
 from envcore._host.registry import REGISTRY
 from envcore.errors import OptionError
+from envcore.toolkit.aliases import OptionDict, OptionMap
 
 
 def nest_dotted(env_id: str, options: OptionMap) -> OptionDict:

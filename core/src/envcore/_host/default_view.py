@@ -1,9 +1,9 @@
 """The view that every env has."""
 
-from envcore._host.aliases import OptionDict, Rendering
 from envcore._host.arguments import reject_unknown
 from envcore.errors import OptionError
 from envcore.hookspecs import AnyEnv, hookimpl
+from envcore.toolkit.aliases import OptionDict, Rendering
 
 
 class _DefaultView:

@@ -11,11 +11,11 @@ from gymnasium.envs.registration import (
     parse_env_id,
 )
 
-from envcore._host.aliases import OptionMap
 from envcore._host.arguments import defaults_in_signature, refuse_text_for_flags
 from envcore._host.registry import REGISTRY
 from envcore.catalog import EnvInfo
 from envcore.errors import OptionError
+from envcore.toolkit.aliases import OptionMap
 
 
 def resolve_id(env_id: str) -> str:

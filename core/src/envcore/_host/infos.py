@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
-from envcore._host.aliases import Batch, Info
+from envcore.toolkit.aliases import Batch, Info
 
 _NUMBERS = (int, float, np.number, np.bool_, np.ndarray)
 

@@ -15,7 +15,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
-from envcore._host.aliases import JsonObject
+from envcore.toolkit.aliases import JsonObject
 
 DEFAULT_SECONDS = 60.0
 _WORKER = "import envcore._host.isolation as isolation; isolation.serve()"

@@ -18,10 +18,10 @@ from gymnasium.envs import registration
 from gymnasium.vector import SyncVectorEnv
 from gymnasium.wrappers import TimeLimit
 
-from envcore._host.aliases import SingleEnv, Unchecked
 from envcore._host.arguments import checked_limit
 from envcore.errors import SetupError
 from envcore.hookspecs import AnyEnv, ChoosesTimeLimit
+from envcore.toolkit.aliases import SingleEnv, Unchecked
 
 
 def explicit_limit(registered: int | None) -> int | None:

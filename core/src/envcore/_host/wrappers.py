@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 import gymnasium
 from gymnasium.vector import VectorEnv, VectorWrapper
 
-from envcore._host.aliases import OptionDict
 from envcore._host.arguments import defaults_in_signature, refuse_text_for_flags
 from envcore.errors import OptionError
 from envcore.hookspecs import AnyEnv
+from envcore.toolkit.aliases import OptionDict
 
 Wrapper: TypeAlias = str | Callable[..., Any]
 Wrappers: TypeAlias = Sequence[Wrapper | tuple[Wrapper, Mapping[str, Any]]]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from envcore._host.aliases import AnyArray, NumpyArray, ReadOnlyInfo
 from envcore.batching import BatchWrapper, NativeBatch, autoreset_mode_of
 from envcore.errors import OptionError
+from envcore.toolkit.aliases import AnyArray, NumpyArray, ReadOnlyInfo
 from envcore.toolkit.trees import to_numpy
 
 

@@ -8,11 +8,11 @@ from gymnasium.spaces import Box, Dict
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from numpy.typing import NDArray
 
-from envcore._host.aliases import Batch, Info, Observation, ReadOnlyInfo, Unchecked
 from envcore._host.arguments import ENDLESS
 from envcore.actions import checked_action
 from envcore.adapters.episodes import Tally, require_same_step, resets_single_envs, step_values
 from envcore.errors import OptionError, SetupError
+from envcore.toolkit.aliases import Batch, Info, Observation, ReadOnlyInfo, Unchecked
 from envcore.toolkit.trees import to_numpy
 
 try:

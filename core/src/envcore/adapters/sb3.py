@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
-from envcore._host.aliases import Action, Batch, Info, Observation, ReadOnlyInfo, Unchecked
 from envcore.adapters.episodes import Tally, require_same_step, resets_single_envs
 from envcore.errors import OptionError, SetupError
+from envcore.toolkit.aliases import Action, Batch, Info, Observation, ReadOnlyInfo, Unchecked
 from envcore.toolkit.trees import map_leaves, to_numpy
 
 try:

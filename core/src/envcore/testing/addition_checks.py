@@ -8,13 +8,13 @@ from typing import Any
 from gymnasium.vector import SyncVectorEnv
 
 from envcore import api
-from envcore._host.aliases import Unchecked
 from envcore._host.ids import plugin_info
 from envcore._host.registry import REGISTRY
 from envcore.errors import EnvcoreError, summarize
 from envcore.testing.env_checks import expect_frame, expect_in_space
 from envcore.testing.plain_env import PlainEnv
 from envcore.testing.subject import BATCH_SIZE, Broken, CannotRun, Check, Subject, expect, play
+from envcore.toolkit.aliases import Unchecked
 
 
 @contextlib.contextmanager

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import iterate
 
-from envcore._host.aliases import Action, Unchecked
 from envcore.testing.subject import BATCH_SIZE, Check, Subject, actions_for, expect, play, same
+from envcore.toolkit.aliases import Action, Unchecked
 
 _LIMIT, _SEED = 3, 11
 

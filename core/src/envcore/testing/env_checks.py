@@ -16,7 +16,6 @@ from gymnasium.spaces import Box
 from gymnasium.utils.env_checker import check_env
 
 from envcore import api
-from envcore._host.aliases import Observation, Rendering
 from envcore._host.registry import REGISTRY
 from envcore.errors import EnvcoreError, summarize
 from envcore.testing.subject import (
@@ -31,6 +30,7 @@ from envcore.testing.subject import (
     raised_by,
     same,
 )
+from envcore.toolkit.aliases import Observation, Rendering
 from envcore.toolkit.trees import map_leaves
 
 _LONG, _SHORT = 100, 20  # steps

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from envcore._host.aliases import OptionMap
 from envcore._host.discovery import declared
 from envcore._host.extras import EXTRAS, install_hint
 from envcore._host.isolation import call_isolated
@@ -24,6 +23,7 @@ from envcore.testing import (
     state_checks,
 )
 from envcore.testing.subject import Broken, CannotRun, Check, Subject
+from envcore.toolkit.aliases import OptionMap
 
 _CHECKS = {
     "plugin": [*plugin_checks.PLUGIN_CHECKS, *neighbour_checks.CHECKS],

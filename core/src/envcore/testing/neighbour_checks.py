@@ -16,7 +16,6 @@ from gymnasium.wrappers import TimeLimit
 from importlib_metadata import EntryPoint
 
 from envcore import api
-from envcore._host.aliases import OptionDict, Rendering, Unchecked
 from envcore._host.discovery import Plugin
 from envcore._host.isolation import allow_seconds
 from envcore._host.registry import REGISTRY
@@ -26,6 +25,7 @@ from envcore.hookspecs import PROJECT, hookimpl
 from envcore.testing.addition_checks import try_on_hosts
 from envcore.testing.plain_env import PlainEnv
 from envcore.testing.subject import BATCH_SIZE, Broken, CannotRun, Check, Subject, play, same
+from envcore.toolkit.aliases import OptionDict, Rendering, Unchecked
 
 _STARTS, _SHORT, _LONG = 16, 4, 320  # many starts, since a sparse reward shows in few of them
 _SLOW_SECONDS = 600  # a plugin that asks for more than this per check compiles for minutes

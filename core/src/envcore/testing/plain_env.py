@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
-from envcore._host.aliases import (
+from envcore.toolkit.aliases import (
     Action,
     Observation,
     OptionDict,

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from envcore import api
-from envcore._host.aliases import OptionMap, Unchecked
 from envcore._host.isolation import allow_seconds
 from envcore._host.registry import REGISTRY
 from envcore.catalog import KitSetup
 from envcore.errors import summarize
+from envcore.toolkit.aliases import OptionMap, Unchecked
 from envcore.toolkit.trees import leaves, to_numpy
 
 BATCH_SIZE = 2

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from envcore._host.aliases import Json, JsonObject, NumpyArray, OptionMap
 from envcore.errors import DataError, summarize
+from envcore.toolkit.aliases import Json, JsonObject, NumpyArray, OptionMap
 from envcore.toolkit.atomic import PathLike, atomic_file, user_path
 
 __all__ = ["ArraySnapshot", "load_archive", "require_version", "save_archive"]

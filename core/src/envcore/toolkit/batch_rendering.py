@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from envcore._host.aliases import (
+from envcore.batching import BatchWrapper
+from envcore.toolkit.aliases import (
     Action,
     Batch,
     OptionDict,
@@ -11,7 +12,6 @@ from envcore._host.aliases import (
     StepResult,
     Unchecked,
 )
-from envcore.batching import BatchWrapper
 from envcore.toolkit.mosaic import MOST_TILES, tile
 from envcore.toolkit.window import Window
 

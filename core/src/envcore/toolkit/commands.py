@@ -10,9 +10,9 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from envcore._host.aliases import OptionDict
 from envcore._host.declared_options import nest_dotted
 from envcore.errors import EnvcoreError, OptionError
+from envcore.toolkit.aliases import OptionDict
 from envcore.toolkit.redaction import hiding_secrets
 
 __all__ = [

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from envcore._host.aliases import Unchecked
+from envcore.toolkit.aliases import Unchecked
 
 __all__ = ["LOCK", "patched", "patched_for_this_thread"]
 

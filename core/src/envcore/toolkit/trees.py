@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from envcore._host.aliases import NumpyArray
+from envcore.toolkit.aliases import NumpyArray
 
 __all__ = ["Tree", "flatten", "leaves", "map_leaves", "to_numpy"]
 
