@@ -13,18 +13,7 @@ from envcore import OptionError
 from envcore.batching import BatchWrapper, with_masks
 from envcore.hookspecs import AnyEnv
 from envcore.options import reject_unknown
-from envcore.toolkit.aliases import (
-    Action,
-    Batch,
-    Info,
-    Observation,
-    OptionDict,
-    OptionMap,
-    ResetResult,
-    SingleEnv,
-    StepResult,
-    Unchecked,
-)
+from envcore.toolkit.aliases import Action, Batch, Info, OptionDict, OptionMap, SingleEnv, Unchecked
 from envcore_pusht.shells.shared_methods import pusht_of
 from envcore_pusht.task.array_types import Array
 
@@ -54,7 +43,19 @@ def _look(env: AnyEnv) -> tuple[Array, Info]:
     }
 
 
-class Frames(gymnasium.Wrapper[Observation, Action, Observation, Action], RecordConstructorArgs):
+class _Looks:
+    """Replaces each observation of its `env` by what `_observe` gives."""
+
+    def reset(self: Any, *, seed: Unchecked = None, options: OptionDict | None = None) -> Any:
+        return self._observe(self.env.reset(seed=seed, options=options)[1])
+
+    def step(self: Any, action: Action) -> Any:
+        _, *outcome, info = self.env.step(action)
+        obs, info = self._observe(info)
+        return obs, *outcome, info
+
+
+class Frames(_Looks, gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     """Makes `render()` the observation, as float (1, 3, H, W) in [0, 1]."""
 
     def __init__(self, env: SingleEnv, env_id: Any = None) -> None:
@@ -63,21 +64,13 @@ class Frames(gymnasium.Wrapper[Observation, Action, Observation, Action], Record
         self.id = env_id
         self.observation_space = _space(env)
 
-    def reset(self, *, seed: int | None = None, options: OptionDict | None = None) -> ResetResult:
-        return self._observe(self.env.reset(seed=seed, options=options)[1])
-
-    def step(self, action: Action) -> StepResult:
-        _, reward, terminated, truncated, info = self.env.step(action)
-        obs, info = self._observe(info)
-        return obs, reward, terminated, truncated, info
-
     def _observe(self, info: Info) -> tuple[Array, Info]:
         obs, added = _look(self.env)
         own = {key: value[0] for key, value in added.items()}
         return obs[0], {**info, **own, "all_completions_ids": []}
 
 
-class BatchFrames(BatchWrapper):
+class BatchFrames(_Looks, BatchWrapper):
     """The batched form of `Frames`."""
 
     def __init__(self, env: Batch, env_id: Any = None) -> None:
@@ -90,14 +83,6 @@ class BatchFrames(BatchWrapper):
         self.id = env_id
         self.single_observation_space = _space(env)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
-
-    def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
-        return self._observe(self.env.reset(seed=seed, options=options)[1])
-
-    def step(self, actions: Action) -> StepResult:
-        _, reward, terminated, truncated, info = self.env.step(actions)
-        obs, info = self._observe(info)
-        return obs, reward, terminated, truncated, info
 
     def _observe(self, info: Info) -> tuple[Array, Info]:
         obs, added = _look(self.env)
