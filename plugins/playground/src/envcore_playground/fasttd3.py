@@ -15,7 +15,7 @@ from envcore.options import require_bool, require_int
 from envcore.toolkit.aliases import AnyArray, OptionMap, Unchecked
 from envcore_playground import upstream
 from envcore_playground.settings import TaskOptions
-from envcore_playground.torch_envs import EvalEnv, TrainEnv, chosen_task, load_pair
+from envcore_playground.torch_envs import EvalEnv, TrainEnv, load_pair
 
 _WIDTH, _HEIGHT = 640, 480
 
@@ -55,8 +55,8 @@ def make_env(
         model,
         model_scale,
     )
-    env_name = chosen_task(env_name, task)
-    trained, evaluated, device = load_pair(env_name, options, device_rank, num_envs, num_eval_envs)
+    sizes = (num_envs, num_eval_envs)
+    trained, evaluated, device = load_pair(env_name, task, options, device_rank, *sizes)
     train = _InStep(trained, num_envs, device, AutoresetMode.SAME_STEP, 0, 4, fresh_starts)
     evaluation = EvalEnv(evaluated, num_eval_envs, device, AutoresetMode.DISABLED, 0, 4)
     key = jax.random.PRNGKey(seed)

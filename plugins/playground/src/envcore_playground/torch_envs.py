@@ -72,8 +72,8 @@ def make_env(
         model,
         model_scale,
     )
-    env_name = chosen_task(env_name, task)
-    trained, evaluated, device = load_pair(env_name, options, device_rank, num_envs, num_eval_envs)
+    sizes = (num_envs, num_eval_envs)
+    trained, evaluated, device = load_pair(env_name, task, options, device_rank, *sizes)
     return (
         TrainEnv(
             trained,
@@ -95,22 +95,18 @@ def make_env(
     )
 
 
-def chosen_task(env_name: Unchecked, task: Unchecked) -> Unchecked:
-    """Return `env_name`, which may be anything that `task` may, or for "Custom", `task` itself."""
-    if (env_name == CUSTOM) != (task is not None):
-        raise OptionError(f'Give task together with env_name="{CUSTOM}", or name it in env_name.')
-    return env_name if task is None else task
-
-
 def load_pair(
     env_name: Unchecked,
+    task: Unchecked,
     training: TaskOptions,
     device_rank: int | None,
     num_envs: int,
     num_eval_envs: int,
 ) -> tuple[upstream.Loaded, upstream.Loaded, Any]:
     """Load the task to train on and the plain one to evaluate on, and return their device too."""
-    definition = define(env_name)
+    if (env_name == CUSTOM) != (task is not None):
+        raise OptionError(f'Give task together with env_name="{CUSTOM}", or name it in env_name.')
+    definition = define(env_name if task is None else task)
     exporter("torch")
     plain = dataclasses.replace(
         training, use_tuned_reward=False, use_domain_randomization=False, randomizer=None
