@@ -173,8 +173,8 @@ def _failure(failures: Mapping[str, Exception], count: int) -> EnvcoreError:
     """Make one error of the tasks' own. It has their type, if they share one of ours."""
     by_cause: dict[str, list[str]] = {}
     for env_id, error in failures.items():
-        cause = str(error) if isinstance(error, EnvcoreError) else explain(error)
-        by_cause.setdefault(" ".join([cause, *getattr(error, "__notes__", ())]), []).append(env_id)
+        cause = " ".join([explain(error), *getattr(error, "__notes__", ())])
+        by_cause.setdefault(cause, []).append(env_id)
     lines = [f"{len(failures)} of {count} tasks failed, so there is no overall score."]
     for cause, ids in list(by_cause.items())[:_MOST_CAUSES]:
         lines.append(f"{', '.join(ids)}: {cause}")

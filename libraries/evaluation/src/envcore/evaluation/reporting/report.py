@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from envcore.evaluation.reporting.page import link_to, render
 from envcore.evaluation.reporting.wording import counted, is_flat
@@ -14,6 +13,7 @@ from envcore.evaluation.storing.summary import RATES, metric_rows, ranked, remar
 from envcore.evaluation.storing.trajectories import load_curves
 from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.atomic import PathLike, user_path
+from envcore.toolkit.trees import flatten
 
 _EXTREMES = 5
 _EMBEDDED_BYTES = 16 * 2**20  # of all videos, so that the page can still be mailed
@@ -46,12 +46,11 @@ def report_html(
     _, mean, interval = next(row for row in metrics if row[0] == metric)
     order, count = ranked(rows), min(_EXTREMES, len(rows) // 2)
     extremes = {"Best": order[: count or 1], "Worst": order[::-1][:count]}
+    shown = {name: value for name, value in summary.items() if name not in _NO_FACTS}
     facts = [
         (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-        for name, value in _top_level_spread(
-            {k: v for k, v in summary.items() if k not in _NO_FACTS}
-        )
-        if value not in (None, [], {}) and _UNUSED.get(name, ()) != value
+        for name, value in ((key.replace(".", ": ", 1), one) for key, one in flatten(shown))
+        if value not in (None, []) and _UNUSED.get(name, ()) != value
     ]
     return render(
         "report",
@@ -74,7 +73,8 @@ def report_html(
 def _as_table(rows: Sequence[Row]) -> list[list[object]]:
     """Lay out episodes, without what a randomiser drew for whole arrays."""
     flat = [
-        {k: v for k, v in _top_level_spread(row, prefixed=False) if _fits_a_cell(v)} for row in rows
+        {k if k in row else k.partition(".")[2]: v for k, v in flatten(row) if _fits_a_cell(v)}
+        for row in rows
     ]
     names = list(dict.fromkeys(name for row in flat for name in row))
     return [[*names], *([row.get(name, "") for name in names] for row in flat)]
@@ -82,17 +82,6 @@ def _as_table(rows: Sequence[Row]) -> list[list[object]]:
 
 def _fits_a_cell(value: object) -> bool:
     return not isinstance(value, list) or (len(value) <= 4 and list not in map(type, value))
-
-
-def _top_level_spread(
-    values: Mapping[str, Any], prefixed: bool = True
-) -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, Mapping) and value:
-            prefix = f"{name}: " if prefixed else ""
-            yield from ((prefix + key, one) for key, one in value.items())
-        else:
-            yield name, value
 
 
 def _histograms(summary: JsonObject, rows: Sequence[Row]) -> Iterator[str]:
