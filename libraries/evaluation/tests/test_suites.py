@@ -15,6 +15,7 @@ from gymnasium.spaces import Box
 import envcore
 from envcore.cli.main import main
 from envcore.evaluation.comparing.statistics import holm
+from envcore.evaluation.running.replay import Replay
 
 BROKEN = set()
 IDS = [f"toy/{name}-v0" for name in ("Always", "Even", "Never")]
@@ -95,6 +96,18 @@ def test_it_grows_by_tasks_and_episodes_but_never_under_another_policy():
         suite("a", level=0.9)
     assert before == {path: path.read_bytes() for path in Path("a").rglob("*") if path.is_file()}
     assert [one.reused for one in suite("a").tasks.values()] == [0, 5, 5]
+
+
+def test_a_resumed_suite_plays_each_folder_again_once(monkeypatch):
+    suite("a", episodes=3)
+    checked, check = [], Replay.check
+    monkeypatch.setattr(
+        Replay,
+        "check",
+        lambda self, whole: checked.append(self.settings.env_id) or check(self, whole),
+    )
+    assert [one.reused for one in suite("a", episodes=5).tasks.values()] == [3, 3, 3]
+    assert checked == IDS
 
 
 def test_a_policy_is_loaded_once_unless_each_task_has_its_own(capsys):
