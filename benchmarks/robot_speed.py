@@ -23,6 +23,12 @@ import envcore, os
 envs = envcore.make_vec("playground/{}-v0", 16, impl="mujoco")
 envs.reset(seed=0); envs.step(envs.action_space.sample())
 print(0, flush=True); os._exit(0)"""
+FIRST_PURE_STEP = """
+import envcore, jax, os
+env = envcore.make_jax("playground/{}-v0", impl="mujoco")
+state = jax.jit(env.reset)(jax.random.key(0))
+jax.block_until_ready(jax.jit(env.step)(state, jax.numpy.zeros(env.action_size)))
+print(0, flush=True); os._exit(0)"""
 
 
 def taking_turns(ours, theirs, workload: str, rounds: int) -> tuple[float, float]:
@@ -54,24 +60,27 @@ def from_state(release: dict[str, str]) -> None:
             report_ratio(f"{name} from state", *found, 1)
 
 
-def first_steps(name: str, variables: dict[str, str], processes: int) -> list[float]:
+def first_steps(code: str, variables: dict[str, str], processes: int) -> list[float]:
     """The seconds to the first step in some processes, which share a cache that starts empty."""
     seconds = []
     with tempfile.TemporaryDirectory() as cache:
         for _ in range(processes):
             began = time.perf_counter()
-            in_new_process(FIRST_STEP.format(name), ENVCORE_CACHE=cache, **variables)
+            in_new_process(code, ENVCORE_CACHE=cache, **variables)
             seconds.append(time.perf_counter() - began)
     return seconds
 
 
 def starts(release: dict[str, str]) -> None:
     for name in (GO1, ALOHA):
-        rounds = [first_steps(name, release, 1) + first_steps(name, {}, 2) for _ in range(3)]
+        code = FIRST_STEP.format(name)
+        rounds = [first_steps(code, release, 1) + first_steps(code, {}, 2) for _ in range(3)]
         theirs, first, second = np.median(rounds, axis=0)
         report_ratio(f"{name}'s first step, its time against ours", theirs, first, 0.83, "s")
-        target = 1.5 if name == GO1 else None
-        report_ratio(f"{name}'s first step, against a second process's", first, second, target, "s")
+        report_ratio(f"{name}'s first step, against a second process's", first, second, 1.5, "s")
+    rounds = [first_steps(FIRST_PURE_STEP.format(GO1), {}, 2) for _ in range(3)]
+    label = f"{GO1}'s first step with `make_jax`, against a second process's"
+    report_ratio(label, *np.median(rounds, axis=0), round(1 / 0.6, 2), "s")
 
 
 if __name__ == "__main__":

@@ -29,14 +29,20 @@ def usual_difference(name, episodes=4, steps=40):
     return np.median(found)
 
 
-@pytest.mark.parametrize("name", NAMES)
+PUSH_CUBE = "PandaRobotiqPushCube"
+MISSED = pytest.mark.xfail(strict=True, reason="The engines keep other corners of a tilted box.")
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=MISSED if name == PUSH_CUBE else ()) for name in NAMES]
+)
 def test_single_steps_agree_with_mjx_as_those_of_other_robots_do(name):
     others = ["Go1JoystickFlatTerrain", "AlohaHandOver"]
-    if (
-        name == "PandaRobotiqPushCube"
-    ):  # the engines keep other corners of a tilted box, as of G1's feet
-        others = ["G1JoystickFlatTerrain"]
     assert usual_difference(name) <= max(map(usual_difference, others))
+
+
+def test_the_pushed_cube_differs_no_more_than_g1s_feet_which_are_boxes_too():
+    assert usual_difference(PUSH_CUBE) <= usual_difference("G1JoystickFlatTerrain")
 
 
 def test_the_hand_meets_the_cabinets_barrier():
