@@ -4,6 +4,9 @@ import pkgutil as _pkgutil
 from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING
 
+# Libraries add modules of their own. This comes first, since the toolkit's path follows from it.
+__path__ = _pkgutil.extend_path(__path__, __name__)
+
 from envcore._host import launching as _launching
 from envcore._host import registry as _registry
 from envcore._host.extras import needs_evaluation as _needs_evaluation
@@ -39,7 +42,6 @@ if TYPE_CHECKING:
     from envcore.evaluation.storing.trajectories import load_trajectory as load_trajectory
     from envcore.evaluation.suite import evaluate_suite as evaluate_suite
 
-__path__ = _pkgutil.extend_path(__path__, __name__)  # libraries add modules of their own
 __version__ = "1.5.0"
 
 __all__ = [
