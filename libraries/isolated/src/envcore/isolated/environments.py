@@ -43,7 +43,8 @@ class Environment:
         stamps = [stamp for one in self._requires if (stamp := one.stamp())]
         identity = (self._texts, stamps, self._without, version, platform.machine())
         digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
-        self.folder = _home() / f"{name if name.isidentifier() else 'env'}-{digest}"
+        own = _home() / f"{name if name.isidentifier() else 'env'}-{digest}"
+        self.folder = own if own.exists() else min(_home().glob(f"*-{digest}"), default=own)
 
     @property
     def is_built(self) -> bool:
