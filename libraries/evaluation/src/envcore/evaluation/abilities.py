@@ -1,6 +1,8 @@
 """What an env or a policy may offer to a run, beyond its usual calls. None of it is required."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import inspect
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -9,17 +11,21 @@ from numpy.typing import NDArray
 from envcore.toolkit.aliases import Action, JsonObject, NumpyArray, OptionMap, Rendering, StepResult
 
 __all__ = [
+    "FilmsAtOwnSize",
     "HasFewStarts",
     "LoadsOwnCode",
     "LooksSeldom",
     "MayRemember",
     "NamesEngine",
+    "ReadsSomeInfo",
     "RendersOne",
     "RunsInWorkers",
+    "SeedsGlobals",
     "ShowsJoints",
     "SkipsPictures",
     "StepsSome",
     "TellsVariation",
+    "takes_info",
 ]
 
 
@@ -71,6 +77,22 @@ class RendersOne(Protocol):
 
 
 @runtime_checkable
+class FilmsAtOwnSize(Protocol):
+    """A batch whose `render()` is too small or too slow for films, at its default size."""
+
+    def film_frame(self, index: int) -> Rendering:
+        """Draw a frame of a run's film for the env at `index`."""
+
+
+@runtime_checkable
+class SeedsGlobals(Protocol):
+    """A batch of other packages' envs in workers, which may ignore the seed that they are given."""
+
+    def seed_globals_at_reset(self) -> None:
+        """From now on, give each env's seed to `random`, NumPy and its action space too."""
+
+
+@runtime_checkable
 class SkipsPictures(Protocol):
     """A batch that can step without drawing. A run uses that only if no wrapper is round it."""
 
@@ -118,3 +140,25 @@ class LooksSeldom(Protocol):
 
     def reads_next_pictures(self) -> bool:
         """Tell whether any answer will depend on the pictures of its next call."""
+
+
+@runtime_checkable
+class ReadsSomeInfo(Protocol):
+    """A policy that takes `info`, but needs only some entries. No others are kept or tried."""
+
+    @property
+    def info_keys(self) -> Collection[str]:
+        """The keys that it reads."""
+
+
+def takes_info(policy: object) -> bool:
+    """Tell whether a policy, or a torch module's `forward`, has the parameter `info`.
+
+    Args:
+        policy: What a factory returned.
+    """
+    for function in (policy, getattr(policy, "forward", None)):
+        with contextlib.suppress(TypeError, ValueError):  # it has no signature
+            if "info" in list(inspect.signature(function).parameters)[1:]:  # type: ignore[arg-type]
+                return True
+    return False

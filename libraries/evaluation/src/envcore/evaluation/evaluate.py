@@ -21,6 +21,7 @@ def evaluate(
     seed: int = 0,
     num_envs: int | None = None,
     options: OptionMap | None = None,
+    reset_options: OptionMap | None = None,
     policy_options: OptionMap | None = None,
     wrappers: Wrappers = (),
     obs_steps: int = 1,
@@ -56,6 +57,7 @@ def evaluate(
         seed: That of the first.
         num_envs: The size of the batch; by default up to 16.
         options: For the env.
+        reset_options: For every episode's `reset`.
         policy_options: For the factory.
         wrappers: As for `make_vec`; a name may also be `"file.py:Name"`.
         obs_steps: How many observations the policy sees at once, up to 1,000.

@@ -19,8 +19,13 @@ from envcore.toolkit.redaction import secrets_in
 
 MOST_POINTS = 1000
 FLAGS = ("obs_steps", "action_steps", "latency_steps", "action_delay")
-_TARGETS = {"option": "options", "policy": "policy_options", "wrap": "wrappers"}
-_FORMS = f"policy.KEY, wrap.NAME.KEY, policy, {', '.join(FLAGS)}"
+_TARGETS = {
+    "option": "options",
+    "reset": "reset_options",
+    "policy": "policy_options",
+    "wrap": "wrappers",
+}
+_FORMS = f"reset.KEY, policy.KEY, wrap.NAME.KEY, policy, {', '.join(FLAGS)}"
 
 
 @dataclass(frozen=True)

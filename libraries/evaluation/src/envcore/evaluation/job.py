@@ -89,7 +89,9 @@ class Job:
     def of(cls, arguments: OptionMap) -> Self:
         """Check a value for each argument of `evaluate`."""
         given: OptionDict = {**arguments, "env_id": resolve_id(arguments["env_id"])}
-        given |= {name: given[name] or {} for name in ("options", "policy_options")}
+        given |= {
+            name: given[name] or {} for name in ("options", "reset_options", "policy_options")
+        }
         names = [field.name for field in dataclasses.fields(Settings) if field.name in given]
         settings = Settings(**{name: given.pop(name) for name in names})
         count = require_int("episodes", given.pop("episodes"), 1, sys.maxsize)

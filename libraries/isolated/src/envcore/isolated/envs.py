@@ -110,7 +110,7 @@ class IsolatedVectorEnv(NativeBatch):
         one = leaves(create_empty_array(remote.observation_space, 1))
         require_memory(remote.count, _COPIES * sum(getattr(part, "nbytes", 0) for part in one))
         super().__init__(remote.count, remote.observation_space, remote.action_space, **episodes)
-        self.options, self._frame_bytes = remote.options, 0
+        self.options, self._frame_bytes, self._seeds_globals = remote.options, 0, False
         self._latest: list[Observation] = [None] * self.num_envs
         self._steps, self._ended = np.zeros(self.num_envs, int), np.zeros(self.num_envs, bool)
 
@@ -128,10 +128,14 @@ class IsolatedVectorEnv(NativeBatch):
     def _restart(self, arguments: dict[int, tuple[int | None, OptionDict | None]]) -> list[Info]:
         """Reset some envs, each with its seed and options. Return an info for every env."""
         infos: list[Info] = [{} for _ in range(self.num_envs)]
-        calls = {env: ("reset", *given) for env, given in arguments.items()}
+        calls = {env: ("reset", *given, self._seeds_globals) for env, given in arguments.items()}
         for env, (obs, info) in self._remote.run(calls).items():
             self._latest[env], infos[env], self._steps[env], self._ended[env] = obs, info, 0, False
         return infos
+
+    def seed_globals_at_reset(self) -> None:
+        """From now on, give each env's seed to `random`, NumPy and its action space too."""
+        self._seeds_globals = True
 
     def step(self, actions: Action) -> StepResult:
         """Step every env, and return Gymnasium's five values."""
@@ -242,6 +246,10 @@ class IsolatedVectorEnv(NativeBatch):
         """Draw a frame for the env at `index` alone, if the batch was made with a render mode."""
         return self._remote.run({int(index): _RENDER})[index] if self.render_mode else None
 
+    def film_frame(self, index: int) -> Rendering:
+        """Draw a frame of a film: by the env's own `film_frame`, if it has one."""
+        return self._remote.run({int(index): ("film",)})[index]
+
     def close_extras(self, **kwargs: Any) -> None:
         """End the workers."""
         self._remote.close()
@@ -292,12 +300,13 @@ def _filled(obs: Observation, earlier: Observation) -> Observation:
 
 
 def _merged(infos: list[Info]) -> Info:
-    """Lay infos out as Gymnasium does. Where all have the same numbers, that is done at once."""
+    """Lay infos out as Gymnasium does. Numbers and texts that all have are done at once."""
     given = [info for info in infos if info]
     keys = given[0].keys() if given else {}.keys()
     if "final_obs" not in keys and all(info.keys() == keys for info in given):
         columns = {key: [info.get(key, False) for info in infos] for key in keys}
-        if all(isinstance(one, _NUMBERS) for column in columns.values() for one in column):
-            arrays = {key: np.array(column) for key, column in columns.items()}
+        texts = {key for key in keys if all(isinstance(one, str) for one in columns[key])}
+        if all(isinstance(one, _NUMBERS) for key in keys - texts for one in columns[key]):
+            arrays = {key: np.array(columns[key], object if key in texts else None) for key in keys}
             return with_masks(arrays, np.array(list(map(bool, infos))))
     return merged_infos(infos)

@@ -79,8 +79,8 @@ class RemoteEnvs:
             requests = {}
             for index in (index for index, one in enumerate(self._workers) if one is None):
                 self._workers[index] = self._new_worker()
-                share = len(range(index, self.count, len(self._workers)))
-                requests[index] = ("make", {**self._recipe, "count": share})
+                share = list(range(index, self.count, len(self._workers)))
+                requests[index] = ("make", {**self._recipe, "indexes": share})
             patience = max(self.options.timeout, _LEAST_START_SECONDS)
             for outcome, details in self._exchange(requests, patience).values():
                 if outcome != "done":

@@ -28,7 +28,8 @@ class Simulator:
     Args:
         name: For messages, and for the environment's folder.
         maker: A file with a function `make(**options)`, which returns a Gymnasium env. Only workers
-            import it, and it may import the files beside it, relatively.
+            import it, and it may import the files beside it, relatively. If it has the parameter
+            `env_index`, that is the env's place in its batch.
         requires: What is installed for it, as pip takes it. NumPy and Gymnasium are added.
         python: With `requires`, the Python that they are installed for: a version or a path, and by
             default this one. Without, the Python of an environment that has the simulator already.

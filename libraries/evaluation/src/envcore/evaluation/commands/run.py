@@ -46,6 +46,7 @@ def add_to(commands: Subcommands) -> None:
     add(
         "--option", action="append", default=[], metavar="KEY=VALUE", help="for the env; repeatable"
     )
+    add("--reset-option", action="append", default=[], metavar="KEY=VALUE", help="for each reset")
     add("--policy-option", action="append", default=[], metavar="KEY=VALUE", help="for the factory")
     add(
         "--wrap",
@@ -77,7 +78,7 @@ def add_to(commands: Subcommands) -> None:
         "--sweep",
         action="append",
         metavar="WHAT=A,B",
-        help="option.KEY, policy.KEY, wrap.NAME.KEY, policy, or a flag such as action_delay",
+        help="option.KEY, reset.KEY, policy.KEY, wrap.NAME.KEY, policy, or a flag (action_delay)",
     )
     add("--metric", help="what a sweep's or a suite's table shows, as for `envcore compare`")
     add("--video", metavar="FILE", help="the first episode, as .gif or .mp4")
@@ -106,6 +107,7 @@ def _run(args: argparse.Namespace) -> None:
         **{name: getattr(args, name) for name in _SWEEPABLE if getattr(args, name) is not None},
         "episodes": default_episodes if args.episodes is None else args.episodes,
         "options": parse_pairs(args.option, "--option"),
+        "reset_options": parse_pairs(args.reset_option, "--reset-option"),
         "wrappers": [(name, parse_pairs(pairs, f"--wrap {name}")) for name, *pairs in args.wrap],
     }
     is_suite = len(args.ids) > 1 or is_selection(args.ids[0])

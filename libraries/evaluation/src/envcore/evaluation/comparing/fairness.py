@@ -12,6 +12,7 @@ from envcore.toolkit.aliases import JsonObject
 _ENV_SETTINGS = ("env_id", "max_steps", "latency_steps", "action_delay", "reward", "unseeded")
 _ENV_DIGESTS = (
     "the file of the option",
+    "the file of the reset option",
     "the source of wrapper",
     "the file of wrapper",
     "the source of the env's",
@@ -85,6 +86,9 @@ def _env_of(run: Run, swept: Collection[str] = (), with_statistics: bool = False
             options[name] = {key: value for key, value in options[name].items() if key != inner}
     skipped = {*swept, *_NO_EFFECT, *(() if with_statistics else _STATISTICS)}
     env |= {f"option {name}": value for name, value in options.items() if name not in skipped}
+    for name, value in settings["reset_options"].items():
+        if name not in swept:
+            env[f"reset option {name}"] = value
     env["wrappers"] = [
         [name, {key: value for key, value in given.items() if key not in skipped}]
         for name, given in wrappers_in(settings)

@@ -9,18 +9,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from gymnasium.vector import VectorWrapper
-
 from envcore.errors import SimulatorError
 from envcore.evaluation.abilities import RendersOne
-from envcore.evaluation.running.rollout import Ended, Rollout
+from envcore.evaluation.running.rollout import Ended, Rollout, keeps_frames
 from envcore.evaluation.running.scores import Row, is_repeat
 from envcore.evaluation.running.seed_queue import ATTEMPTS
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.storing.folder import RunFolder, video_name
 from envcore.evaluation.storing.trajectories import save_curves
 from envcore.evaluation.storing.versions import simulators_used
-from envcore.toolkit.aliases import Batch, PolicyFactory
+from envcore.toolkit.aliases import PolicyFactory
 from envcore.toolkit.atomic import reporting_write_errors
 from envcore.toolkit.hosting import plugin_info
 from envcore.toolkit.mujoco_drawing.gl import variables_for_drawing
@@ -53,7 +51,7 @@ def filming_rollout(
     """Open a rollout that draws. It has `num_envs` envs if they can be drawn singly, else one."""
     if num_envs > 1 and _has_plugins_own_batch(settings):
         envs = settings.make_envs(num_envs, True, first_seed)
-        if _draws_singly(envs):
+        if isinstance(envs.unwrapped, RendersOne) and keeps_frames(envs):
             return Rollout(settings, factory, num_envs, True, first_seed, envs)
         envs.close()
     return Rollout(settings, factory, 1, True, first_seed)
@@ -64,14 +62,6 @@ def _has_plugins_own_batch(settings: Settings) -> bool:
     return bool(
         info and info.vectorized and not (info.nondeterministic or settings.plan.runs_alone)
     )
-
-
-def _draws_singly(envs: Batch) -> bool:
-    while isinstance(envs, VectorWrapper):
-        if type(envs).render is not VectorWrapper.render:  # it may change the frames
-            return False
-        envs = envs.env
-    return isinstance(envs, RendersOne)
 
 
 def film(rollout: Rollout, films: Films, others: Iterable[int] = ()) -> Iterator[Ended]:

@@ -57,11 +57,14 @@ def _set_states(states: dict[str, Any]) -> None:
 
 
 class OwnGenerators(gymnasium.Wrapper[Observation, Action, Observation, Action]):
-    """Gives an env a copy of the named global generators, which no other env or policy moves."""
+    """Gives an env a copy of the named global generators, which no other env or policy moves.
 
-    def __init__(self, env: SingleEnv, names: Collection[str]) -> None:
+    With `seeds`, a reset's seed also goes to those of `random` and NumPy, and to the action space.
+    """
+
+    def __init__(self, env: SingleEnv, names: Collection[str], seeds: bool = False) -> None:
         super().__init__(env)
-        self._names, self._states = names, generator_states(names)
+        self._names, self._states, self._seeds = names, generator_states(names), seeds
 
     @contextlib.contextmanager
     def _swapped_in(self) -> Iterator[None]:
@@ -75,6 +78,11 @@ class OwnGenerators(gymnasium.Wrapper[Observation, Action, Observation, Action])
 
     def reset(self, **arguments: Any) -> ResetResult:
         with self._swapped_in():
+            if self._seeds and (seed := arguments.get("seed")) is not None:
+                random.seed(seed)
+                np.random.seed(seed % 2**32)
+                for space in (self.action_space, self.unwrapped.action_space):
+                    space.seed(seed)
             return self.env.reset(**arguments)
 
     def step(self, action: Action) -> StepResult:

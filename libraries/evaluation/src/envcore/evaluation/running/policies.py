@@ -1,19 +1,29 @@
 """Calls a user's policy, and reports its faults with the episodes' seeds."""
 
 import contextlib
+import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.errors import NoChunksError, PolicyError, summarize
+from envcore.errors import NoChunksError, OptionError, PolicyError, summarize
+from envcore.evaluation.abilities import ReadsSomeInfo, takes_info
 from envcore.evaluation.running.faults import name_seeds
 from envcore.evaluation.running.settings import Settings
 from envcore.evaluation.user_files import file_of, siblings_first
 from envcore.options import defaults_in_signature, refuse_text_for_flags
-from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, PolicyFactory
+from envcore.toolkit.aliases import (
+    Action,
+    Batch,
+    Info,
+    NumpyArray,
+    Observation,
+    OptionDict,
+    PolicyFactory,
+)
 from envcore.toolkit.definitions import explain
 from envcore.toolkit.trees import map_leaves, to_numpy
 
@@ -31,11 +41,22 @@ def _takes_two(method: Callable[..., Any]) -> bool:
     return True
 
 
+def _require_seeded_info(read: Collection[str] | None, settings: Settings) -> None:
+    if keys := [key for key in settings.plan.unseeded_info if read is None or key in read]:
+        raise OptionError(
+            f"The policy reads the info, but {settings.env_id} gave another {', '.join(keys)} "
+            "there for the same seed and actions. So a run could not be repeated. Make its "
+            "reset(seed=...) seed all that it draws, or score it on one env, as independent draws, "
+            "with --unseeded (unseeded=True)."
+        )
+
+
 class CheckedPolicy:
     """A user's policy, whose actions are checked and whose errors name the episodes' seeds.
 
     `seeds` holds the seed of each env's episode, or `None` for an idle env. `resets_all` says that
-    the policy's `reset` takes no arguments, and so forgets every env's episode.
+    the policy's `reset` takes no arguments, and so forgets every env's episode. `info_keys` are
+    the entries of the info that it reads, or `None` for all.
     """
 
     def __init__(self, factory: PolicyFactory, envs: Batch, settings: Settings) -> None:
@@ -48,10 +69,12 @@ class CheckedPolicy:
             refuse_text_for_flags(settings.policy_options, defaults_in_signature(factory))
             wanted = inspect.signature(factory).parameters
             offered = {"obs_steps": settings.obs_steps, "action_steps": self._action_steps}
-            steps = {name: count for name, count in offered.items() if name in wanted}
+            given: OptionDict = {name: count for name, count in offered.items() if name in wanted}
+            if "task" in list(wanted)[1:] and "task" not in settings.policy_options:
+                given["task"] = settings.task or settings.env_id
             file = file_of(getattr(factory, "__module__", None) or "")
             with siblings_first(file) if file else contextlib.nullcontext():
-                self._policy = factory(envs, **steps, **settings.policy_options)
+                self._policy = factory(envs, **given, **settings.policy_options)
         except (Exception, SystemExit) as error:
             hint = self._latency_hint(error)
             raise PolicyError(f"The policy's factory failed: {explain(error)}{hint}") from error
@@ -61,6 +84,11 @@ class CheckedPolicy:
                 "batched env, and must return a function from observations to actions."
             )
         self.resets_all = hasattr(self._policy, "reset") and not _takes_two(self._policy.reset)
+        self._takes_info = takes_info(self._policy)
+        self.info_keys: Collection[str] | None = None if self._takes_info else ()
+        if self._takes_info and isinstance(self._policy, ReadsSomeInfo):
+            self.info_keys = self._policy.info_keys
+        _require_seeded_info(self.info_keys, settings)
 
     def _latency_hint(self, fault: BaseException | None = None) -> str:
         """Point to the other kind of delay, if a fault is the policy's lack of chunks."""
@@ -96,9 +124,10 @@ class CheckedPolicy:
         ask = getattr(self._policy, "reads_next_pictures", None)
         return ask is None or bool(self._guarded(ask))
 
-    def act(self, obs: Observation) -> Action:
+    def act(self, obs: Observation, info: Info) -> Action:
         """Ask the policy for actions, and return them with the shape (envs, steps, ...)."""
-        actions = self._guarded(self._policy, obs)
+        policy = functools.partial(self._policy, info=info) if self._takes_info else self._policy
+        actions = self._guarded(policy, obs)
         try:
             return map_leaves(self._checked, self._filler, actions)
         except (TypeError, ValueError, KeyError, IndexError) as error:

@@ -17,10 +17,11 @@ from envcore.errors import (
     RefusedActionError,
     SimulatorError,
 )
-from envcore.evaluation.abilities import SkipsPictures, StepsSome, TellsVariation
+from envcore.evaluation.abilities import FilmsAtOwnSize, SkipsPictures, StepsSome, TellsVariation
 from envcore.evaluation.running.answers import MOST_ENVS, FirstAnswers
 from envcore.evaluation.running.backend import Backend
 from envcore.evaluation.running.delay import Delay
+from envcore.evaluation.running.episode_info import EpisodeInfo
 from envcore.evaluation.running.faults import ENV_NOTE, name_seeds
 from envcore.evaluation.running.generators import branch_generators, seed_generators
 from envcore.evaluation.running.history import History
@@ -116,6 +117,9 @@ class Rollout:
         self._queue, self._on_frame = SeedQueue(seeds, count, attempts), on_frame
         space = self.envs.single_observation_space
         self._history = History(settings.obs_steps, space, settings.latency_steps)
+        keys = self._policy.info_keys
+        is_read = keys is None or len(keys)
+        self._info = EpisodeInfo(count, settings.latency_steps, keys) if is_read else None
         self._scores = Scores(self._policy.seeds, settings.record, settings.success)
         self._delay = Delay(settings.action_delay, count)
         self._recorder = Recorder(self.envs, settings)
@@ -153,12 +157,13 @@ class Rollout:
     def _ask_policy(self) -> Action:
         """Get the next actions, and keep a fingerprint of the first few."""
         obs, answers = self._history.view(), self._answers
+        info = self._info.view() if self._info else {}
         if answers is None or answers.is_full:
-            return self._policy.act(obs)
+            return self._policy.act(obs, info)
         answers.episodes = answers.episodes or int(self._active.sum())
         answers.earned.append(self._scores.total(min(answers.episodes, MOST_ENVS)))
         checksum = answers.checksum(obs)
-        answers.add(checksum, actions := self._policy.act(obs))
+        answers.add(checksum, actions := self._policy.act(obs, info))
         return actions
 
     def _start(self) -> bool:
@@ -216,14 +221,15 @@ class Rollout:
             mask = mask & (self._down | [seed is not None for seed in seeds])
         for part in [mask & self._down, mask & ~self._down]:
             if part.any():
-                options = None if part.all() else {"reset_mask": part.copy()}
                 obs, info = self._call(
                     lambda given: self.envs.reset(seed=seeds, options=given),
-                    options,
+                    self._settings.options_of_reset(part),
                     seeds if any(seed is not None for seed in seeds) else self._policy.seeds,
                 )
-                info = _as_one_info(info)
+                info = as_one_info(info)
                 self._history.restart(obs, part)
+                if self._info:
+                    self._info.restart(info, part)
                 self._first_obs = obs
                 self._down[part] = flagged(info, FAILED, len(part))[part]
         self._must_reset = np.zeros(len(mask), bool)
@@ -242,8 +248,10 @@ class Rollout:
         except (ValueError, AssertionError, LookupError) as error:
             self._raise_if_refused(actions, error)
             raise
-        info = _as_one_info(info)
+        info = as_one_info(info)
         self._history.push(obs)
+        if self._info:
+            self._info.push(info)
         self._scores.add(reward, terminated := to_numpy(terminated), info)
         if self._recorder.is_busy:
             self._recorder.add(actions, obs, info, self._scores.latest())
@@ -288,6 +296,8 @@ class Rollout:
         self._since += time.perf_counter() - began
 
     def _frame_of(self, env: int) -> Any:
+        if isinstance(inner := self.envs.unwrapped, FilmsAtOwnSize) and keeps_frames(self.envs):
+            return inner.film_frame(env)
         if self.envs.num_envs == 1:
             return self.envs.render()[0]
         return self.envs.unwrapped.render_env(env)
@@ -322,6 +332,15 @@ class Rollout:
         self.envs.close()
 
 
+def keeps_frames(envs: Batch) -> bool:
+    """Tell whether no wrapper round a batch changes what it renders."""
+    while isinstance(envs, VectorWrapper):
+        if type(envs).render is not VectorWrapper.render:
+            return False
+        envs = envs.env
+    return True
+
+
 def _require_fit_for_scoring(envs: Batch) -> None:
     while isinstance(envs, VectorWrapper):
         if isinstance(envs, WarnsOfScoring) and (fault := envs.scoring_warning()):
@@ -329,7 +348,7 @@ def _require_fit_for_scoring(envs: Batch) -> None:
         envs = envs.env
 
 
-def _as_one_info(info: Info | list[Info]) -> Info:
+def as_one_info(info: Info | list[Info]) -> Info:
     """Undo Gymnasium's wrapper `DictInfoToList`, if it is there."""
     if isinstance(info, list):
         return merged_infos(info)

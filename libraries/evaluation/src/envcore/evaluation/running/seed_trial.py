@@ -1,10 +1,11 @@
 """Tries an id briefly, to find a way of batching it in which a seed decides its episode."""
 
 import contextlib
+import copy
 import dataclasses
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import gymnasium
 import numpy as np
@@ -14,19 +15,28 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from envcore.batching import NativeBatch
 from envcore.errors import OptionError, summarize
 from envcore.evaluation.running.batch_plan import OWN_BATCH, BatchPlan
+from envcore.evaluation.running.episode_info import split_info
 from envcore.evaluation.running.generators import (
     generator_states,
     generators_moved_since,
     seeded_generators,
 )
-from envcore.evaluation.running.rollout import FAILED
+from envcore.evaluation.running.rollout import FAILED, as_one_info
 from envcore.evaluation.running.settings import Settings
-from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation
+from envcore.toolkit.aliases import Action, Batch, Info, NumpyArray, Observation
 from envcore.toolkit.hosting import REGISTRY, find_spec, plugin_info
-from envcore.toolkit.trees import leaves, to_numpy
+from envcore.toolkit.trees import flatten, leaves, to_numpy
 
-Moment: TypeAlias = list[NumpyArray]  # all that one env gave at a reset or a step
-Episodes: TypeAlias = list[tuple[int, list[Moment]]]  # each with its seed
+Moment: TypeAlias = list[NumpyArray]  # all that one env gave at a reset or a step, but its info
+
+
+class _Episode(NamedTuple):
+    seed: int
+    moments: list[Moment]
+    infos: list[Info]  # those that a policy would be shown
+
+
+Episodes: TypeAlias = list[_Episode]
 
 _STEPS = 50
 # What each env adds to the run's first seed, in each round. No seed keeps its place in the order.
@@ -84,7 +94,7 @@ def _plan_for_plugin(settings: Settings, env_id: str, num_envs: int) -> BatchPla
             with contextlib.closing(tried.make_envs(1)) as envs:
                 return BatchPlan(runs_alone=True, is_endless=_is_endless(envs))
         plan = _require_single_envs(tried, num_envs > 1)
-        return BatchPlan(runs_alone=plan.runs_alone, is_endless=plan.is_endless)
+        return dataclasses.replace(plan, generators=(), modules=())
 
 
 def _is_endless(envs: Batch) -> bool:
@@ -95,11 +105,12 @@ def _require_own_batch(settings: Settings) -> BatchPlan:
     bare = dataclasses.replace(settings, wrappers=(), plan=BatchPlan(uses_own_batch=True))
     try:
         with contextlib.closing(bare.make_envs(2)) as envs:
-            _require_masked_reset(envs, settings.seed)
-            first = _played(envs, settings.seed, _TWO_IN_ORDER)
-            if not _agree(first, _played(envs, settings.seed, _SIDE_BY_SIDE)):
+            _require_masked_reset(envs, settings)
+            first, again = (_played(envs, settings, one) for one in (_TWO_IN_ORDER, _SIDE_BY_SIDE))
+            if not _agree(first, again):
                 raise ValueError("an episode does not follow from its own seed")
-            return BatchPlan(uses_own_batch=True, modules=_modules_behind(envs))
+            keys, modules = _unequal_info(first, again), _modules_behind(envs)
+            return BatchPlan(uses_own_batch=True, unseeded_info=keys, modules=modules)
     except Exception as error:  # an outside batch may refuse with anything
         raise OptionError(
             f"Cannot score on the batch of {settings.env_id}: {summarize(error)}. Its reset must "
@@ -108,11 +119,12 @@ def _require_own_batch(settings: Settings) -> BatchPlan:
         ) from error
 
 
-def _require_masked_reset(envs: Batch, seed: int) -> None:
+def _require_masked_reset(envs: Batch, settings: Settings) -> None:
     """Check that the first of two envs can be reset alone, with a seed."""
-    start = _moments(envs, envs.reset(seed=[seed, seed + 1])[0])[1]  # type: ignore[arg-type]
+    seed, options = settings.seed, settings.options_of_reset()
+    start = _moments(envs, envs.reset(seed=[seed, seed + 1], options=options)[0])[1]  # type: ignore[arg-type]
     stepped = _moments(envs, envs.step(next(_same_actions(envs)))[0])[1]
-    options = {"reset_mask": np.array([True, False])}
+    options = settings.options_of_reset(np.array([True, False]))
     again = _moments(envs, envs.reset(seed=[seed + 1, None], options=options)[0])  # type: ignore[arg-type]
     if not _are_close(again[1], stepped):
         raise ValueError("it ignores reset_mask")
@@ -121,10 +133,12 @@ def _require_masked_reset(envs: Batch, seed: int) -> None:
 
 
 def _require_single_envs(settings: Settings, wants_several: bool) -> BatchPlan:
-    # A wrapper may learn from its batch, so the env is tried bare. But one may also seed it.
-    plan = _try_single_envs(dataclasses.replace(settings, wrappers=()), wants_several)
-    if plan is None and settings.wrappers:
-        plan = _try_single_envs(settings, wants_several)
+    plan = _try_bare_or_wrapped(settings, wants_several)
+    if plan is None or plan.unseeded_info:
+        seeding = BatchPlan(generators=("random", "numpy"), seeds_globals=True)
+        seeded = _try_bare_or_wrapped(dataclasses.replace(settings, plan=seeding), wants_several)
+        if seeded and (plan is None or len(seeded.unseeded_info) < len(plan.unseeded_info)):
+            plan = seeded
     if plan is None:
         raise OptionError(
             f"An episode of {settings.env_id} does not follow from its seed: with the same seed "
@@ -135,33 +149,48 @@ def _require_single_envs(settings: Settings, wants_several: bool) -> BatchPlan:
     return plan
 
 
+def _try_bare_or_wrapped(settings: Settings, wants_several: bool) -> BatchPlan | None:
+    # A wrapper may learn from its batch, so the env is tried bare. But one may also seed it.
+    plan = _try_single_envs(dataclasses.replace(settings, wrappers=()), wants_several)
+    if plan is None and settings.wrappers:
+        return _try_single_envs(settings, wants_several)
+    return plan
+
+
 def _try_single_envs(settings: Settings, wants_several: bool) -> BatchPlan | None:
     with contextlib.closing(settings.make_envs(1)) as envs:
         before = generator_states()
-        alone = _played(envs, settings.seed, _IN_ORDER)
-        moved, modules = generators_moved_since(before), _modules_behind(envs)
-        plan = BatchPlan(generators=moved, modules=modules, is_endless=_is_endless(envs))
+        alone = _played(envs, settings, _IN_ORDER)
+        plan = dataclasses.replace(
+            settings.plan,
+            generators=(*settings.plan.generators, *generators_moved_since(before)),
+            modules=_modules_behind(envs),
+            is_endless=_is_endless(envs),
+        )
     settings = dataclasses.replace(settings, plan=plan)
     if wants_several:
         with contextlib.suppress(OptionError), contextlib.closing(settings.make_envs(2)) as envs:
-            if _agree(alone, _played(envs, settings.seed, _SIDE_BY_SIDE)):
-                return plan
+            if _agree(alone, again := _played(envs, settings, _SIDE_BY_SIDE)):
+                return dataclasses.replace(plan, unseeded_info=_unequal_info(alone, again))
     with contextlib.closing(settings.make_envs(1)) as envs:
-        if _agree(alone, _played(envs, settings.seed, _REORDERED)):
+        if _agree(alone, again := _played(envs, settings, _REORDERED)):
             # If two were tried, they share some state, or cannot exist at once.
-            return dataclasses.replace(plan, runs_alone=wants_several)
+            keys = _unequal_info(alone, again)
+            return dataclasses.replace(plan, runs_alone=wants_several, unseeded_info=keys)
     return None
 
 
-def _played(envs: Batch, first_seed: int, rounds: Sequence[Sequence[int]]) -> Episodes:
+def _played(envs: Batch, settings: Settings, rounds: Sequence[Sequence[int]]) -> Episodes:
     """Play the start of some episodes. A round ends when any of its episodes does."""
     episodes: Episodes = []
     for offsets in rounds:
-        seeds, steps = [first_seed + offset for offset in offsets], []
+        seeds, steps, infos = [settings.seed + offset for offset in offsets], [], []
         # The env may refuse a random action. If it fails in the run too, the run reports that.
         with contextlib.suppress(Exception):
-            steps.append(_moments(envs, envs.reset(seed=seeds)[0]))  # type: ignore[arg-type]
+            obs, info = envs.reset(seed=seeds, options=settings.options_of_reset())  # type: ignore[arg-type]
+            steps.append(_moments(envs, obs))
             for _, actions in zip(range(_STEPS), _same_actions(envs), strict=False):
+                infos.append(split_info(as_one_info(info), len(seeds)))
                 obs, reward, terminated, truncated, info = envs.step(actions)
                 if FAILED in info and np.any(info[FAILED]):
                     break
@@ -170,13 +199,16 @@ def _played(envs: Batch, first_seed: int, rounds: Sequence[Sequence[int]]) -> Ep
                     if getattr(envs, "restarts_in_step", False):  # it shows an unseeded start
                         steps[-1] = [moment[-3:] for moment in steps[-1]]
                     break
-        episodes += [(seed, [step[env] for step in steps]) for env, seed in enumerate(seeds)]
+        episodes += [
+            _Episode(seed, [step[env] for step in steps], [one[env] for one in infos])
+            for env, seed in enumerate(seeds)
+        ]
     return episodes
 
 
 def _same_actions(envs: Batch) -> Iterator[Action]:
     """Yield batches in which every env has one action. Each call gives the same sequence."""
-    space, count = envs.single_action_space, envs.num_envs
+    space, count = copy.deepcopy(envs.single_action_space), envs.num_envs  # an env may sample it
     space.seed(0)
     while True:
         empty: Action = create_empty_array(space, count)
@@ -191,12 +223,34 @@ def _moments(envs: Batch, obs: Observation, *outcomes: NumpyArray) -> list[Momen
 
 def _agree(some: Episodes, others: Episodes) -> bool:
     """Tell whether the episodes of each seed are alike, for as long as both were played."""
-    by_seed = dict(some)
+    by_seed = {episode.seed: episode.moments for episode in some}
     return all(
         _are_close(moment, other)
-        for seed, moments in others
+        for seed, moments, _ in others
         for moment, other in zip(moments, by_seed[seed], strict=False)
     )
+
+
+def _unequal_info(some: Episodes, others: Episodes) -> tuple[str, ...]:
+    """Name the entries of the info that differ between episodes of one seed."""
+    by_seed = {episode.seed: episode.infos for episode in some}
+    pairs = (two for seed, _, infos in others for two in zip(infos, by_seed[seed], strict=False))
+    keys = {
+        str(key)
+        for one, other in pairs
+        for key in one.keys() & other.keys()
+        if not _are_close(_plain_parts(one[key]), _plain_parts(other[key]))
+    }
+    return tuple(sorted(keys))
+
+
+def _plain_parts(value: object) -> Moment:
+    """List the numbers and texts in an info's value. Other objects cannot be compared."""
+    parts = []
+    for _, leaf in flatten({"": value}):
+        with contextlib.suppress(TypeError, ValueError, RuntimeError):  # it is no array
+            parts.append(to_numpy(leaf))
+    return [part for part in parts if not part.dtype.hasobject]
 
 
 def _are_close(some: Moment, others: Moment) -> bool:

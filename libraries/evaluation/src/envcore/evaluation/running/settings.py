@@ -1,5 +1,6 @@
 """Everything that decides the results of a run."""
 
+import copy
 import dataclasses
 import hashlib
 import json
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from envcore.errors import EnvcoreError, OptionError
 from envcore.evaluation.running.batch_plan import BatchPlan
@@ -24,7 +26,7 @@ from envcore.toolkit.redaction import without_secrets
 
 MOST_STEPS = 1000  # of obs_steps, action_steps, latency_steps and action_delay
 _RESERVED_OPTIONS = ("autoreset_mode", "num_envs", "wrappers")
-_NO_SETTINGS = ("files", "plan")
+_NO_SETTINGS = ("task", "files", "plan")
 # What a run of an earlier format could not set.
 LATER_DEFAULTS: OptionDict = {
     "latency_steps": 0,
@@ -34,6 +36,7 @@ LATER_DEFAULTS: OptionDict = {
     "action_delay": 0,
     "trajectories": False,
     "trajectory_pictures": False,
+    "reset_options": {},
 }
 
 
@@ -41,7 +44,8 @@ LATER_DEFAULTS: OptionDict = {
 class Settings:
     """The checked arguments of a run.
 
-    `files` and `plan` are no settings. They travel with them, since each worker needs them.
+    `task` is its name in a suite, if that is not its id. That, `files` and `plan` are no settings.
+    They travel with them, since each worker needs them.
     """
 
     env_id: str
@@ -60,6 +64,8 @@ class Settings:
     trajectories: bool = False
     trajectory_pictures: bool = False
     success: str | None = None
+    reset_options: OptionMap = dataclasses.field(default_factory=dict)
+    task: str | None = None
     files: WatchedFiles = dataclasses.field(default_factory=WatchedFiles)
     plan: BatchPlan = dataclasses.field(default_factory=BatchPlan)
 
@@ -84,6 +90,11 @@ class Settings:
         for key in self.record:
             if not isinstance(key, str) or key == "reward":
                 raise OptionError(f"record takes keys of the env's info, not {key!r}.")
+        if not isinstance(self.reset_options, Mapping) or "reset_mask" in self.reset_options:
+            raise OptionError(
+                "reset_options must be a dict without reset_mask, which the run sets itself, not "
+                f"{self.reset_options!r:.80}."
+            )
         for name in _RESERVED_OPTIONS:
             if name in self.options:
                 raise OptionError(f"The run sets {name} itself: leave it out of the env's options.")
@@ -102,6 +113,11 @@ class Settings:
         )
         return plain
 
+    def options_of_reset(self, mask: NDArray[np.bool_] | None = None) -> OptionDict | None:
+        """Give new options for a reset of some envs, by default all. An env may change them."""
+        some = {} if mask is None or mask.all() else {"reset_mask": mask.copy()}
+        return copy.deepcopy(dict(self.reset_options)) | some or None
+
     def for_replay(self) -> "Settings":
         """Return the settings for playing episodes again, of which no trajectory is kept."""
         return dataclasses.replace(self, trajectories=False, trajectory_pictures=False)
@@ -116,7 +132,8 @@ class Settings:
         seed = self.seed if first_seed is None else first_seed
         try:
             wrappers = self.loaded_wrappers()
-            return wrap_all(self.plan.make(self.env_id, num_envs, options), wrappers)
+            envs = self.plan.make(self.env_id, num_envs, options, bool(self.reset_options))
+            return wrap_all(envs, wrappers)
         except EnvcoreError:
             raise
         except Exception as error:

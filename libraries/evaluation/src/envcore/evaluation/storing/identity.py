@@ -79,6 +79,7 @@ class Identity:
                 self._add(f"wrapper {index}", wrapper)
             self._add_each(f"wrapper {index}'s option", options)
         self._add_each("the option", settings.options)
+        self._add_each("the reset option", settings.reset_options)
         self._add_each("the env's", _sources_of(settings))
         self._add_each("the policy option", settings.policy_options)
         secrets = list(secrets_in(settings.with_secrets()))

@@ -29,7 +29,7 @@ _NUMBERS, _COUNTS, _FLAGS = (
 _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("env_id", "reward"), str),
     **dict.fromkeys(("seed", "obs_steps", "action_steps", "latency_steps", "action_delay"), int),
-    **dict.fromkeys(("options", "policy_options", "digests", "files"), dict),
+    **dict.fromkeys(("options", "reset_options", "policy_options", "digests", "files"), dict),
     **dict.fromkeys(("hints", "versions", "earlier_versions", "files_read"), dict),
     **dict.fromkeys(("record", "unidentified", "simulators", "left_out"), list),
     **dict.fromkeys(("worker_versions", "worker_code"), dict),

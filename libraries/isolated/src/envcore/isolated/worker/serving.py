@@ -59,7 +59,12 @@ class _Hosted:
         finally:
             self._states = random.getstate(), np.random.get_state()
 
-    def reset(self, seed: int | None, options: Any) -> list[Any]:
+    def reset(self, seed: int | None, options: Any, seeds_globals: bool = False) -> list[Any]:
+        if seeds_globals and seed is not None:
+            random.seed(seed)
+            np.random.seed(seed % 2**32)
+            for space in (self.env.action_space, self.env.unwrapped.action_space):
+                space.seed(seed)
         obs, info = self.env.reset(seed=seed, options=options)
         return [_in_type_of(self.env.observation_space, obs), info]
 
@@ -74,6 +79,9 @@ class _Hosted:
     def call(self, name: str, arguments: Any, keywords: Any) -> Any:
         found = getattr(self._owner_of(name), name)
         return found(*arguments, **keywords) if callable(found) else found
+
+    def film(self) -> Any:
+        return self.env.film_frame() if hasattr(type(self.env), "film_frame") else self.env.render()
 
     def limit(self, steps: int | None) -> None:
         with contextlib.suppress(AttributeError):  # it has none, so its owner's is the only one
@@ -125,14 +133,15 @@ class _Server:
 
     def make(self, recipe: dict[str, Any]) -> list[Any]:
         maker, options, known = Path(recipe["maker"]), recipe["options"], None
-        shares_generators = recipe["keeps_generators"] and recipe["count"] > 1
+        shares_generators = recipe["keeps_generators"] and len(recipe["indexes"]) > 1
         try:
             make = self._import_alone(maker.parent, "_envcore_maker", maker.stem).make
             parameters = inspect.signature(make).parameters
             if all(one.kind is not one.VAR_KEYWORD for one in parameters.values()):
                 known = list(parameters)
-            for _ in self._reporting(range(recipe["count"])):
-                self._envs.append(_Hosted(make(**options), shares_generators))
+            for index in self._reporting(recipe["indexes"]):
+                place = {"env_index": index} if "env_index" in parameters else {}
+                self._envs.append(_Hosted(make(**options, **place), shares_generators))
             return ["done", _description(self._envs[0].env)]
         except Exception as error:
             return ["raised", [*_told(error), known]]
