@@ -84,7 +84,16 @@ def test_each_job_of_evaluation_imports_only_those_before_it():
         "abilities",
     ]
     order += ["running", "storing", "comparing", "reporting", "schedule", "job", "evaluate"]
-    order += ["many_runs", "grid", "sweep", "selecting", "suite", "commands", "kit_checks"]
+    order += [
+        "many_runs",
+        "grid",
+        "sweep",
+        "selecting",
+        "suite_tasks",
+        "suite",
+        "commands",
+        "kit_checks",
+    ]
     place = {
         module: order.index(module.split(".")[2])
         for module in FILES

@@ -17,6 +17,7 @@ class EnvInfo:
     `sets_own_limit` says that the id has no fixed time limit, since its options decide one.
     `needs_options` keeps an id that is no task by itself out of patterns, such as `playground/*`.
     `groups` name sets of the plugin's ids, such as MT10, which a suite selects and reports.
+    `scored_by` is for a batch that mixes tasks: the arguments of `envcore run` that score them.
     `runs_outside_env` says that its options name another package's env, which is scored as that
     would be. `make_env` is then given `max_episode_steps` as the user gave it, for one env too.
     """
@@ -31,6 +32,7 @@ class EnvInfo:
     needs_options: bool = False
     groups: Sequence[str] = ()
     runs_outside_env: bool = False
+    scored_by: str | None = None
 
 
 @dataclass(frozen=True)

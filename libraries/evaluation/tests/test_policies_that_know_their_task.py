@@ -35,7 +35,7 @@ class Walk(gymnasium.Env):
             "system": lambda: os.urandom(1)[0] / 1e3,
         }.get(self.draws, int)()
         info = {"goal": np.array([self.goal]), "nested": {"first": 1, "steps": 0}}
-        return np.array([start]), info | ({"odd": True} if self.length % 2 else {})
+        return np.array([start], float), info | ({"odd": True} if self.length % 2 else {})
 
     def step(self, action):
         self.steps += 1

@@ -66,6 +66,7 @@ def returns(source, **keywords):
     ("source", "generator"),
     [
         ("numpy", np.random.RandomState),
+        ("unseeded numpy", np.random.RandomState),
         ("random", random.Random),
         ("shared", np.random.default_rng),
     ],
@@ -76,7 +77,7 @@ def test_a_generator_that_envs_share_gives_each_its_own_seeds_draws(source, gene
 
 
 @pytest.mark.parametrize("num_envs", [1, 4])
-@pytest.mark.parametrize("source", ["stream", "entropy", "unseeded numpy"])
+@pytest.mark.parametrize("source", ["stream", "entropy"])
 def test_an_env_that_ignores_its_seed_is_refused(source, num_envs):
     with pytest.raises(envcore.OptionError, match=r"does not follow from its seed.*--unseeded"):
         returns(source, num_envs=num_envs)

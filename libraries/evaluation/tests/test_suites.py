@@ -197,3 +197,45 @@ def test_a_suite_of_format_1_opens():
     result = envcore.compare([Path(__file__).parent / "data/suite_v1"])
     assert list(result["tasks"]) == ["CartPole-v1", "MountainCar-v0"]
     assert result["tasks"]["MountainCar-v0"]["runs"][0]["mean"] == -200
+
+
+def test_each_value_of_an_option_is_a_task_with_all_that_a_suite_has(capsys):
+    by_ids, given = suite("ids"), {"policy_options": {"level": 0.5}, "episodes": 20}
+    tasks = {"option.bar": np.array([-5, 0, 5])}
+    ours = envcore.evaluate_suite(IDS[0], steady, tasks=tasks, out="a", trajectories=True, **given)
+    assert list(ours.tasks) == ["-5", "0", "5"] and ours.overall == by_ids.overall
+    assert [one.episodes for one in ours.tasks.values()] == [by_ids.tasks[i].episodes for i in IDS]
+    rewards = envcore.load_trajectory("a", 3, task=5)["rewards"]
+    assert rewards.tolist() == [ours.tasks["5"].episodes[3]["return"]]
+    for task in (None, 6):
+        with pytest.raises(envcore.DataError, match="name one of its tasks"):
+            envcore.load_trajectory("a", 3, task=task)
+    words = ["run", IDS[0], f"--policy={__name__}:steady", "--policy-option=level=0.5"]
+    words += ["--tasks=option.bar=-5,0,5", "--episodes=20", "--trajectories", "--out=a", "--json"]
+    assert main(words) == 0 and "reused: 60" in capsys.readouterr().err
+    assert list(envcore.compare(["a"])["tasks"]) == ["-5", "0", "5"]
+
+
+def test_a_factory_is_told_the_value_that_names_its_task():
+    told = []
+    envcore.evaluate_suite(
+        IDS[0], lambda envs, task: told.append(task) or steady(envs), tasks={"reset.k": ["a", 2]}
+    )
+    assert told == ["a", "2"]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--tasks=policy.level=1,2"], "option.KEY or reset.KEY"),
+        (["--tasks=reset.k"], "--tasks takes"),
+        (["--tasks=reset.k=1,1"], "same name"),
+        (["--tasks=option.token=a,b"], "secret"),
+        (["--tasks=option.bar=1,2", "--option=bar=1"], "second time"),
+        (["--tasks=reset.k=1,2", "--tasks=reset.j=1,2"], "given once"),
+        ([IDS[1], "--tasks=reset.k=1,2"], "one id"),
+    ],
+)
+def test_unusable_tasks_are_refused_before_anything_is_written(words, cause, capsys):
+    assert main(["run", IDS[0], *words, "--out=a"]) == 1
+    assert cause in capsys.readouterr().err and not Path("a").exists()

@@ -19,11 +19,11 @@ class ProgressBar(Protocol):
     def __exit__(self, *details: object) -> None: ...
 
 
-def progress_bar(total: int, unit: str, show: bool = True, initial: int = 0) -> ProgressBar:
+def progress_bar(total: int | None, unit: str, show: bool = True, initial: int = 0) -> ProgressBar:
     """Make a bar on standard error. Where that is no terminal, it is redrawn rarely.
 
     Args:
-        total: How much work there is.
+        total: How much work there is, if that is known.
         unit: What is counted, in the singular.
         show: Whether to draw anything.
         initial: How much is already done.

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from envcore.errors import OptionError, PolicyError, suggest
 from envcore.evaluation.checkpoints import steps_in
-from envcore.evaluation.comparing.sweep_grid import POLICY, split_values
+from envcore.evaluation.comparing.sweep_grid import POLICY
 from envcore.evaluation.running.loading import is_for_plugins, opened
+from envcore.evaluation.storing.listings import split_values
 from envcore.toolkit.aliases import OptionDict, OptionMap, Unchecked
 from envcore.toolkit.commands import parse_pairs
 from envcore.toolkit.redaction import secrets_in
@@ -69,6 +70,15 @@ def parse_axis(text: str) -> Axis:
             "their values. Run each value into a folder that you name."
         )
     return Axis(target, key, _policies(values) if target == POLICY else values)
+
+
+def parse_tasks(text: str) -> dict[str, list[Unchecked]]:
+    """Read the text after `--tasks`, as `evaluate_suite` takes it."""
+    name, _, listed = text.partition("=")
+    values = [value.strip() for value in split_values(listed)]
+    if not all(values):
+        raise OptionError(f"--tasks takes option.KEY=A,B or reset.KEY=A,B, not {text!r}.")
+    return {name.strip(): list(map(_parsed, values))}
 
 
 def _parsed(value: str, keeps_text: bool = False) -> Unchecked:

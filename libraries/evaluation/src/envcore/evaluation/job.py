@@ -13,7 +13,7 @@ import gymnasium
 
 from envcore.errors import OptionError
 from envcore.evaluation.abilities import MayRemember
-from envcore.evaluation.reporting.filming import film_again, opengl_for
+from envcore.evaluation.reporting.filming import counting_frames, film_again, opengl_for
 from envcore.evaluation.reporting.report import report_html
 from envcore.evaluation.running.generators import seeded_generators
 from envcore.evaluation.running.loading import OpenedPolicy, opened
@@ -92,6 +92,11 @@ class Job:
         given |= {
             name: given[name] or {} for name in ("options", "reset_options", "policy_options")
         }
+        if (info := plugin_info(given["env_id"])) and info.scored_by:
+            raise OptionError(
+                f"{info.id} mixes tasks, for training. Score them one by one, as a suite: "
+                f"envcore run {info.scored_by}"
+            )
         names = [field.name for field in dataclasses.fields(Settings) if field.name in given]
         settings = Settings(**{name: given.pop(name) for name in names})
         count = require_int("episodes", given.pop("episodes"), 1, sys.maxsize)
@@ -179,9 +184,10 @@ class Job:
                 with self._begun(shared):
                     pass
 
-    def run(self, shared: LoadedPolicy | None = None) -> Evaluation:
+    def run(self, shared: LoadedPolicy | None = None, shows_filming: bool = False) -> Evaluation:
         """Score the episodes. The policy is loaded, unless it is `shared`."""
-        with self._begun(shared) as (start, policy, folder):
+        shows_filming = (shows_filming or self.progress) and bool(self.video or self.videos)
+        with self._begun(shared) as (start, policy, folder), counting_frames(shows_filming):
             _warn_if_endless(start.settings)
             if folder:
                 remove_drafts(folder.path)

@@ -62,7 +62,8 @@ def _ids_of(text: str) -> list[str]:
         except (ImportError, gymnasium.error.Error) as error:
             raise UnknownNameError(f"Unknown env {text!r}: {summarize(error)}") from error
         return [env_id if ":" in env_id else spec.id]
-    groups, left_out = _declared_groups(), {one.id for one in _declared() if one.needs_options}
+    groups = _declared_groups()
+    left_out = {one.id for one in _declared() if one.needs_options or one.scored_by}
     known = [one for one in gymnasium.registry if one not in left_out]
     if found := groups.get(text) or [one for one in known if fnmatch.fnmatchcase(one, text)]:
         return found

@@ -1,30 +1,24 @@
 """Scores one policy on many tasks, each into a folder of its own: `envcore.evaluate_suite`."""
 
-import collections
 import contextlib
-import re
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from envcore.errors import EnvcoreError, OptionError
 from envcore.evaluation.comparing.contenders import Contender, run_of
-from envcore.evaluation.comparing.listings import SUITE, SUITE_VERSION
 from envcore.evaluation.comparing.suites import SuiteSide, compare_suites
 from envcore.evaluation.evaluate import job_for
 from envcore.evaluation.job import Evaluation, Job, LoadedPolicy
-from envcore.evaluation.many_runs import (
-    folder_name,
-    holding,
-    require_metric,
-    sharing_workers,
-    write_listing,
-)
+from envcore.evaluation.many_runs import holding, require_metric, sharing_workers, write_listing
 from envcore.evaluation.reporting.report import policy_label
 from envcore.evaluation.reporting.suite_formats import as_html
 from envcore.evaluation.running.loading import Policy, named_for
 from envcore.evaluation.selecting import groups_of, select_ids
+from envcore.evaluation.storing.listings import SUITE, SUITE_VERSION
 from envcore.evaluation.storing.stored_run import REPORT
+from envcore.evaluation.suite_tasks import Task, tasks_of_ids, tasks_of_values
 from envcore.toolkit.aliases import JsonObject, OptionMap, Unchecked
 from envcore.toolkit.atomic import PathLike, reporting_write_errors, user_path, write_text
 from envcore.toolkit.definitions import explain
@@ -37,7 +31,8 @@ _MOST_CAUSES = 10  # in the message of a suite whose tasks have failed
 class SuiteEvaluation:
     """What `evaluate_suite` returns.
 
-    `tasks` has each id's `Evaluation`. `summary` is what `compare` gives for this suite alone.
+    `tasks` has each task's `Evaluation`, by its name. `summary` is what `compare` gives for this
+    suite alone.
     """
 
     tasks: dict[str, Evaluation]
@@ -53,6 +48,7 @@ def evaluate_suite(
     ids: str | Iterable[str],
     policy: Policy = "random",
     *,
+    tasks: Mapping[str, Iterable[Unchecked]] | None = None,
     out: PathLike | None = None,
     metric: str | None = None,
     progress: bool = False,
@@ -64,7 +60,9 @@ def evaluate_suite(
         ids: Ids, patterns such as `"metaworld/*"`, and groups such as `"metaworld/@MT10"`. Up to
             10,000 tasks.
         policy: As for `evaluate`. It is loaded once. In a path or a name, `{name}` stands for the
-            id's name, such as `PickPlace`, and then each task loads its own.
+            id's name, such as `PickPlace`, or for the value, and then each task loads its own.
+        tasks: For one id, an option whose values are the tasks: `{"option.KEY": [...]}` of the
+            env, or `{"reset.KEY": [...]}` of its `reset`. Each is named by its value, as text.
         out: A folder, which gets a run folder for each task. If it holds them, they go on.
         metric: What the summary is of. By default `success` if every task has it, else `return`.
         progress: Whether to draw a bar on standard error.
@@ -76,7 +74,7 @@ def evaluate_suite(
         OptionError: An argument is unusable.
         UnknownNameError: An id or a group is unknown, or a pattern matches nothing.
     """
-    return Suite(ids, lambda _: {**arguments, "policy": policy}, out, metric).run(progress)
+    return Suite(ids, lambda _: {**arguments, "policy": policy}, out, metric, tasks).run(progress)
 
 
 class Suite:
@@ -88,13 +86,18 @@ class Suite:
         arguments_for: Callable[[str], OptionMap],
         out: PathLike | None,
         metric: str | None,
+        tasks: Mapping[str, Iterable[Unchecked]] | None = None,
     ) -> None:
         chosen = select_ids(ids)
+        if tasks is None:
+            own, self._groups = tasks_of_ids(chosen, arguments_for), groups_of(chosen)
+        else:
+            own, self._groups = tasks_of_values(chosen, arguments_for(chosen[0]), tasks), {}
         self._out, self._metric = None if out is None else user_path(out), metric
-        self._folders, self._groups = _folder_names(chosen), groups_of(chosen)
+        self._folders = {name: task.folder for name, task in own.items()}
         self._policy = arguments_for(chosen[0]).get("policy", "random")
-        self._jobs = {one: self._job(one, arguments_for(one)) for one in chosen}
-        self._first = self._jobs[chosen[0]]
+        self._jobs = {name: self._job(name, task) for name, task in own.items()}
+        self._first = next(iter(self._jobs.values()))
         if self._first.video is not None:
             raise OptionError("A suite films with videos (--videos N), and not with video.")
         require_metric(metric, self._first)
@@ -103,9 +106,13 @@ class Suite:
     def _has_own_policies(self) -> bool:
         return self._first.settings.policy is not self._policy
 
-    def _job(self, env_id: str, arguments: OptionMap) -> Job:
-        out = self._out and self._out / self._folders[env_id]
-        return job_for(env_id, {**arguments, "policy": named_for(self._policy, env_id), "out": out})
+    def _job(self, name: str, task: Task) -> Job:
+        own = {
+            "policy": named_for(self._policy, task.short_name),
+            "out": self._out and self._out / task.folder,
+        }
+        job = job_for(task.env_id, {**task.arguments, **own})
+        return dataclasses.replace(job, settings=dataclasses.replace(job.settings, task=name))
 
     def run(self, progress: bool) -> SuiteEvaluation:
         """Score every task, and write the suite's page if it has a folder."""
@@ -142,7 +149,7 @@ class Suite:
         with progress_bar(len(self._jobs), "task", progress) as bar:
             for env_id, job in self._jobs.items():
                 try:
-                    yield env_id, job.run(shared)
+                    yield env_id, job.run(shared, shows_filming=progress)
                 except Exception as error:  # an env may raise anything
                     failures[env_id] = error
                 bar.update()
@@ -157,16 +164,6 @@ class Suite:
             path = self._out / self._folders[env_id] if self._out else Path(env_id)
             tasks[env_id] = Contender(name, [run_of(path, result.summary, result.episodes, wanted)])
         return SuiteSide(name, name, [self._out] if self._out else [], tasks, self._groups)
-
-
-def _folder_names(ids: list[str]) -> dict[str, str]:
-    """Name each task's folder by its id. Some systems do not tell capitals from small letters."""
-    plain = {one: re.sub("[/:]", "_", one) for one in ids}
-    counts = collections.Counter(name.lower() for name in plain.values())
-    return {
-        one: folder_name(name if counts[name.lower()] == 1 else f"{one} ")
-        for one, name in plain.items()
-    }
 
 
 def _failure(failures: Mapping[str, Exception], count: int) -> EnvcoreError:

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from envcore.evaluation.comparing.listings import SWEEP, SWEEP_VERSION
 from envcore.evaluation.comparing.sweep_grid import POLICY
 from envcore.evaluation.evaluate import job_for
 from envcore.evaluation.grid import Axis, grid_points
@@ -17,6 +16,7 @@ from envcore.evaluation.many_runs import (
     write_listing,
 )
 from envcore.evaluation.running.settings import Settings
+from envcore.evaluation.storing.listings import SWEEP, SWEEP_VERSION
 from envcore.toolkit.aliases import OptionMap
 from envcore.toolkit.commands import nest_dotted
 from envcore.toolkit.hosting import plugin_info, resolve_id

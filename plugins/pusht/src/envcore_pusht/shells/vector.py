@@ -20,7 +20,7 @@ from envcore.toolkit.aliases import (
 )
 from envcore_pusht.shells.shared_methods import METADATA, PushTShell
 from envcore_pusht.simulation.snapshot import Snapshot
-from envcore_pusht.task import spaces
+from envcore_pusht.task import spaces, world
 from envcore_pusht.task.array_types import Array
 from envcore_pusht.task.options import options_for
 
@@ -129,6 +129,11 @@ class PushTVectorEnv(PushTShell, NativeBatch):
     def render(self) -> Rendering:
         """Draw a frame for each env, if the render mode is `"rgb_array"`."""
         return tuple(self.draw()) if self.render_mode == "rgb_array" else None
+
+    def film_frame(self, index: int) -> Rendering:
+        """Draw one env for a run's film: at the arena's own size, unless the user chose one."""
+        is_chosen = self.options.like_gym_pusht or (self.spec and "render_size" in self.spec.kwargs)
+        return self.draw(None if is_chosen else world.ARENA, count=index + 1)[index]
 
     def close_extras(self, **kwargs: Any) -> None:
         """Close the window, if there is one."""

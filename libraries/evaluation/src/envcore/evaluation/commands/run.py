@@ -80,6 +80,12 @@ def add_to(commands: Subcommands) -> None:
         metavar="WHAT=A,B",
         help="option.KEY, reset.KEY, policy.KEY, wrap.NAME.KEY, policy, or a flag (action_delay)",
     )
+    add(
+        "--tasks",
+        action="append",
+        metavar="WHAT=A,B",
+        help="option.KEY or reset.KEY: make a suite, with a task for each value",
+    )
     add("--metric", help="what a sweep's or a suite's table shows, as for `envcore compare`")
     add("--video", metavar="FILE", help="the first episode, as .gif or .mp4")
     add("--out", metavar="DIR", help="write results here, or go on with those that are here")
@@ -110,9 +116,11 @@ def _run(args: argparse.Namespace) -> None:
         "reset_options": parse_pairs(args.reset_option, "--reset-option"),
         "wrappers": [(name, parse_pairs(pairs, f"--wrap {name}")) for name, *pairs in args.wrap],
     }
-    is_suite = len(args.ids) > 1 or is_selection(args.ids[0])
+    is_suite = len(args.ids) > 1 or is_selection(args.ids[0]) or args.tasks
+    if len(args.tasks or ()) > 1:
+        raise OptionError("--tasks is given once, with all its values: --tasks reset.KEY=A,B.")
     if is_suite and args.sweep:
-        raise OptionError("--sweep takes one id. For a suite, run each value into its own --out.")
+        raise OptionError("--sweep takes one task. For a suite, run each value into its own --out.")
     if args.metric and not (args.sweep or is_suite):
         raise OptionError("--metric is for the table that ends a --sweep or a suite.")
     (_suite if is_suite else _sweep if args.sweep else _single)(args, arguments)
@@ -142,7 +150,7 @@ def _running_envs() -> Iterator[None]:
 
 def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
     from envcore.evaluation.evaluate import evaluate
-    from envcore.evaluation.running.loading import named_for
+    from envcore.evaluation.running.loading import named_for, short_name
     from envcore.evaluation.storing.summary import metric_rows, remarks
 
     (env_id,) = args.ids
@@ -150,7 +158,7 @@ def _single(args: argparse.Namespace, arguments: OptionDict) -> None:
         arguments["options"] = nest_dotted(env_id, arguments["options"])
         arguments["policy_options"] = _policy_options(args, args.policy)
         if args.policy:
-            arguments["policy"] = named_for(args.policy, env_id)
+            arguments["policy"] = named_for(args.policy, short_name(env_id))
         result = evaluate(env_id, video=args.video, out=args.out, progress=True, **arguments)
     reused = [f"reused: {result.reused} episodes from {args.out}"] if result.reused else []
     if args.json:
@@ -195,6 +203,7 @@ def _sweep(args: argparse.Namespace, arguments: OptionDict) -> None:
 
 
 def _suite(args: argparse.Namespace, arguments: OptionDict) -> None:
+    from envcore.evaluation.grid import parse_tasks
     from envcore.evaluation.storing.summary import remarks
     from envcore.evaluation.suite import Suite
 
@@ -203,7 +212,8 @@ def _suite(args: argparse.Namespace, arguments: OptionDict) -> None:
 
     arguments |= {"policy_options": _policy_options(args, args.policy), "video": args.video}
     with foreign_output():
-        result = Suite(args.ids, arguments_for, args.out, args.metric).run(progress=True)
+        tasks = parse_tasks(args.tasks[0]) if args.tasks else None
+        result = Suite(args.ids, arguments_for, args.out, args.metric, tasks).run(progress=True)
     for env_id, task in result.tasks.items():
         for remark in remarks(task.summary):
             print(f"{env_id}: {remark}", file=sys.stderr)

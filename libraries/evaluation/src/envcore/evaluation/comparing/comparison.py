@@ -4,10 +4,10 @@ import warnings
 
 from envcore.errors import OptionError
 from envcore.evaluation.comparing.contenders import Contender, read_run
-from envcore.evaluation.comparing.listings import SUITE
 from envcore.evaluation.comparing.one_task import Pairing, chosen_metric, compare_contenders
 from envcore.evaluation.comparing.sides import Dirs, has_file, sides_of
 from envcore.evaluation.comparing.suites import compare_suites, read_suites
+from envcore.evaluation.storing.listings import SUITE
 from envcore.toolkit.aliases import JsonObject
 
 

@@ -86,7 +86,7 @@ def _env_of(run: Run, swept: Collection[str] = (), with_statistics: bool = False
             options[name] = {key: value for key, value in options[name].items() if key != inner}
     skipped = {*swept, *_NO_EFFECT, *(() if with_statistics else _STATISTICS)}
     env |= {f"option {name}": value for name, value in options.items() if name not in skipped}
-    for name, value in settings["reset_options"].items():
+    for name, value in settings.get("reset_options", {}).items():
         if name not in swept:
             env[f"reset option {name}"] = value
     env["wrappers"] = [

@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 from envcore.errors import DataError, OptionError
 from envcore.evaluation.checkpoints import short_names, steps_in
-from envcore.evaluation.comparing.listings import SWEEP, read_sweep
 from envcore.evaluation.comparing.sweep_grid import POLICY, STEP
+from envcore.evaluation.storing.listings import SWEEP, read_sweep
 from envcore.toolkit.atomic import PathLike, user_path
 
 Dirs: TypeAlias = Iterable[PathLike] | Mapping[str, PathLike | Sequence[PathLike]]

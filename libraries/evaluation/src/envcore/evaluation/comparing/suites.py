@@ -10,7 +10,6 @@ import numpy as np
 from envcore.errors import DataError, OptionError
 from envcore.evaluation.comparing import overall
 from envcore.evaluation.comparing.contenders import Contender, Run, as_draws, read_run
-from envcore.evaluation.comparing.listings import SUITE, SuiteListing, read_suite
 from envcore.evaluation.comparing.one_task import (
     chosen_metric,
     compare_contenders,
@@ -22,6 +21,7 @@ from envcore.evaluation.comparing.one_task import (
 )
 from envcore.evaluation.comparing.sides import Side, has_file
 from envcore.evaluation.comparing.statistics import Floats
+from envcore.evaluation.storing.listings import SUITE, SuiteListing, read_suite
 from envcore.evaluation.storing.stored_run import SUMMARY
 from envcore.evaluation.storing.summary import diverged
 from envcore.toolkit.aliases import JsonObject, NumpyArray
@@ -68,7 +68,7 @@ def _require_same_tasks(ids: Mapping[Path, Collection[str]]) -> None:
     own = {path: [one for one in listed if one not in shared] for path, listed in ids.items()}
     if unlike := [f"only {path} has {', '.join(own[path])}" for path in own if own[path]]:
         raise DataError(
-            f"These suites have other tasks: {'; '.join(unlike)}. Run both on the same ids."
+            f"These suites have other tasks: {'; '.join(unlike)}. Run both on the same tasks."
         )
 
 

@@ -1,7 +1,6 @@
 """Lays out a sweep over one or two options as a grid."""
 
 import itertools
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,10 +8,6 @@ from envcore.errors import OptionError
 from envcore.toolkit.aliases import JsonObject
 
 POLICY, STEP = "policy", "step"  # the axis of checkpoints, by their names or by their steps
-
-_TOKEN = re.compile(
-    r"""(?:(?<=[\[({,:=])|^)\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|.""", re.DOTALL
-)
 
 
 class Grid(NamedTuple):
@@ -27,20 +22,6 @@ class Grid(NamedTuple):
     keys: list[str]
     values: list[list[str]]
     runs: list[list[JsonObject]]
-
-
-def split_values(listed: str) -> list[str]:
-    """Split values at commas, but not inside brackets or quotes."""
-    values, depth = [""], 0
-    for token in (match[0] for match in _TOKEN.finditer(listed)):
-        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
-        if token == "," and depth == 0:
-            values.append("")
-        else:
-            values[-1] += token
-    if depth:
-        raise OptionError(f"The brackets of --sweep's values do not match: {listed}")
-    return values
 
 
 def grid_of(runs: Sequence[JsonObject]) -> Grid:

@@ -6,6 +6,7 @@ import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,9 +23,23 @@ from envcore.toolkit.aliases import PolicyFactory
 from envcore.toolkit.atomic import reporting_write_errors
 from envcore.toolkit.hosting import plugin_info
 from envcore.toolkit.mujoco_drawing.gl import variables_for_drawing
+from envcore.toolkit.progress import ProgressBar, progress_bar
 from envcore.toolkit.video import AddFrame, video_writer
 
 Films: TypeAlias = Mapping[int, Sequence[Path]]  # the video files of each seed
+
+_frames_done: ContextVar[ProgressBar | None] = ContextVar("frames_done", default=None)
+
+
+@contextlib.contextmanager
+def counting_frames(show: bool) -> Iterator[None]:
+    """Show how many frames this block has filmed, since one episode may take minutes."""
+    with progress_bar(None, "frame", show) as bar:
+        token = _frames_done.set(bar)
+        try:
+            yield
+        finally:
+            _frames_done.reset(token)
 
 
 @contextlib.contextmanager
@@ -119,6 +134,8 @@ def _film_among(rollout: Rollout, films: Films, seeds: Iterable[int]) -> Iterato
             under_way[seed] = files, writers
         for add_frame in under_way[seed][1]:
             add_frame(frame)
+        if (bar := _frames_done.get()) is not None:
+            bar.update()
 
     with contextlib.ExitStack() as unfinished:
         on_frame = {seed: functools.partial(add, seed) for seed in films}

@@ -41,7 +41,7 @@ def report_html(
     summary: JsonObject, rows: Sequence[Row], folder: Path, video: PathLike | None = None
 ) -> str:
     """Build the page of a run. `video` is a further file of its first episode."""
-    has_success, metrics = "success" in summary["metrics"], metric_rows(summary)
+    has_success, metrics = "success" in summary["metrics"], metric_rows(summary, in_percent=True)
     metric = "success" if has_success else "return"
     _, mean, interval = next(row for row in metrics if row[0] == metric)
     order, count = ranked(rows), min(_EXTREMES, len(rows) // 2)

@@ -33,7 +33,10 @@ def _rows(result: JsonObject, is_short: bool = False) -> Iterator[tuple[str, Jso
         yield env_id.rpartition("/")[2] if is_short and shares else env_id, task
     for name, group in _groups(result).items():
         held = len(group["ids"])
-        yield f"{name} ({f'{held} of ' * (held < group['size'])}{group['size']})", group
+        yield (
+            f"{name} ({f'{held} of ' * (held < group['size'])}{counted(group['size'], 'task')})",
+            group,
+        )
     yield "overall", result
 
 

@@ -46,11 +46,15 @@ def text_options(policy: Policy) -> tuple[str, ...]:
     return ("version", "prompt") if is_for_plugins(policy) else ()
 
 
-def named_for(policy: Policy, env_id: str) -> Policy:
-    """Put an id's name, such as `PickPlace`, wherever a policy has `{name}`."""
+def short_name(env_id: str) -> str:
+    """Give an id's name, such as `PickPlace`, without its namespace and version."""
+    return re.sub(r"^.*[:/]|-v\d+$", "", env_id)
+
+
+def named_for(policy: Policy, name: str) -> Policy:
+    """Put a task's name wherever a policy has `{name}`."""
     if callable(policy) or "{name}" not in str(policy):
         return policy
-    name = re.sub(r"^.*[:/]|-v\d+$", "", env_id)
     return os.fspath(policy).replace("{name}", name)
 
 

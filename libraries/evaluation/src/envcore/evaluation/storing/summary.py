@@ -126,10 +126,11 @@ def ranked(rows: Sequence[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: -row["return"])
 
 
-def metric_rows(summary: JsonObject) -> list[list[str]]:
-    """Lay out a summary's means and intervals as a table."""
+def metric_rows(summary: JsonObject, in_percent: bool = False) -> list[list[str]]:
+    """Lay out a summary's means and intervals as a table. Rates may be in percent."""
     rows = [["", "mean", "95% interval"]]
     for name, metric in summary["metrics"].items():
-        interval = "{:.4g} to {:.4g}".format(*metric["ci95"]) if metric["ci95"] else "-"
-        rows.append([name, f"{metric['mean']:.4g}", interval])
+        number = ("{:.1%}" if in_percent and name in RATES else "{:.4g}").format
+        interval = " to ".join(map(number, metric["ci95"])) if metric["ci95"] else "-"
+        rows.append([name, number(metric["mean"]), interval])
     return rows

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from envcore.errors import DataError
+from envcore.errors import DataError, suggest
 from envcore.evaluation.running.recording import Recording
+from envcore.evaluation.storing.listings import SUITE, read_suite, task_name
 from envcore.options import require_int
 from envcore.toolkit.aliases import NumpyArray
 from envcore.toolkit.archive import load_archive, save_archive
@@ -20,22 +21,24 @@ _CURVES_KIND, _CURVES_FOLDER = "a film's scores", ".curves"
 _TAKEN = ("format", "format_version", "header", "file", "allow_pickle")  # by the archive
 
 
-def load_trajectory(folder: PathLike, seed: int) -> dict[str, Any]:
+def load_trajectory(folder: PathLike, seed: int, task: object = None) -> dict[str, Any]:
     """Read one episode of a run that was made with `trajectories=True`.
 
     Args:
-        folder: The run's.
+        folder: The run's, or a suite's.
         seed: The episode's.
+        task: In a suite, the id or the value that names the task.
 
     Returns:
-        Arrays with a row per step: `actions` as they were applied, `rewards`, and each recorded
-            key. `observations`, and a MuJoCo robot's `qpos` and `qvel`, have one row more, since
-            they begin at the reset. Those of a Dict or Tuple space are a dict or a tuple of arrays.
+        Arrays with a row per step: `actions` as the env was given them, `rewards`, and each
+            recorded key. `observations`, and a MuJoCo robot's `qpos` and `qvel`, have one row
+            more, since they begin at the reset. Those of a Dict or Tuple space are a dict or a
+            tuple of arrays.
 
     Raises:
         DataError: The folder has none for the seed, or the file is damaged or too new.
     """
-    file = user_path(folder) / _FOLDER / _name(require_int("seed", seed, minimum=0))
+    file = _run_of(user_path(folder), task) / _FOLDER / _name(require_int("seed", seed, minimum=0))
     if not file.is_file():
         raise DataError(
             f"{folder} has no trajectory for seed {seed}. Give the folder of one run that scored "
@@ -46,6 +49,19 @@ def load_trajectory(folder: PathLike, seed: int) -> dict[str, Any]:
         return _load(file, _KIND)
     except DataError as error:
         raise DataError(f"{error} To make it anew, run the same command again.") from error
+
+
+def _run_of(folder: Path, task: object) -> Path:
+    if not (folder / SUITE).is_file():
+        if task is not None:
+            raise DataError(f"{folder} is no suite's folder. Give one, or leave out task.")
+        return folder
+    runs = read_suite(folder).tasks
+    if task is None or (name := task_name(task)) not in runs:
+        raise DataError(
+            f"{folder} is a suite's: name one of its tasks as task. {suggest(task, runs)}"
+        )
+    return runs[name]
 
 
 def has_trajectory(folder: Path, seed: int) -> bool:

@@ -2,17 +2,21 @@
 
 import contextlib
 import json
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from envcore.errors import DataError, summarize
-from envcore.evaluation.comparing.sweep_grid import split_values
+from envcore.errors import DataError, OptionError, summarize
 from envcore.toolkit.aliases import JsonObject
 from envcore.toolkit.archive import require_version
 
 SWEEP, SWEEP_VERSION = "sweep.json", 3
 SUITE, SUITE_VERSION = "suite.json", 1
+_TOKEN = re.compile(
+    r"""(?:(?<=[\[({,:=])|^)\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|.""", re.DOTALL
+)
 
 
 class SweepListing(NamedTuple):
@@ -28,11 +32,30 @@ class SweepListing(NamedTuple):
 
 
 class SuiteListing(NamedTuple):
-    """A suite's run folders by id, the episodes of each, and all the ids of each group."""
+    """A suite's run folders by task, the episodes of each, and all the ids of each group."""
 
     tasks: dict[str, Path]
     episodes: int
     groups: dict[str, list[str]]
+
+
+def split_values(listed: str) -> list[str]:
+    """Split values at commas, but not inside brackets or quotes."""
+    values, depth = [""], 0
+    for token in (match[0] for match in _TOKEN.finditer(listed)):
+        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+        if token == "," and depth == 0:
+            values.append("")
+        else:
+            values[-1] += token
+    if depth:
+        raise OptionError(f"The brackets of these values do not match: {listed}")
+    return values
+
+
+def task_name(value: object) -> str:
+    """Name the task that has one value of an option. An id is its own name."""
+    return os.fspath(value) if isinstance(value, str | os.PathLike) else str(value)
 
 
 def read_sweep(folder: Path) -> SweepListing:
