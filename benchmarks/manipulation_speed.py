@@ -1,9 +1,10 @@
 """Meta-World and ALOHA against upstream's envs in the faster of Gymnasium's sync and async batches.
 
 Upstream runs in the simulator's own Python, and both take turns on all cores, timed by the clock.
-Meta-World has 8 envs of PickPlace with random actions. ALOHA has 2 envs that hold still, drawn in
-software; ours is a whole `evaluate`, but for its start. The suite is `envcore run "metaworld/*"`
-with the experts, 10 episodes from seed 1000 and a folder, against one plain loop over upstream's.
+Meta-World has 8 envs of PickPlace, or MT10 with one-hots, with random actions. ALOHA has 2 envs
+that hold still, drawn in software; ours is a whole `evaluate`, but for its start. The suite is
+`envcore run "metaworld/*"` with the experts, 10 episodes from seed 1000 and a folder, against one
+plain loop over upstream's.
 """
 
 import contextlib
@@ -45,14 +46,14 @@ def upstream(simulator, name: str, count: int, steps: int):
         yield {mode: contestant(mode) for mode in MODES}
 
 
-def meta_world() -> None:
-    envs = envcore.make_vec("metaworld/PickPlace-v3", 8)
+def meta_world(env_id: str, peer: str, count: int, label: str) -> None:
+    envs = envcore.make_vec(env_id, count)
     envs.reset(seed=0)
-    with upstream(META_WORLD, "meta_world", 8, 250) as theirs, contextlib.closing(envs):
-        contestants = {**theirs, "ours": random_steps(envs, (8, 4), 250)}
+    with upstream(META_WORLD, peer, count, 250) as theirs, contextlib.closing(envs):
+        contestants = {**theirs, "ours": random_steps(envs, (count, 4), 250)}
         rates(contestants, 1)
         found = rates(contestants, 6, pooled=True)
-    report_ratio("Meta-World from state, 8 envs", found["ours"], max(map(found.get, MODES)), 1.5)
+    report_ratio(label, found["ours"], max(map(found.get, MODES)), 1.5)
 
 
 def holding_still(envs, action_steps):
@@ -84,12 +85,13 @@ def suite() -> None:
         ours, table = timed(
             sys.executable, "-m", "envcore", *words, "--episodes=10", "--json", f"--out={folder}"
         )
-    report_ratio("The suite of 50 tasks, a plain loop's time against ours", theirs, ours, 0.5, "s")
+    report_ratio("The suite of 50 tasks, a plain loop's time against ours", theirs, ours, 1, "s")
     shares = f"{json.loads(table)['runs'][0]['mean']:.1%}, and upstream {float(solved):.1%}"
     report("The experts' success in it", shares, "about 99%")
 
 
 if __name__ == "__main__":
-    meta_world()
+    meta_world("metaworld/PickPlace-v3", "meta_world", 8, "Meta-World from state, 8 envs")
+    meta_world("metaworld/MT10-v3", "MT10", 10, "`MT10-v3`, 10 envs")
     aloha()
     suite()

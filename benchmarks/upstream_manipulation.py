@@ -5,6 +5,7 @@ With the argument `experts`, it plays ten episodes of each of Meta-World's tasks
 """
 
 import functools
+import importlib
 import multiprocessing
 import os
 import sys
@@ -30,6 +31,12 @@ def aloha():
 
 @functools.cache
 def batch(simulator: str, mode: str, count: int):
+    if simulator == "MT10":
+        importlib.import_module("metaworld")
+        envs = gymnasium.make_vec(
+            "Meta-World/MT10", vector_strategy=mode, seed=42, use_one_hot=True
+        )
+        return envs, envs.reset()[0]
     makers = [globals()[simulator]] * count
     if mode == "sync":
         envs = gymnasium.vector.SyncVectorEnv(makers)

@@ -28,10 +28,12 @@ def expert(envs: Batch) -> Callable[[Observation], Action]:
             "envcore_metaworld:expert needs the plugin's own batch of a metaworld/ id."
         )
 
+    size = (inner.single_observation_space.shape or [_STATE_SIZE])[0]  # perhaps with a one-hot
+
     def act(obs: Observation) -> Action:
-        if getattr(obs, "shape", ())[-1:] != (_STATE_SIZE,):
+        if getattr(obs, "shape", ())[-1:] != (size,):
             return np.array(inner.call_each("expert_action", [None] * envs.num_envs))
-        newest = np.asarray(obs, float).reshape(envs.num_envs, -1, _STATE_SIZE)[:, -1]
+        newest = np.asarray(obs, float).reshape(envs.num_envs, -1, size)[:, -1, :_STATE_SIZE]
         return np.array(inner.call_each("expert_action", list(newest)))
 
     return act

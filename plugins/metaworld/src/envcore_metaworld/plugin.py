@@ -5,15 +5,23 @@ from collections.abc import Iterator
 import envcore
 from envcore.hookspecs import AnyEnv
 from envcore.toolkit.aliases import OptionDict
-from envcore_metaworld.tasks import LEVELS, MT10, NAMES
+from envcore_metaworld.tasks import LEVELS, MIXES, MT10, NAMES
 
 _STEPS, _GOALS = 500, 50  # of an episode, and of a task in a benchmark
 
 
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
-    """List the 50 ids."""
-    return envcore.Catalog([_info(env_id) for env_id in NAMES])
+    """List the 50 tasks, and the two batches that mix them."""
+    return envcore.Catalog([*map(_info, NAMES), *map(_mix_info, MIXES)])
+
+
+def _mix_info(env_id: str) -> envcore.EnvInfo:
+    benchmark = MIXES[env_id]
+    tasks = "metaworld/@MT10" if benchmark == "MT10" else '"metaworld/*"'
+    text = f"A batch for training on Meta-World's {benchmark}, with a task for each env."
+    suite = f"{tasks} --option goals={benchmark} --option one_hot=true"
+    return envcore.EnvInfo(env_id, text, _STEPS, True, scored_by=suite)
 
 
 def _info(env_id: str) -> envcore.EnvInfo:
@@ -31,13 +39,13 @@ def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:
 
 
 @envcore.hookimpl
-def describe_options() -> OptionDict:
+def describe_options(env_id: str) -> OptionDict:
     """List the options, with their defaults."""
     from envcore.isolated import WorkerOptions
     from envcore.options import defaults_of
-    from envcore_metaworld.envs import TaskOptions
+    from envcore_metaworld.envs import TaskOptions, own_defaults
 
-    return defaults_of(TaskOptions, WorkerOptions)
+    return defaults_of(TaskOptions, WorkerOptions) | own_defaults(env_id)
 
 
 @envcore.hookimpl
@@ -50,10 +58,12 @@ def describe_change(options: OptionDict) -> envcore.Change | None:
 
 
 @envcore.hookimpl
-def kit_setup() -> envcore.KitSetup:
+def kit_setup(name: str) -> envcore.KitSetup:
     """Ask the kit for exact agreement, and for time to build the environment."""
     from envcore.isolated import KIT_SETUP
 
+    if name in MIXES:
+        return envcore.KitSetup(skip="it has no single env to compare its batch with")
     return KIT_SETUP
 
 

@@ -34,4 +34,5 @@ def id_of(name: str) -> str:
 # Upstream's name for each id, and each id's level.
 NAMES = dict(sorted((id_of(one), f"{one}-v3") for text in _LEVELS.values() for one in text.split()))
 LEVELS = {id_of(one): level for level, text in _LEVELS.items() for one in text.split()}
+MIXES = {f"metaworld/{benchmark}-v3": benchmark for benchmark in ("MT10", "MT50")}
 MT10 = {id_of(one) for one in _MT10.split()}
