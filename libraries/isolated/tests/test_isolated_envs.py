@@ -203,13 +203,24 @@ def test_an_edit_of_a_module_that_the_env_imports_is_never_mixed_in(site, when, 
     assert "pools runs" in site.envcore("compare", "both=a,b", "a", exits=1).stderr
 
 
-@pytest.mark.parametrize("randomness", ["global", "shared"])
+@pytest.mark.parametrize("randomness", ["global", "shared", "forgets to seed"])
 def test_a_run_scores_each_seed_as_a_lone_env_would(randomness, tmp_path):
     (file := tmp_path / "still.py").write_text("def make(e): return lambda _: [0] * e.num_envs")
     kwargs, given = {"randomness": randomness}, {"policy": f"{file}:make", "episodes": 4}
     ours = envcore.evaluate(ID, options={**WALK, "kwargs": kwargs, "num_workers": 2}, **given)
     alone = envcore.evaluate(WALK["id"], options=kwargs, num_envs=1, **given)
     assert ours.episodes == alone.episodes
+
+
+def test_a_run_passes_reset_options_and_the_info_through_the_workers():
+    seen = []
+
+    def make(envs):
+        return lambda obs, info: seen.extend(info["options"]["level"]) or [0] * envs.num_envs
+
+    given = {"episodes": 3, "num_envs": 2, "max_steps": 2, "reset_options": {"level": 4}}
+    envcore.evaluate(ID, make, options={**WALK, "kwargs": {"randomness": "global"}}, **given)
+    assert len(seen) >= 4 and set(seen) == {4}
 
 
 def test_a_run_refuses_an_id_that_ignores_its_seed():

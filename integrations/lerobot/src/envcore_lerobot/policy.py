@@ -16,8 +16,9 @@ from lerobot.policies.factory import make_pre_post_processors
 
 from envcore import PolicyError
 from envcore.errors import NoChunksError, summarize
+from envcore.evaluation.abilities import split_info
 from envcore.options import reject_unknown
-from envcore.toolkit.aliases import Action, Batch, Observation, Unchecked
+from envcore.toolkit.aliases import Action, Batch, Info, Observation, Unchecked
 from envcore.toolkit.patching import patched
 from envcore.toolkit.trees import map_leaves, to_numpy
 from envcore_lerobot.files import weight_files
@@ -57,7 +58,7 @@ class Checkpoint:
                 "A policy of LeRobot's keeps its own queues of observations and actions. Leave out "
                 "--obs-steps, --action-steps and --latency-steps."
             )
-        policy = _Policy(*self._load(device), envs, prompt_for(envs) if prompt is None else prompt)
+        policy = _Policy(*self._load(device), envs, prompt)
         policy.require_fit()
         return policy
 
@@ -92,9 +93,12 @@ class Checkpoint:
 
 
 class _Policy:
-    def __init__(self, network: Any, before: Any, after: Any, envs: Batch, prompt: str) -> None:
+    def __init__(
+        self, network: Any, before: Any, after: Any, envs: Batch, prompt: str | None
+    ) -> None:
         self._network, self._before, self._after = network, before, after
-        self._envs, self._tasks = envs, [prompt] * envs.num_envs
+        self._envs, self._prompt = envs, prompt_for(envs) if prompt is None else prompt
+        self.info_keys = ["prompt"] if prompt is None else []
 
     @property
     def needs_history(self) -> bool:
@@ -140,12 +144,16 @@ class _Policy:
         for part in (self._network, self._before, self._after):
             getattr(part, "reset", lambda: None)()
 
-    def __call__(self, obs: Observation) -> Action:
-        config = self._network.config
+    def __call__(self, obs: Observation, info: Info | None = None) -> Action:
+        config, infos = (
+            self._network.config,
+            split_info(info or {}, self._envs.num_envs, self.info_keys),
+        )
+        tasks = [str(one.get("prompt", self._prompt)) for one in infos]
         mixed = torch.autocast(torch.device(config.device).type) if config.use_amp else None
         with mixed or contextlib.nullcontext():
             given = preprocess_observation(map_leaves(to_numpy, obs))
-            batch = self._before({**given, "task": self._tasks})
+            batch = self._before({**given, "task": tasks})
             with torch.inference_mode():
                 action = self._network.select_action(batch)
             return to_numpy(self._after(action))

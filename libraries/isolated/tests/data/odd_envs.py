@@ -35,6 +35,8 @@ class Walk(gymnasium.Env):
     def draw(self):
         if self.randomness == "unseeded":
             return np.random.default_rng().normal(size=2)
+        if self.randomness == "forgets to seed":
+            return np.random.normal(size=2) + self.action_space.sample()
         return (np.random if self.randomness == "global" else self.np_random).normal(size=2)
 
     def step(self, action):

@@ -1,6 +1,7 @@
 """A server that speaks openpi's WebSocket protocol, as a policy."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,15 +12,25 @@ from websockets.uri import parse_uri
 
 from envcore import OptionError, PolicyError
 from envcore.errors import NoChunksError, suggest
+from envcore.evaluation.abilities import split_info
 from envcore.options import reject_unknown, require_bool, require_int, require_number
-from envcore.toolkit.aliases import Action, Batch, NumpyArray, Observation, OptionMap, Unchecked
+from envcore.toolkit.aliases import (
+    Action,
+    Batch,
+    Info,
+    NumpyArray,
+    Observation,
+    OptionMap,
+    Unchecked,
+)
 from envcore.toolkit.redaction import without_secrets
-from envcore.toolkit.trees import Tree, map_leaves, to_numpy
+from envcore.toolkit.trees import Tree, leaves, map_leaves, to_numpy
 from envcore_policies import wire
 from envcore_policies.connection import Connection, Limits
+from envcore_policies.pictures import PictureLayout, is_picture
 
 _OF_CONNECTION = ("timeout", "connect_timeout", "reconnects", "key_variable", "stateless")
-_OPTIONS = ("keys", "prompt", "version", *_OF_CONNECTION)
+_OPTIONS = ("keys", "prompt", "picture_size", "channels_first", "version", *_OF_CONNECTION)
 _MAY_REMEMBER = (
     "The server may remember earlier observations, and its protocol cannot tell parallel episodes "
     "apart. If it keeps nothing between messages, add --policy-option stateless=true."
@@ -53,6 +64,8 @@ class ServerPolicy:
         action_steps: int = 1,
         keys: Unchecked = None,
         prompt: Unchecked = None,
+        picture_size: Unchecked = None,
+        channels_first: bool = False,
         version: Unchecked = None,
         **others: Unchecked,
     ) -> "_RemotePolicy":
@@ -66,11 +79,11 @@ class ServerPolicy:
             raise PolicyError(
                 f"A server gives arrays, but this env takes {envs.single_action_space}."
             )
+        layout = PictureLayout(picture_size, channels_first)
         connection, may_remember = self._connect(**others)
         if may_remember and envs.num_envs > 1:
             raise OptionError(f"{_MAY_REMEMBER} Otherwise give it one env.")
-        extras = {} if prompt is None else {"prompt": prompt}
-        return _RemotePolicy(connection, envs, names, extras, action_steps)
+        return _RemotePolicy(connection, envs, _Messages(names, prompt, layout), action_steps)
 
     def why_one_at_a_time(self, options: OptionMap) -> str | None:
         """Say why episodes must not overlap, unless the user or the server vouches for it."""
@@ -136,9 +149,51 @@ def _part(wanted: Unchecked, ours: list[str]) -> Tree:
         inner = [one.removeprefix(f"{key}/") for one in ours if one.startswith(f"{key}/")]
         if heads := dict.fromkeys(one.partition("/")[0] for one in inner):
             return {head: _part(f"{key}/{head}", ours) for head in heads}
+    if isinstance(wanted, str) and wanted.startswith(wire.INFO):
+        return wanted
     raise OptionError(
         f"keys names {wanted!r}, which this env does not observe. {suggest(wanted, ours)}"
     )
+
+
+@dataclass(frozen=True)
+class _Messages:
+    """Builds the message about one env. With no `prompt`, that is the env's own, if it has one."""
+
+    names: Tree
+    prompt: str | None
+    layout: PictureLayout
+
+    @property
+    def info_keys(self) -> set[str]:
+        named = {key.split("/")[1] for key in leaves(self.names) if key.startswith(wire.INFO)}
+        return named | ({"prompt"} if self.prompt is None else set())
+
+    def about(self, env: int, parts: Mapping[str, NumpyArray], info: Info) -> dict[str, Any]:
+        message: dict[str, Any] = map_leaves(
+            lambda key: parts[key][env] if key in parts else _entry(info, key), self.names
+        )
+        if self.layout != PictureLayout():
+            if not any(map(is_picture, leaves(message))):
+                raise PolicyError(
+                    "picture_size and channels_first need a picture of bytes, of the shape "
+                    "(height, width, 3), and the message has none. Check obs_type and keys."
+                )
+            message = map_leaves(self.layout, message)
+        if self.prompt is not None:
+            message["prompt"] = self.prompt
+        elif "prompt" in info:
+            message.setdefault("prompt", wire.text_of(info["prompt"]))
+        return message
+
+
+def _entry(info: Info, key: str) -> Any:
+    found: Any = info
+    for name in key.split("/")[1:]:
+        if not (isinstance(found, Mapping) and name in found):
+            raise PolicyError(f"keys names {key!r}, but this episode's info has no such entry.")
+        found = found[name]
+    return found
 
 
 class _RemotePolicy:
@@ -148,11 +203,10 @@ class _RemotePolicy:
         self,
         connection: Connection,
         envs: Batch,
-        names: Tree,
-        extras: Mapping[str, str],
+        messages: _Messages,
         action_steps: int,
     ) -> None:
-        self._connection, self._names, self._extras = connection, names, extras
+        self._connection, self._messages, self.info_keys = connection, messages, messages.info_keys
         self._steps, self._shape = action_steps, envs.single_action_space.shape or ()
         idle = np.array(envs.action_space.sample(), float)  # for envs between episodes
         self._idle = np.repeat(idle[:, None], action_steps, axis=1)
@@ -168,15 +222,13 @@ class _RemotePolicy:
         for env in envs.tolist():
             self._seeds.pop(env, None)
 
-    def __call__(self, obs: Observation) -> Action:
+    def __call__(self, obs: Observation, info: Info | None = None) -> Action:
         parts = {key: to_numpy(part) for key, part in wire.named_parts(obs)}
-        actions = self._idle.copy()
+        actions, infos = self._idle.copy(), split_info(info or {}, len(self._idle))
         for env, seed in sorted(self._seeds.items()):
-            message = map_leaves(lambda key, env=env: parts[key][env], self._names)
             try:
-                actions[env] = self._chunk(
-                    self._connection.ask(wire.pack({**message, **self._extras}))
-                )
+                message = wire.pack(self._messages.about(env, parts, infos[env]))
+                actions[env] = self._chunk(self._connection.ask(message))
             except PolicyError as error:
                 raise PolicyError(f"At seed {seed}: {error}") from None
         return actions

@@ -18,15 +18,18 @@ from websockets.http11 import Request, Response
 from websockets.sync.server import ServerConnection, serve
 
 from envcore import OptionError, PolicyError
+from envcore.evaluation.abilities import takes_info
 from envcore.toolkit.aliases import (
     AnySpace,
     Batch,
     NumpyArray,
     Observation,
+    OptionDict,
     OptionMap,
     PolicyFactory,
 )
 from envcore.toolkit.definitions import explain
+from envcore.toolkit.hosting import merged_infos
 from envcore.toolkit.trees import to_numpy
 from envcore_policies import wire
 
@@ -36,6 +39,8 @@ _NO_HISTORY = "The protocol has no reset and no env index, so a served policy ca
 
 class ServedPolicy:
     """A policy for a batch of one. A factory that takes a `prompt` makes one for each message's.
+
+    A policy that takes `info` finds the message's prompt there.
 
     Attributes:
         is_stateless: Whether it is known to keep nothing. A plain function may, in its closure.
@@ -57,7 +62,10 @@ class ServedPolicy:
 
     def __call__(self, obs: Observation, prompt: str | None) -> Any:
         policy = self._told(prompt) if prompt is not None and self._takes_prompt else self._usual
-        return (getattr(policy, "whole_chunk", None) or policy)(obs)
+        act: Callable[..., Any] = getattr(policy, "whole_chunk", None) or policy
+        if not takes_info(act):
+            return act(obs)
+        return act(obs, info=merged_infos([{} if prompt is None else {"prompt": prompt}]))
 
 
 def _stateless_policy(
@@ -68,7 +76,9 @@ def _stateless_policy(
     history = options.get("obs_steps", getattr(parameters.get("obs_steps"), "default", 1))
     if history != 1:
         raise PolicyError(f"{_NO_HISTORY}, but this one's obs_steps is not 1. Use envcore run.")
-    steps = {}
+    steps: OptionDict = (
+        {"task": envs.spec and envs.spec.id} if "task" in list(parameters)[1:] else {}
+    )
     if chunk := parameters.get("action_steps"):
         steps["action_steps"] = action_steps or (
             1 if chunk.default is chunk.empty else chunk.default
@@ -157,7 +167,7 @@ class Service:
         if isinstance(message, str):
             raise PolicyError("An observation is a binary message of msgpack, and not text.")
         parts = dict(wire.named_parts(wire.unpack(message)))
-        obs, prompt = _batch_of_one(self._space, parts), _text_of(parts.get("prompt"))
+        obs, prompt = _batch_of_one(self._space, parts), wire.text_of(parts.get("prompt"))
         with self._lock:
             began = time.perf_counter()
             actions = to_numpy(self._policy(obs, prompt))[0]
@@ -168,17 +178,6 @@ class Service:
                 f"The policy gave the shape {actions.shape}, not {self._action_shape}."
             )
         return wire.pack({"actions": chunk, "server_timing": {"infer_ms": 1000 * took}})
-
-
-def _text_of(prompt: object) -> str | None:
-    """Read a prompt, which clients send as text, as bytes, or as an array of either."""
-    if isinstance(prompt, np.ndarray | np.generic):
-        prompt = prompt.item()
-    if isinstance(prompt, bytes):
-        return prompt.decode()
-    if not isinstance(prompt, str | None):
-        raise PolicyError(f"The prompt must be text, not {prompt!r:.80}.")
-    return prompt
 
 
 def _batch_of_one(space: AnySpace, message: Mapping[str, Any], prefix: str = "") -> Observation:

@@ -8,11 +8,12 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from envcore import OptionError
+from envcore import OptionError, PolicyError
 
 LARGEST_MESSAGE = 64 * 2**20  # bytes
 KEY_VARIABLE = "ENVCORE_POLICY_KEY"
 FLAT_KEY = "state"  # what an observation that is no Dict is called
+INFO = "info/"  # begins the name of an entry of the info
 _PLAIN_KINDS = "biufUS"
 
 
@@ -84,3 +85,14 @@ def key_from(variable: str | None) -> str | None:
     if not (key.isascii() and key.isprintable()):
         raise OptionError("The API key has a character that a header cannot hold. Copy it again.")
     return key or None
+
+
+def text_of(prompt: object) -> str | None:
+    """Read a prompt, which may come as text, as bytes, or as an array of either."""
+    if isinstance(prompt, np.ndarray | np.generic):
+        prompt = prompt.item()
+    if isinstance(prompt, bytes):
+        return prompt.decode()
+    if not isinstance(prompt, str | None):
+        raise PolicyError(f"The prompt must be text, not {prompt!r:.80}.")
+    return prompt

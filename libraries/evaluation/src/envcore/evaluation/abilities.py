@@ -1,14 +1,25 @@
 """What an env or a policy may offer to a run, beyond its usual calls. None of it is required."""
 
 import contextlib
+import copy
 import inspect
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from envcore.toolkit.aliases import Action, JsonObject, NumpyArray, OptionMap, Rendering, StepResult
+from envcore.toolkit.aliases import (
+    Action,
+    Info,
+    JsonObject,
+    NumpyArray,
+    OptionMap,
+    ReadOnlyInfo,
+    Rendering,
+    StepResult,
+)
+from envcore.toolkit.trees import to_numpy
 
 __all__ = [
     "FilmsAtOwnSize",
@@ -25,6 +36,7 @@ __all__ = [
     "SkipsPictures",
     "StepsSome",
     "TellsVariation",
+    "split_info",
     "takes_info",
 ]
 
@@ -162,3 +174,34 @@ def takes_info(policy: object) -> bool:
             if "info" in list(inspect.signature(function).parameters)[1:]:  # type: ignore[arg-type]
                 return True
     return False
+
+
+def split_info(info: ReadOnlyInfo, count: int, keys: Collection[str] | None = None) -> list[Info]:
+    """Copy a batch's info into one for each env. A value that has no rows is every env's.
+
+    Args:
+        info: In Gymnasium's layout.
+        count: How many envs the batch has.
+        keys: The entries to keep, by default all.
+    """
+    infos: list[Info] = [{} for _ in range(count)]
+    for key, value in info.items():
+        is_mask = isinstance(key, str) and key.startswith("_") and key[1:] in info
+        if is_mask or (keys is not None and key not in keys):
+            continue
+        rows = split_info(value, count) if isinstance(value, Mapping) else _rows_of(value, count)
+        present = np.broadcast_to(to_numpy(info.get(f"_{key}", True)), count)
+        for env in np.flatnonzero(present).tolist():
+            infos[env][key] = rows[env]
+    return infos
+
+
+def _rows_of(value: Any, count: int) -> list[Any]:
+    if hasattr(value, "shape") and not isinstance(value, np.ndarray):
+        value = to_numpy(value)
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    has_rows = isinstance(value, np.ndarray | list | tuple) and len(value) == count
+    rows = value if has_rows else [value] * count
+    # Gymnasium would lay out NumPy's flags as objects.
+    return [bool(row) if isinstance(row, np.bool_) else copy.copy(row) for row in rows]

@@ -14,8 +14,8 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from envcore.batching import NativeBatch
 from envcore.errors import OptionError, summarize
+from envcore.evaluation.abilities import split_info
 from envcore.evaluation.running.batch_plan import OWN_BATCH, BatchPlan
-from envcore.evaluation.running.episode_info import split_info
 from envcore.evaluation.running.generators import (
     generator_states,
     generators_moved_since,
