@@ -60,6 +60,14 @@ def main(folder: str) -> None:
     report("`evolve_pendulum.py`", f"{lines[-1].partition(';')[0]}, {took}", "1000")
     lines, took = example("td3_cartpole.py")
     report("`td3_cartpole.py`", f"{lines[-1]}, {took}", "above 900")
+    _, took = example("metaworld_sac.py", f"--out={folder}/sac.zip")
+    given = {"options": {"goals": "MT10", "one_hot": True}, "episodes": 50}
+    trusting = {"trust": True, "vecnormalize": False}
+    suite = envcore.evaluate_suite(
+        "metaworld/@MT10", f"{folder}/sac.zip", policy_options=trusting, **given
+    )
+    rate = suite.overall["mean"]
+    report("`metaworld_sac.py`", f"{rate:.1%} success on MT10, 50 goals each; trained {took}")
 
 
 if __name__ == "__main__":

@@ -82,6 +82,19 @@ def test_ppo_example(python):
 
 
 @pytest.mark.long
+def test_sac_example_gives_a_checkpoint_that_scores_on_mt10(python):
+    python(EXAMPLES / "metaworld_sac.py", "--steps=2000")
+    flags = ["--option=goals=MT10", "--option=one_hot=true", "--episodes=2", "--json"]
+    flags += [
+        "--policy=sac.zip",
+        "--policy-option=trust=true",
+        "--policy-option=vecnormalize=false",
+    ]
+    table = json.loads(python("-m", "envcore", "run", "metaworld/@MT10", *flags))
+    assert table["metric"] == "success" and len(table["tasks"]) == 10
+
+
+@pytest.mark.long
 def test_cloning_example_on_the_public_demonstrations(python):
     if not (demos := os.environ.get("ENVCORE_PUSHT_DEMOS")):
         pytest.skip("ENVCORE_PUSHT_DEMOS does not name the public demonstrations")
