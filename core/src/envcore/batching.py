@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from envcore._host.arguments import ENDLESS, checked_limit, parse_autoreset_mode
-from envcore._host.memory import require_memory
+from envcore._host.memory import memory_limit, require_memory
 from envcore._host.time_limits import Restorable, wind_time_limits
 from envcore.errors import OptionError, ResetNeededError, suggest
 from envcore.options import require_int, require_seed
@@ -36,6 +36,7 @@ __all__ = [
     "batch_options",
     "checked_episodes",
     "final_entries",
+    "memory_limit",
     "parse_autoreset_mode",
     "require_memory",
     "take",

@@ -32,16 +32,21 @@ class Environment:
     """The environment that some requirements get. Equal ones share it."""
 
     def __init__(
-        self, name: str, requires: Sequence[str], without: Sequence[str], python: str | None
+        self,
+        name: str,
+        requires: Sequence[str],
+        without: Sequence[str],
+        python: str | None,
+        overrides: Sequence[str] = (),
     ) -> None:
-        self._name, self._without = name, list(without)
+        self._name, self._without, self._overrides = name, list(without), list(overrides)
         self._requires = list(map(parse_requirement, requires))
         self._python = python or str(Path(sys.executable).resolve())
         version = python or "{}.{}".format(*sys.version_info)
         self._texts = [one.text for one in self._requires]
         self._secret = [text for text in self._texts if any(secrets_in(text))]
         stamps = [stamp for one in self._requires if (stamp := one.stamp())]
-        identity = (self._texts, stamps, self._without, version, platform.machine())
+        identity = (self._texts, stamps, self._without, version, platform.machine(), *overrides)
         digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
         own = _home() / f"{name if name.isidentifier() else 'env'}-{digest}"
         self.folder = own if own.exists() else min(_home().glob(f"*-{digest}"), default=own)
@@ -99,7 +104,8 @@ class Environment:
             words += [f"--python={_PYTHON}", "--compile-bytecode", *_ALWAYS]
             words += [one.argument for one in self._requires if one.text not in self._secret]
             # In a file, since every user of the machine can read a command's arguments.
-            for flag, lines in (("requirements", self._secret), ("excludes", self._without)):
+            files = {"requirements": self._secret, "excludes": self._without}
+            for flag, lines in {**files, "overrides": self._overrides}.items():
                 (file := scratch / f"{flag}.txt").write_text("\n".join(lines), encoding="utf-8")
                 words += [f"--{flag}={file}"] if lines else []
             if self._secret:  # uv would keep their addresses
@@ -124,6 +130,11 @@ class Environment:
         if fewer := without_failed_source(variables, report):
             return self._uv(draft, words, fewer)
         reason = " ".join(without_secrets(word) for word in report.split())
+        if "No interpreter found" in reason:
+            raise SetupError(
+                f"{self._name} needs Python {self._python}, and none was found. Install one, such "
+                "as with pyenv, conda or `uv python install`, and put it on your PATH."
+            )
         raise SetupError(
             f"Cannot build the environment of {self._name}. uv says: {reason} Nothing was "
             "kept. Mend the requirements, or on a node with no network, run envcore prepare ID "

@@ -275,14 +275,40 @@ class _BatchWithOwnLimit(IsolatedVectorEnv):
             self.metadata[_OWN_LIMIT] = steps
 
 
-def single_env_of(remote: RemoteEnvs) -> IsolatedEnv:
+class _EnvWithDefaultLimit(IsolatedEnv):
+    def __init__(self, remote: RemoteEnvs, default_limit: int) -> None:
+        super().__init__(remote)
+        self._default_limit = default_limit
+
+    def choose_limit(self, explicit: int | None) -> int | None:
+        return explicit or self._default_limit
+
+
+class _BatchWithDefaultLimit(IsolatedVectorEnv):
+    def __init__(self, remote: RemoteEnvs, default_limit: int, **episodes: Any) -> None:
+        super().__init__(remote, **episodes)
+        self._default_limit = default_limit
+
+    def choose_limit(self, explicit: int | None) -> int | None:
+        if explicit is None:
+            self.max_episode_steps = self._default_limit
+        return self.max_episode_steps
+
+
+def single_env_of(remote: RemoteEnvs, default_limit: int | None) -> IsolatedEnv:
     """Give one remote env Gymnasium's interface."""
+    if default_limit:
+        return _EnvWithDefaultLimit(remote, default_limit)
     return (_EnvWithOwnLimit if _OWN_LIMIT in remote.metadata else IsolatedEnv)(remote)
 
 
-def batch_of(remote: RemoteEnvs, episodes: OptionMap) -> IsolatedVectorEnv:
+def batch_of(
+    remote: RemoteEnvs, episodes: OptionMap, default_limit: int | None
+) -> IsolatedVectorEnv:
     """Give some remote envs the interface of Gymnasium's batches."""
     try:
+        if default_limit:
+            return _BatchWithDefaultLimit(remote, default_limit, **episodes)
         if _OWN_LIMIT not in remote.metadata:
             return IsolatedVectorEnv(remote, **episodes)
         limit = remote.metadata[_OWN_LIMIT]

@@ -4,6 +4,7 @@ import argparse
 
 import envcore
 from envcore.toolkit.commands import Subcommands, add_command, foreign_output, parse_env_options
+from envcore.toolkit.hosting import REGISTRY, plugin_info, resolve_id
 
 
 def add_to(commands: Subcommands) -> None:
@@ -14,7 +15,10 @@ def add_to(commands: Subcommands) -> None:
 
 
 def _prepare(args: argparse.Namespace) -> None:
-    """Install what an id needs, so that it then runs with no network."""
+    """Install and download what an id needs, so that it then runs with no network."""
     with foreign_output():
-        envcore.make(args.id, **parse_env_options(args.id, args.option)).close()
+        options = parse_env_options(args.id, args.option)
+        if info := plugin_info(resolve_id(args.id)):
+            REGISTRY.call(REGISTRY.owner("env", info.id).hooks, "download", env_id=info.id)
+        envcore.make(args.id, **options).close()
     print(f"{args.id} is ready.")

@@ -7,8 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envcore import Finding
-from envcore.batching import batch_options, checked_episodes, require_memory
-from envcore.errors import SetupError
+from envcore.batching import (
+    batch_options,
+    checked_episodes,
+    memory_limit,
+    require_memory,
+    usable_cores,
+)
+from envcore.errors import BatchTooLargeError, SetupError
 from envcore.hookspecs import AnyEnv
 from envcore.isolated.environments import Environment, existing_interpreter
 from envcore.isolated.envs import batch_of, single_env_of
@@ -40,6 +46,10 @@ class Simulator:
             of a worker then gets a copy of them.
         reuses_workers: Whether a worker that has closed its envs may make a run's next ones. Set it
             only if an env leaves nothing behind that changes a later one.
+        overrides: Requirements that replace what the other packages ask for, such as a later
+            version than one of them pins.
+        worker_megabytes: How much memory a worker takes, whatever its number of envs. By default
+            a batch starts no more workers than fit in half of the machine's memory.
     """
 
     name: str
@@ -51,6 +61,8 @@ class Simulator:
     megabytes: int = 1
     uses_global_generators: bool = True
     reuses_workers: bool = False
+    overrides: Sequence[str] = ()
+    worker_megabytes: int = 0
 
     def interpreter(self) -> Path:
         """Return the environment's Python. The environment is built first, if need be.
@@ -68,13 +80,16 @@ class Simulator:
         return self._environment().interpreter()
 
     def _environment(self) -> Environment:
-        return Environment(self.name, self.requires or (), self.without, self.python)
+        return Environment(
+            self.name, self.requires or (), self.without, self.python, self.overrides
+        )
 
     def make(
         self,
         num_envs: int | None,
         options: OptionMap,
         variables: Callable[[Path], Mapping[str, str]] = lambda python: {},
+        default_limit: int | None = None,
     ) -> AnyEnv:
         """Answer the hook `make_env`.
 
@@ -83,6 +98,8 @@ class Simulator:
             options: The fields of `WorkerOptions`, a batch's options, and the maker's. It gets
                 `render_mode` too, if that is set.
             variables: From the environment's Python to further variables for its workers.
+            default_limit: The time limit where the user gives none, if the options imply another
+                than the id's.
 
         Raises:
             OptionError: An option is unknown or unusable, or the maker raises.
@@ -95,6 +112,7 @@ class Simulator:
         checked_episodes(**episodes)
         count = 1 if num_envs is None else require_int("num_envs", num_envs, minimum=1)
         require_memory(count, self.megabytes * 2**20)
+        own = dataclasses.replace(own, num_workers=self._worker_count(own.num_workers, count))
         theirs = {key: options[key] for key in options if key not in (*_OURS, *episodes)}
         theirs |= {"render_mode": own.render_mode} if own.render_mode else {}
         python = self.interpreter()
@@ -107,7 +125,22 @@ class Simulator:
         }
         known = WorkerOptions.names_for(num_envs)
         remote = RemoteEnvs(launch, recipe, count, own, known, self.reset_options)
-        return single_env_of(remote) if num_envs is None else batch_of(remote, episodes)
+        if num_envs is None:
+            return single_env_of(remote, default_limit)
+        return batch_of(remote, episodes, default_limit)
+
+    def _worker_count(self, wanted: int | None, envs: int) -> int | None:
+        """Lower the default to what leaves a policy half of the memory. Refuse what cannot fit."""
+        each, limit = self.worker_megabytes * 2**20, memory_limit()
+        if min(wanted or 1, envs) * each > limit:
+            raise BatchTooLargeError(
+                f"Each worker of {self.name} needs about {self.worker_megabytes:,} MB, and this "
+                f"machine has {limit / 2**20:,.0f} MB. Set num_workers to {limit // each:.0f} or "
+                "fewer, or use a machine with more memory."
+            )
+        if wanted is None and min(usable_cores(), envs) * each > limit / 2:
+            return max(int(limit / 2 / each), 1)
+        return wanted
 
     def findings(self) -> Iterator[Finding]:
         """Answer the hook `diagnose`: say whether the environment is built. It builds nothing."""
