@@ -132,8 +132,8 @@ def policies(session: nox.Session) -> None:
 
 @isolated("manipulation", "3.13")
 def manipulation(session: nox.Session) -> None:
-    """The two plugins whose simulators are in environments of their own."""
-    install(session, "metaworld,aloha", SIMULATORS)
+    """The plugins whose simulators are in environments of their own."""
+    install(session, "metaworld,aloha,libero", SIMULATORS)
     session.run(
         "envcore", "run", "metaworld/Reach-v3", "--policy=envcore_metaworld:expert", "--episodes=2"
     )
@@ -180,7 +180,7 @@ def install_beside_torch(session: nox.Session, extra: str, *others: str) -> None
 def lerobot(session: nox.Session) -> None:
     # gym-pusht is there to compare with, and zarr to export a store.
     needs = ["lerobot[pusht,peft,pi]==0.7.1", "zarr>=3"]
-    install_beside_torch(session, "lerobot,policies,metaworld,aloha", *needs)
+    install_beside_torch(session, "lerobot,policies,metaworld,aloha,libero", *needs)
     session.run("pytest", *map(str, sorted(Path("tests/clients").glob("test_lerobot*.py"))))
 
 

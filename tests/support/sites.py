@@ -14,7 +14,7 @@ class Site:
         paths = [str(folder), *filter(None, [os.environ.get("PYTHONPATH")])]
         self.variables = {"PYTHONPATH": os.pathsep.join(paths)}
         self.variables["ENVCORE_DISABLE_PLUGINS"] = (
-            "brax,playground,carla,pusht,baselines_norm,policies,metaworld,aloha,isolated"
+            "brax,playground,carla,pusht,baselines_norm,policies,metaworld,aloha,libero,isolated"
         )
 
     def add(self, name, source, distribution=None):

@@ -3,7 +3,7 @@
 from envcore.errors import SetupError
 
 EXTRAS = (  # the plugins
-    *("pusht", "brax", "playground", "metaworld", "aloha"),
+    *("pusht", "brax", "playground", "metaworld", "aloha", "libero"),
     *("carla", "baselines_norm", "policies", "isolated"),
 )
 EVALUATION_COMMANDS = ("run", "compare")

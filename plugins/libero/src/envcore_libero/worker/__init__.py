@@ -1,0 +1,1 @@
+"""What runs beside LIBERO, in its own Python environment."""
