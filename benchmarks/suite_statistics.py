@@ -2,7 +2,8 @@
 
 The cost is of two suites with 10 episodes a task, and is the least of three tries. Each simulated
 setting has 600 trials, and the worst is shown of: 3 and 50 tasks; 10 and 50 episodes; and seeds
-that account for 0, 50 and 95% of the luck of every task. Skewed returns are log-normal.
+that account for 0, 50 and 95% of the luck of every task. Skewed returns are log-normal. With independent
+starts, it is the worst of 10 and 40 tasks of 50 episodes, at rates from 70 to 99.5%, in 4,000 trials.
 """
 
 import itertools
@@ -18,7 +19,7 @@ from measuring import report
 import envcore
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
-from simulated_suites import KINDS, shares
+from simulated_suites import HIGH_RATES, KINDS, shares
 
 rng = np.random.default_rng(0)
 
@@ -55,3 +56,7 @@ if __name__ == "__main__":
         report(
             f"{kind}: coverage of the mean, of the difference; false alarms", figures, "92, 92, 7%"
         )
+    settings = itertools.product(HIGH_RATES, (10, 40))
+    mean, difference, alarms = np.transpose([shares(*one, 50, 0, 4000, True) for one in settings])
+    figures = f"{mean.min():.1%}, {difference.min():.1%}, {alarms.max():.1%}"
+    report("The same with independent starts", figures, "92, 92, 7%")

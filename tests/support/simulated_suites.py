@@ -23,13 +23,20 @@ KINDS = {
 }
 
 
-def shares(kind, tasks, episodes, shared, trials):
+HIGH_RATES = [rates(one) for one in (0.7, 0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)]
+HIGH_RATES += [rates(0.7, 0.9, 0.995), rates(0.9, *[0.995] * 9)]
+
+
+def shares(kind, tasks, episodes, shared, trials, are_independent=False):
     """How often each interval holds the truth, and how often two equal policies are told apart."""
     random, found = np.random.default_rng(0), []
     for _ in range(trials):
         common, own = random.normal(size=episodes), random.normal(size=(2, 1, tasks, episodes))
-        (first, later), truth = KINDS[kind](np.sqrt(shared) * common + np.sqrt(1 - shared) * own)
-        (low, high), verdict = overall_interval(first), overall_verdict(first, later)
+        (first, later), truth = KINDS.get(kind, kind)(
+            np.sqrt(shared) * common + np.sqrt(1 - shared) * own
+        )
+        low, high = overall_interval(first, are_independent=are_independent)
+        verdict = overall_verdict(first, later, are_independent=are_independent)
         below, above = verdict.interval
         found.append([low <= truth <= high, below <= 0 <= above, verdict.p_value < 0.05])
     return np.mean(found, axis=0)

@@ -2,6 +2,9 @@
 
 The tasks are fixed, and the seeds are the sample. A seed may be easy on every task, so its mean
 over the tasks counts as one observation. Scores have the shape (runs, tasks, seeds).
+
+Where the tasks' starts are known to be independent, each success or failure is an observation of
+its own. Pooling them errs on the safe side: tasks with unequal rates vary less than equal ones do.
 """
 
 from collections.abc import Callable
@@ -18,22 +21,26 @@ AsDraws = Callable[[Floats], Floats]  # averages the seeds that have the same st
 _IMAGINED_COINCIDENCES = 2  # one pair of tasks that go wrong on the same seed, counted both ways
 
 
-def overall_interval(scores: Floats, as_draws: AsDraws = np.asarray) -> Interval:
+def overall_interval(
+    scores: Floats, as_draws: AsDraws = np.asarray, are_independent: bool = False
+) -> Interval:
     """Return the 95% interval of the mean of the tasks' means."""
     is_flag, scores = statistics.are_flags(scores), as_draws(scores)
-    if scores.shape[1] == 1:
-        return statistics.group_interval(scores[:, 0], is_flag)
+    if scores.shape[1] == 1 or (are_independent and is_flag):
+        return statistics.group_interval(_pooled(scores), is_flag)
     by_seeds = statistics.group_interval(scores.mean(axis=1), is_flag=False)
     if is_flag:
         return _union(by_seeds, _combined(scores.mean(axis=0), share_interval), (0, 1))
     return _union(by_seeds, mean_interval(scores.mean(axis=(0, 1)), corrects_skew=True))
 
 
-def overall_verdict(first: Floats, later: Floats, as_draws: AsDraws = np.asarray) -> Verdict:
+def overall_verdict(
+    first: Floats, later: Floats, as_draws: AsDraws = np.asarray, are_independent: bool = False
+) -> Verdict:
     """Judge the later side's overall score minus the first's."""
     is_flag, first, later = statistics.are_flags(first, later), as_draws(first), as_draws(later)
-    if first.shape[1] == 1:
-        return statistics.grouped(first[:, 0], later[:, 0], is_flag)
+    if first.shape[1] == 1 or (are_independent and is_flag):
+        return statistics.grouped(_pooled(first), _pooled(later), is_flag)
     verdict = statistics.grouped(first.mean(axis=1), later.mean(axis=1))
     differences = later.mean(axis=0) - first.mean(axis=0)
     if is_flag:
@@ -41,6 +48,10 @@ def overall_verdict(first: Floats, later: Floats, as_draws: AsDraws = np.asarray
     else:
         interval = _union(verdict.interval, mean_interval(differences.mean(axis=0), True))
     return verdict._replace(interval=interval)
+
+
+def _pooled(scores: Floats) -> Floats:
+    return scores.reshape(len(scores), -1)
 
 
 def _combined(by_task: Floats, interval_of: Callable[[Floats], list[float]]) -> list[float]:

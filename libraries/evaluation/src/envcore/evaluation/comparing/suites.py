@@ -136,21 +136,30 @@ def _over(
     """Build `runs` and `comparisons` for the mean over some tasks."""
     held = [[run for one in ids for run in side.tasks[one].runs] for side in sides]
     runs, comparisons = list[JsonObject](), []
-    for side, own, own_runs in zip(sides, scores, held, strict=True):
+    are_independent = [_are_independent(own_runs, len(ids)) for own_runs in held]
+    for side, own, own_runs, is_pooled in zip(sides, scores, held, are_independent, strict=True):
         draws_of = functools.partial(as_draws, seeds=seeds, runs=own_runs)
         means = [
             as_draws(own[:, i], seeds, side.tasks[one].runs).mean() for i, one in enumerate(ids)
         ]
         counts = counts_of(own_runs, len(seeds), draws_of(own).shape[-1])
-        estimate = {"mean": float(np.mean(means)), "ci95": overall.overall_interval(own, draws_of)}
-        runs.append({"name": side.name, **counts, **estimate})
+        interval = overall.overall_interval(own, draws_of, is_pooled)
+        runs.append({"name": side.name, **counts, "mean": float(np.mean(means)), "ci95": interval})
         if side is not sides[0]:
             draws_of = functools.partial(as_draws, seeds=seeds, runs=[*held[0], *own_runs])
             gaps = draws_of(own.mean(axis=(0, 1)) - scores[0].mean(axis=(0, 1)))
-            verdict = overall.overall_verdict(scores[0], own, draws_of)
+            verdict = overall.overall_verdict(
+                scores[0], own, draws_of, is_pooled and are_independent[0]
+            )
             entry = entry_of(verdict, float(gaps.mean()), len(seeds))
             comparisons.append({"name": side.name, "against": sides[0].name, **entry})
     return {"runs": runs, "comparisons": comparisons}
+
+
+def _are_independent(runs: Sequence[Run], tasks: int) -> bool:
+    """Tell whether the tasks' starts are unrelated. One id under several options shares its own."""
+    are_declared = all(run.settings.get("independent_starts") for run in runs)
+    return are_declared and len({run.settings["env_id"] for run in runs}) == tasks
 
 
 def _advice(entry: JsonObject, side: SuiteSide) -> list[str]:
@@ -159,8 +168,12 @@ def _advice(entry: JsonObject, side: SuiteSide) -> list[str]:
     draws, has_more = entry["draws"], all(r.num_starts != entry["draws"] for r in _runs_of(side))
     if high - low <= _WIDE_INTERVAL or draws >= _FEW_SEEDS or not has_more:
         return []
+    is_pooled = _are_independent(list(_runs_of(side)), len(side.tasks))
+    basis = (
+        f"{draws} episodes of each task" if is_pooled else f"{draws} seeds, which all tasks share"
+    )
     return [
-        f"The overall interval is wide, since it rests on {draws} seeds, which all tasks share. "
+        f"The overall interval is wide, since it rests on {basis}. "
         "More seeds would narrow it: raise --episodes."
     ]
 

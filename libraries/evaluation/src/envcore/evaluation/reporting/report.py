@@ -18,7 +18,7 @@ from envcore.toolkit.trees import flatten
 _EXTREMES = 5
 _EMBEDDED_BYTES = 16 * 2**20  # of all videos, so that the page can still be mailed
 _LONGEST_NAME = 32
-_NO_FACTS = ("metrics", "draws", "success_by_rule", "worker_code")
+_NO_FACTS = ("metrics", "draws", "success_by_rule", "worker_code", "independent_starts")
 # Settings that say nothing while they have these values.
 _UNUSED = {
     **dict.fromkeys(("obs_steps", "action_steps"), 1),

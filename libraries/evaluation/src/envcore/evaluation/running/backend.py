@@ -21,6 +21,8 @@ class Backend(NamedTuple):
         worker_code: A digest of each file that its workers run, apart from installed ones.
         num_starts: How many different starts the env has, if it has few.
         success_rule: `"any"` or `"last"`, once an episode has reported success.
+        independent_starts: Whether the env's metadata says that a seed's start on this task has
+            nothing to do with its start on the plugin's others.
     """
 
     engine: str | None = None
@@ -28,6 +30,7 @@ class Backend(NamedTuple):
     worker_code: Mapping[str, str] = {}
     num_starts: int | None = None
     success_rule: str | None = None
+    independent_starts: bool = False
 
     @classmethod
     def of(cls, envs: Batch) -> Self:
@@ -38,6 +41,7 @@ class Backend(NamedTuple):
             dict(inner.worker_versions) if isinstance(inner, RunsInWorkers) else {},
             code_digests(inner.worker_files) if isinstance(inner, LoadsOwnCode) else {},
             _num_starts(inner),
+            independent_starts=inner.metadata.get("independent_starts") is True,
         )
 
     @classmethod
@@ -71,6 +75,7 @@ class Backend(NamedTuple):
             {**self.worker_code, **later.worker_code},
             later.num_starts or self.num_starts,
             later.success_rule or self.success_rule,
+            later.independent_starts or self.independent_starts,
         )
 
 

@@ -33,6 +33,7 @@ _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(("hints", "versions", "earlier_versions", "files_read"), dict),
     **dict.fromkeys(("record", "unidentified", "simulators", "left_out"), list),
     **dict.fromkeys(("worker_versions", "worker_code"), dict),
+    "independent_starts": bool,
     "wrappers": list | str | dict,
     **dict.fromkeys(("max_steps", "num_starts"), int | None),
     **dict.fromkeys(("policy_warning", "engine"), str | None),
