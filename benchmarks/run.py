@@ -32,6 +32,7 @@ SUITES = {
     "robots": "robot_speed.py",
     "pure": "pure_speed.py",
     "manipulation": "manipulation_speed.py",
+    "libero": "libero_speed.py",
     "carla": "carla_speed.py",
     "policies": "policy_scores.py",
 }

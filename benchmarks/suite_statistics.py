@@ -2,8 +2,9 @@
 
 The cost is of two suites with 10 episodes a task, and is the least of three tries. Each simulated
 setting has 600 trials, and the worst is shown of: 3 and 50 tasks; 10 and 50 episodes; and seeds
-that account for 0, 50 and 95% of the luck of every task. Skewed returns are log-normal. With independent
-starts, it is the worst of 10 and 40 tasks of 50 episodes, at rates from 70 to 99.5%, in 4,000 trials.
+that account for 0, 50 and 95% of the luck of every task. Skewed returns are log-normal.
+With independent starts, it is the worst of 10 and 40 tasks of 50 episodes, at rates from 70 to
+99.5%, in 4,000 trials.
 """
 
 import itertools

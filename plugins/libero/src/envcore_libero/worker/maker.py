@@ -125,8 +125,8 @@ class Task(gymnasium.Env[Any, Any]):
 def _space_of(example: Any) -> Any:
     if isinstance(example, dict):
         return Dict([(key, _space_of(part)) for key, part in example.items()])
-    bounds = (0, 255) if example.dtype == np.uint8 else (-np.inf, np.inf)
-    return Box(*bounds, example.shape, example.dtype.type)
+    low, high = (0, 255) if example.dtype == np.uint8 else (-np.inf, np.inf)
+    return Box(low, high, example.shape, example.dtype.type)
 
 
 def make(suite: str, name: str, assets: str, draws: bool, **options: Any) -> Task:
