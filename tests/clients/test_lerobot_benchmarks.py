@@ -1,4 +1,4 @@
-"""A small policy on Meta-World and on ALOHA: `envcore run` against `lerobot-eval`."""
+"""A small policy on Meta-World, ALOHA and LIBERO: `envcore run` against `lerobot-eval`."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import numpy as np
 import processes
 import pytest
 import torch
+from libero_setup import assets_folder, upstream_python
 from lerobot.configs.types import FeatureType, PolicyFeature
 from lerobot.policies.act.configuration_act import ACTConfig
 from lerobot.policies.factory import get_policy_class, make_pre_post_processors
@@ -17,6 +18,7 @@ from processes import command
 import envcore
 from envcore_aloha.envs import SIMULATOR as ALOHA
 from envcore_lerobot.prompts import prompt_for
+from envcore_libero.envs import SIMULATOR as LIBERO
 from envcore_metaworld.envs import SIMULATOR as META_WORLD
 
 OFFLINE = {"HF_HUB_OFFLINE": 1, "MUJOCO_GL": "osmesa", **processes.NO_DISPLAY}
@@ -24,12 +26,13 @@ SEED = 1007
 SMALL = {"dim_model": 32, "dim_feedforward": 64, "n_encoder_layers": 1, "use_vae": False}
 
 
-def saved_act(folder, camera, picture, size, steps, action):
+def saved_act(folder, cameras, picture, size, steps, action):
     """An untrained ACT. `action` has the mean and the spread of its actions."""
-    shapes = {camera: ("VISUAL", picture), "observation.state": ("STATE", (size,))}
+    shapes = {f"observation.{camera}": ("VISUAL", picture) for camera in cameras}
+    shapes["observation.state"] = ("STATE", (size,))
     config = ACTConfig(
         input_features={key: PolicyFeature(FeatureType[t], s) for key, (t, s) in shapes.items()},
-        output_features={"action": PolicyFeature(FeatureType.ACTION, (size,))},
+        output_features={"action": PolicyFeature(FeatureType.ACTION, tuple(action["mean"].shape))},
         chunk_size=steps,
         n_action_steps=steps,
         pretrained_backbone_weights=None,
@@ -69,7 +72,7 @@ def assert_same_scores(checkpoint, simulator, env_id, options, *flags):
 def test_meta_world(tmp_path):
     """It pushes the drawer shut, so that its episode is short."""
     action = {"mean": torch.tensor([0, 0.6, -0.2, 1]), "std": torch.full((4,), 0.1)}
-    saved_act(tmp_path / "act", "observation.image", (3, 480, 480), 4, 10, action)
+    saved_act(tmp_path / "act", ["image"], (3, 480, 480), 4, 10, action)
     flags = ("--env.type=metaworld", "--env.task=drawer-close-v3")
     assert_same_scores(
         tmp_path / "act",
@@ -85,10 +88,43 @@ def test_aloha(tmp_path):
     recorded = np.load(Path(os.environ["ENVCORE_REFERENCE"], "aloha.npz"))
     grasp = torch.tensor(recorded["action"][list(recorded["seed"]).index(SEED), 120])
     action = {"mean": grasp, "std": torch.full((14,), 0.003)}
-    saved_act(tmp_path / "act", "observation.images.top", (3, 480, 640), 14, 10, action)
+    saved_act(tmp_path / "act", ["images.top"], (3, 480, 640), 14, 10, action)
     flags = ("--env.type=aloha", "--env.task=AlohaTransferCube-v0", "--env.episode_length=40")
     options = {"max_episode_steps": 40}
     assert_same_scores(tmp_path / "act", ALOHA, "aloha/TransferCube-v0", options, *flags)
+
+
+# lerobot-eval itself, but for keeping its actions: its rows alone would show only that all failed.
+KEEPING_ACTIONS = """
+import os, libero.libero, numpy
+from lerobot.scripts import lerobot_eval
+libero.libero._assets_path_cache, rollout = os.environ["ENVCORE_LIBERO_ASSETS"], lerobot_eval.rollout
+def keeping(*args, **kwargs):
+    played = rollout(*args, **kwargs)
+    numpy.save("actions.npy", played["action"])
+    return played
+lerobot_eval.rollout = keeping
+lerobot_eval.main()"""
+
+
+def test_libero(tmp_path, monkeypatch):
+    action = {"mean": torch.zeros(7), "std": torch.full((7,), 0.5)}
+    saved_act(act := tmp_path / "act", ["images.image", "images.image2"], (3, 360, 360), 8, 5, action)
+    flags = [f"--policy.path={act}", "--output_dir=eval", "--eval.use_async_envs=false"]
+    flags += ["--env.type=libero", "--env.task=libero_spatial", "--env.task_ids=[4]"]
+    flags += ["--env.episode_length=20", "--eval.n_episodes=2", "--eval.batch_size=2"]
+    lent = {"PYTHONPATH": lent_by(LIBERO, tmp_path / "lent"), "LIBERO_CONFIG_PATH": tmp_path / "config"}
+    processes.python("-c", KEEPING_ACTIONS, *flags, cwd=tmp_path, env=upstream_python()[1] | OFFLINE | lent)
+    theirs = json.loads((tmp_path / "eval/eval_info.json").read_text())["per_task"][0]["metrics"]
+    monkeypatch.setenv("ENVCORE_LIBERO_ASSETS", str(assets_folder()))
+    given = {"options": {"protocol": "lerobot"}, "max_steps": 20, "trajectories": True}
+    out = tmp_path / "ours"
+    rows = envcore.evaluate("libero/spatial_4-v0", act, episodes=2, seed=1000, out=out, **given).episodes
+    assert [row["success"] for row in rows] == theirs["successes"]
+    assert [row["return"] for row in rows] == theirs["sum_rewards"]
+    ours = np.array([envcore.load_trajectory(out, seed)["action"] for seed in (1000, 1001)])
+    np.testing.assert_allclose(ours, np.load(tmp_path / "actions.npy"), rtol=0, atol=1e-6)
+    assert np.abs(ours[0] - ours[1]).max() > 1e-4
 
 
 @pytest.mark.parametrize(

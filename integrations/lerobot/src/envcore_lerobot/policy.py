@@ -13,6 +13,7 @@ from lerobot import processor
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.envs.utils import preprocess_observation
 from lerobot.policies.factory import make_pre_post_processors
+from lerobot.processor import env_processor
 
 from envcore import PolicyError
 from envcore.errors import NoChunksError, summarize
@@ -121,7 +122,7 @@ class _Policy:
     def require_fit(self) -> None:
         """Refuse an env that lacks one of the network's inputs, or has other shapes."""
         config, sample = self._network.config, self._envs.observation_space.sample()
-        given = preprocess_observation(sample) if isinstance(sample, Mapping) else {}
+        given = self._prepared(sample) if isinstance(sample, Mapping) else {}
         renamed: dict[str, str] = {}
         for step in self._before.steps:
             renamed |= getattr(step, "rename_map", {})
@@ -136,8 +137,17 @@ class _Policy:
             if not (fits or key in placeholders):
                 raise PolicyError(
                     f"The policy has {key} of shape {tuple(feature.shape)}, but this env has "
-                    f"{shapes}. Check its options, such as obs_type=pixels_agent_pos."
+                    f"{shapes}. Check its options, such as obs_type=pixels_agent_pos, or on LIBERO "
+                    "protocol=lerobot."
                 )
+
+    def _prepared(self, obs: Observation) -> dict[str, Any]:
+        """Name and scale an observation as LeRobot does. LIBERO's is also turned and flattened."""
+        given: dict[str, Any] = preprocess_observation(map_leaves(to_numpy, obs))
+        spec = self._envs.unwrapped.spec
+        if spec and spec.namespace == "libero":
+            given = env_processor.LiberoProcessorStep().observation(given)
+        return given
 
     def reset(self) -> None:
         """Empty the queues of every env."""
@@ -152,8 +162,7 @@ class _Policy:
         tasks = [str(one.get("prompt", self._prompt)) for one in infos]
         mixed = torch.autocast(torch.device(config.device).type) if config.use_amp else None
         with mixed or contextlib.nullcontext():
-            given = preprocess_observation(map_leaves(to_numpy, obs))
-            batch = self._before({**given, "task": tasks})
+            batch = self._before({**self._prepared(obs), "task": tasks})
             with torch.inference_mode():
                 action = self._network.select_action(batch)
             return to_numpy(self._after(action))
