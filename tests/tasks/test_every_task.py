@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from env_pages import require_true_indexes
+from gymnasium.spaces import Dict
 
 import envcore
 from envcore.toolkit.trees import leaves
@@ -25,6 +27,9 @@ def test_steps_and_restarts(name, tmp_path, monkeypatch):
         obs_quality="traced",
         render_mode="rgb_array",
     )
+    seen = {key: one for key, one in envs.single_observation_space.items() if key != "pixels"}
+    usual = Dict(seen) if len(seen) > 1 else seen["state"]
+    require_true_indexes(f"playground/{name}-v0", usual, envs.single_action_space)
     obs, _ = envs.reset(seed=[0, 1, 0])
     params = envs.unwrapped.batch.carry.params
     # Stand-ins have other places and sizes than the meshes that are drawn.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from envcore.toolkit.aliases import OptionMap
@@ -37,11 +38,15 @@ class EnvInfo:
 
 @dataclass(frozen=True)
 class Catalog:
-    """A plugin's envs, and the names of its wrappers and views, each `<namespace>/<Name>`."""
+    """A plugin's envs, and the names of its wrappers and views, each `<namespace>/<Name>`.
+
+    `pages` is a TOML file that explains the envs, for `envcore info`.
+    """
 
     envs: Sequence[EnvInfo] = ()
     wrappers: Sequence[str] = ()
     views: Sequence[str] = ()
+    pages: Path | None = None
 
     def names(self, kind: str) -> list[str]:
         """List the names of one kind: `"env"`, `"wrapper"` or `"view"`."""

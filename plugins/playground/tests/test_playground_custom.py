@@ -252,7 +252,7 @@ def test_info_works_with_and_without_a_task(capsys):
     from envcore.cli.main import main
 
     assert main(["info", CUSTOM]) == 0
-    assert "--option task=" in capsys.readouterr().out
+    assert "file.py:Name" in capsys.readouterr().out
     assert main(["info", CUSTOM, "--option", "task=own_tasks:Puck", "--option", "impl=mujoco"]) == 0
     printed = " ".join(capsys.readouterr().out.split())
     assert "weights.speed 1.0" in printed and "model: geom_friction.floor [0.5," in printed

@@ -12,6 +12,7 @@ _PLACES = {
     "README.md": ".",
     "test_plugin.py": "tests",
     **dict.fromkeys(["__init__.py", "plugin.py", "env.py", "additions.py"], "src/envcore_{name}"),
+    "pages.toml": "src/envcore_{name}",
 }
 
 

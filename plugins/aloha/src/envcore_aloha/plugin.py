@@ -1,6 +1,7 @@
 """The hooks. gym-aloha itself is imported only by workers."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import envcore
 from envcore.hookspecs import AnyEnv
@@ -16,7 +17,10 @@ _TASKS = {
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
     """List the two ids."""
-    return envcore.Catalog([envcore.EnvInfo(one, _TASKS[one][1], _STEPS, True) for one in _TASKS])
+    return envcore.Catalog(
+        [envcore.EnvInfo(one, _TASKS[one][1], _STEPS, True) for one in _TASKS],
+        pages=Path(__file__).with_name("pages.toml"),
+    )
 
 
 @envcore.hookimpl

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from pathlib import Path
 
 import envcore
 from envcore.hookspecs import AnyEnv
@@ -27,7 +28,8 @@ def describe() -> envcore.Catalog:
         [
             envcore.EnvInfo(one, text, EPISODE_STEPS, True, needs_options=one == _CUSTOM)
             for one, text in texts.items()
-        ]
+        ],
+        pages=Path(__file__).with_name("pages.toml"),
     )
 
 

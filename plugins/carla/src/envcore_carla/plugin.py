@@ -1,6 +1,7 @@
 """The hooks. Nothing here imports ZeroMQ until an env is asked for."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import envcore
@@ -25,7 +26,8 @@ def describe() -> envcore.Catalog:
             envcore.EnvInfo(
                 STAND_IN, "Drive in a small stand-in that speaks CaRL's protocol.", vectorized=True
             ),
-        ]
+        ],
+        pages=Path(__file__).with_name("pages.toml"),
     )
 
 

@@ -1,6 +1,7 @@
 """The hooks. LIBERO itself is imported only by workers."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import envcore
 from envcore.hookspecs import AnyEnv
@@ -11,7 +12,7 @@ from envcore_libero.tasks import TASKS
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
     """List the 130 tasks."""
-    return envcore.Catalog(list(map(_info, TASKS)))
+    return envcore.Catalog(list(map(_info, TASKS)), pages=Path(__file__).with_name("pages.toml"))
 
 
 def _info(env_id: str) -> envcore.EnvInfo:

@@ -1,6 +1,7 @@
 """The hooks. Meta-World itself is imported only by workers."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import envcore
 from envcore.hookspecs import AnyEnv
@@ -13,7 +14,9 @@ _STEPS, _GOALS = 500, 50  # of an episode, and of a task in a benchmark
 @envcore.hookimpl
 def describe() -> envcore.Catalog:
     """List the 50 tasks, and the two batches that mix them."""
-    return envcore.Catalog([*map(_info, NAMES), *map(_mix_info, MIXES)])
+    return envcore.Catalog(
+        [*map(_info, NAMES), *map(_mix_info, MIXES)], pages=Path(__file__).with_name("pages.toml")
+    )
 
 
 def _mix_info(env_id: str) -> envcore.EnvInfo:

@@ -1,6 +1,7 @@
 """The hooks. Nothing here imports JAX until an env is asked for."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import envcore
 from envcore_playground.publishing import TaskPlugin
@@ -21,7 +22,9 @@ def _plugin() -> TaskPlugin:
     custom = envcore.EnvInfo(
         f"playground/{CUSTOM}-v0", text, None, True, sets_own_limit=True, needs_options=True
     )
-    return TaskPlugin([*stock, custom], {**names, custom.id: None})
+    return TaskPlugin(
+        [*stock, custom], {**names, custom.id: None}, Path(__file__).with_name("pages.toml")
+    )
 
 
 _HOOKS = _plugin()

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import envcore
 from envcore.hookspecs import AnyEnv
@@ -16,23 +17,29 @@ _USAGE = (
 )
 
 
-def task_plugin(tasks: Mapping[str, Unchecked], descriptions: Mapping[str, str] = {}) -> object:
+def task_plugin(
+    tasks: Mapping[str, Unchecked], descriptions: Mapping[str, str] = {}, pages: Path | None = None
+) -> object:
     """Make a plugin, for an entry point to name. Its ids take the options of Playground's.
 
     Args:
         tasks: By id, each as the option `task` is given. Prefer `"module:Name"`, which is not
             imported until an env is made.
         descriptions: By id, the line that `envcore list` shows.
+        pages: A TOML file that explains the ids, for `envcore info`.
     """
     texts = dict.fromkeys(tasks, "A task on MuJoCo Playground.") | dict(descriptions)
     infos = [envcore.EnvInfo(one, texts[one], None, True, sets_own_limit=True) for one in tasks]
-    return TaskPlugin(infos, tasks)
+    return TaskPlugin(infos, tasks, pages)
 
 
 class TaskPlugin:
     """The hooks for some ids. One that `tasks` maps to `None` takes the option `task`."""
 
-    def __init__(self, infos: Sequence[envcore.EnvInfo], tasks: Mapping[str, Unchecked]) -> None:
+    def __init__(
+        self, infos: Sequence[envcore.EnvInfo], tasks: Mapping[str, Unchecked], pages: Path | None
+    ) -> None:
+        self._pages = pages
         self._infos, self._tasks = {info.id: info for info in infos}, dict(tasks)
 
     def _task(self, env_id: str, options: OptionMap) -> Unchecked:
@@ -52,7 +59,7 @@ class TaskPlugin:
     @envcore.hookimpl
     def describe(self) -> envcore.Catalog:
         """List the ids."""
-        return envcore.Catalog(list(self._infos.values()))
+        return envcore.Catalog(list(self._infos.values()), pages=self._pages)
 
     @envcore.hookimpl
     def make_env(self, env_id: str, num_envs: int | None, options: OptionDict) -> AnyEnv:

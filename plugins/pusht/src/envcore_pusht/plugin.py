@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Iterator
+from pathlib import Path
 
 import envcore
 from envcore.hookspecs import AnyEnv
@@ -36,6 +37,7 @@ def describe() -> envcore.Catalog:
         ],
         wrappers=["pusht/frames", "pusht/minmax"],
         views=["pusht/keypoints"],
+        pages=Path(__file__).with_name("pages.toml"),
     )
 
 

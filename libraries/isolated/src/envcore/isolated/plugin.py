@@ -49,7 +49,7 @@ def describe() -> envcore.Catalog:
     info = envcore.EnvInfo(
         _ID, text, None, True, sets_own_limit=True, needs_options=True, runs_outside_env=True
     )
-    return envcore.Catalog([info])
+    return envcore.Catalog([info], pages=Path(__file__).with_name("pages.toml"))
 
 
 @envcore.hookimpl
