@@ -109,20 +109,29 @@ lerobot_eval.main()"""
 
 def test_libero(tmp_path, monkeypatch):
     action = {"mean": torch.zeros(7), "std": torch.full((7,), 0.5)}
-    saved_act(act := tmp_path / "act", ["images.image", "images.image2"], (3, 360, 360), 8, 5, action)
+    saved_act(
+        act := tmp_path / "act", ["images.image", "images.image2"], (3, 360, 360), 8, 5, action
+    )
     flags = [f"--policy.path={act}", "--output_dir=eval", "--eval.use_async_envs=false"]
     flags += ["--env.type=libero", "--env.task=libero_spatial", "--env.task_ids=[4]"]
     flags += ["--env.episode_length=20", "--eval.n_episodes=2", "--eval.batch_size=2"]
-    lent = {"PYTHONPATH": lent_by(LIBERO, tmp_path / "lent"), "LIBERO_CONFIG_PATH": tmp_path / "config"}
-    processes.python("-c", KEEPING_ACTIONS, *flags, cwd=tmp_path, env=upstream_python()[1] | OFFLINE | lent)
+    lent = {
+        "PYTHONPATH": lent_by(LIBERO, tmp_path / "lent"),
+        "LIBERO_CONFIG_PATH": tmp_path / "config",
+    }
+    processes.python(
+        "-c", KEEPING_ACTIONS, *flags, cwd=tmp_path, env=upstream_python()[1] | OFFLINE | lent
+    )
     theirs = json.loads((tmp_path / "eval/eval_info.json").read_text())["per_task"][0]["metrics"]
     monkeypatch.setenv("ENVCORE_LIBERO_ASSETS", str(assets_folder()))
     given = {"options": {"protocol": "lerobot"}, "max_steps": 20, "trajectories": True}
     out = tmp_path / "ours"
-    rows = envcore.evaluate("libero/spatial_4-v0", act, episodes=2, seed=1000, out=out, **given).episodes
+    rows = envcore.evaluate(
+        "libero/spatial_4-v0", act, episodes=2, seed=1000, out=out, **given
+    ).episodes
     assert [row["success"] for row in rows] == theirs["successes"]
     assert [row["return"] for row in rows] == theirs["sum_rewards"]
-    ours = np.array([envcore.load_trajectory(out, seed)["action"] for seed in (1000, 1001)])
+    ours = np.array([envcore.load_trajectory(out, seed)["actions"] for seed in (1000, 1001)])
     np.testing.assert_allclose(ours, np.load(tmp_path / "actions.npy"), rtol=0, atol=1e-6)
     assert np.abs(ours[0] - ours[1]).max() > 1e-4
 
