@@ -44,8 +44,8 @@ def test_info_loads_no_simulator_and_builds_nothing(tmp_path):
     code = """
     import sys
     from envcore.cli.main import main
-    for one in "pusht/PushT-v0 brax/Ant-v0 playground/Go1Getup-v0 libero/90_3-v0 carla/CaRL-v0".split():
-        main(["info", one])
+    for one in "pusht/PushT brax/Ant playground/Go1Getup libero/90_3 carla/CaRL".split():
+        main(["info", f"{one}-v0"])
     print({"jax", "mujoco", "numba", "zmq", "uv"} & set(sys.modules))
     """
     assert processes.printed_by(code, env={"ENVCORE_CACHE": tmp_path}).endswith("set()\n")

@@ -9,10 +9,10 @@ import numpy as np
 import processes
 import pytest
 import torch
-from libero_setup import assets_folder, upstream_python
 from lerobot.configs.types import FeatureType, PolicyFeature
 from lerobot.policies.act.configuration_act import ACTConfig
 from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+from libero_setup import assets_folder, upstream_python
 from processes import command
 
 import envcore
@@ -98,7 +98,8 @@ def test_aloha(tmp_path):
 KEEPING_ACTIONS = """
 import os, libero.libero, numpy
 from lerobot.scripts import lerobot_eval
-libero.libero._assets_path_cache, rollout = os.environ["ENVCORE_LIBERO_ASSETS"], lerobot_eval.rollout
+libero.libero._assets_path_cache = os.environ["ENVCORE_LIBERO_ASSETS"]
+rollout = lerobot_eval.rollout
 def keeping(*args, **kwargs):
     played = rollout(*args, **kwargs)
     numpy.save("actions.npy", played["action"])

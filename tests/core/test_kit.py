@@ -119,7 +119,7 @@ def test_every_piece_of_advice_catches_its_fault_and_fails_only_a_strict_run(sit
         source = source.replace(old, new)
     site.add("lax", source.replace("NAME", "lax"))
     report = site.envcore("check", "lax", exits=0).stdout
-    advised = re.findall(r"^advice .*: (\w+)\n +seen: .+\n +mend: .+", report, re.M)
+    advised = re.findall(r"^advice .*: (\w+)\n +seen: .+\n +fix: .+", report, re.M)
     assert sorted(advised) == sorted(fault[0] for fault in ADVICE), report
     site.envcore("check", "lax/same", "--strict", exits=1)
 
@@ -199,7 +199,7 @@ def test_required_checks_catch_their_fault(site, check, old, new):
     site.add("bad", plugin("bad", old, new))
     done = site.envcore("check", f"bad/{check.split(':')[0]}" if ":" in check else "bad/Walk-v0")
     assert done.returncode == 1
-    assert re.search(rf"^failed .*{check}\n +seen: .+\n +mend: .+", done.stdout, re.M), done.stdout
+    assert re.search(rf"^failed .*{check}\n +seen: .+\n +fix: .+", done.stdout, re.M), done.stdout
 
 
 @pytest.mark.parametrize(

@@ -69,20 +69,19 @@ def make(env_id: str, *, wrappers: Wrappers = (), **options: Unchecked) -> Singl
 def make_vec(
     env_id: str, num_envs: int = 1, *, wrappers: Wrappers = (), **options: Unchecked
 ) -> Batch:
-    """Make a batch: the plugin's own if it has one, and else Gymnasium's batch of single envs.
+    """Make a vector env: the plugin's native one if it has one, and else Gymnasium's.
 
     Args:
         env_id: Any id that Gymnasium knows.
-        num_envs: The size of the batch.
-        wrappers: As for `make`. Each is given the batch.
+        num_envs: How many envs it has.
+        wrappers: As for `make`. Each is given the vector env.
         options: For the env. `autoreset_mode` and `max_episode_steps` work for every id, and
-            `vectorization_mode="sync"` or `"async"` asks for Gymnasium's batch of single
-            envs.
+            `vectorization_mode="sync"` or `"async"` asks for Gymnasium's own.
 
     Raises:
         UnknownNameError: No plugin offers the id or a wrapper.
         OptionError: An option is unknown or unusable.
-        BatchTooLargeError: The batch cannot fit in memory.
+        BatchTooLargeError: The vector env cannot fit in memory.
     """
     env_id = resolve_id(env_id)
     num_envs = require_int("num_envs", num_envs, minimum=1)
@@ -116,8 +115,8 @@ def make_jax(env_id: str, **options: Unchecked) -> Any:
     """Make one env as pure JAX functions, with the interface of Brax's `Env`.
 
     Args:
-        env_id: The id of a simulator that can be pure.
-        options: Those of `make`, but for drawing, wrappers and how episodes restart.
+        env_id: An id of Brax, Playground, Push-T or another JAX plugin.
+        options: As for `make`, except those for rendering, wrappers and autoreset.
 
     Returns:
         An `envcore.jax_batch.PureEnv`.
@@ -159,16 +158,16 @@ def _own_errors() -> Iterator[None]:
 
 
 def wrap(env: EnvT, name: Wrapper, /, **options: Unchecked) -> EnvT:
-    """Put a single env or a batch inside a wrapper.
+    """Put an env or a vector env inside a wrapper.
 
     Args:
-        env: The env or batch.
+        env: The env or vector env.
         name: The name of a plugin's wrapper, or a class or function that takes the env.
         options: For the wrapper.
 
     Raises:
         UnknownNameError: No plugin offers the name.
-        OptionError: The wrapper does not fit: it is for single envs and this is a batch, say.
+        OptionError: The wrapper does not fit, as when it is only for single envs.
     """
     wrapped: EnvT
     if callable(name):
@@ -187,10 +186,10 @@ def wrap(env: EnvT, name: Wrapper, /, **options: Unchecked) -> EnvT:
 
 
 def render(env: AnyEnv, view: str = "default", **options: Unchecked) -> Rendering:
-    """Draw a view as an RGB frame, or one per env for a batch.
+    """Draw a view as an RGB frame, or one per env for a vector env.
 
     Args:
-        env: The env or batch.
+        env: The env or vector env.
         view: The name of a plugin's view. The default is `env.render()`.
         options: For the view.
 
@@ -236,7 +235,7 @@ def wrap_all(env: EnvT, named: list[tuple[Wrapper, OptionDict]]) -> EnvT:
     """Apply each wrapper in turn. If one fails, close the env.
 
     Args:
-        env: The env or batch.
+        env: The env or vector env.
         named: From `paired_wrappers`.
     """
     try:

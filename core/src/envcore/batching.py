@@ -1,4 +1,4 @@
-"""What every native batch needs in order to behave like Gymnasium's own."""
+"""What every native vector env needs in order to behave like Gymnasium's own."""
 
 import functools
 import os
@@ -58,7 +58,7 @@ _FIXED = ("num_envs", "autoreset_mode", "render_mode", "observation_space", "act
 def checked_episodes(
     autoreset_mode: Unchecked = AutoresetMode.NEXT_STEP, max_episode_steps: Unchecked = None
 ) -> tuple[AutoresetMode, int | None]:
-    """Check a batch's autoreset mode and time limit. A limit of -1 becomes `None`, for no limit.
+    """Check a vector env's autoreset mode and time limit. -1, for no limit, becomes `None`.
 
     Args:
         autoreset_mode: Gymnasium's enum, or its name.
@@ -74,7 +74,7 @@ class ResetRequest:
 
     Attributes:
         mask: Which envs to reset.
-        seeds: A seed or `None` for each env of the batch.
+        seeds: A seed or `None` for each env of the vector env.
         options: The caller's options, without `reset_mask`.
     """
 
@@ -97,14 +97,14 @@ class _NoSingleEnvs:
 
 
 class NativeBatch(VectorEnv):
-    """Base for a plugin's own batch: spaces, metadata, and the checks of `reset`'s arguments.
+    """Base for a plugin's own vector env: spaces, metadata, and the checks of `reset`'s arguments.
 
     A subclass writes `reset`, which begins with `parse_reset` and sets `started`, and `step`, which
     begins with `require_started` and obeys the attributes `autoreset_mode` and `max_episode_steps`.
     In `per_env_names` it lists the attributes and methods that give a row per env.
 
     Args:
-        num_envs: The size of the batch.
+        num_envs: The size of the vector env.
         observation_space: That of one env.
         action_space: That of one env.
         autoreset_mode: Gymnasium's enum, or its name.
@@ -137,11 +137,11 @@ class NativeBatch(VectorEnv):
         self.started = False
 
     def require_started(self) -> None:
-        """Raise `ResetNeededError` if the batch is closed, or has not been reset."""
+        """Raise `ResetNeededError` if the vector env is closed, or has not been reset."""
         if self.closed:
             raise ResetNeededError("This batch is closed: make a new one.")
         if not self.started:
-            raise ResetNeededError("Call reset() on the whole batch first.")
+            raise ResetNeededError("Call reset() on the whole vector env first.")
 
     def parse_reset(self, seed: Unchecked, options: OptionMap | None) -> ResetRequest:
         """Check the arguments of `reset`, and seed `np_random` with the first seed given.
@@ -152,7 +152,7 @@ class NativeBatch(VectorEnv):
 
         Raises:
             OptionError: A seed or the mask is unusable.
-            ResetNeededError: The batch is closed, or its first reset leaves envs out.
+            ResetNeededError: The vector env is closed, or its first reset leaves envs out.
         """
         rest = dict(options or {})
         mask = np.array(rest.pop("reset_mask", np.ones(self.num_envs, bool)))
@@ -191,7 +191,9 @@ class NativeBatch(VectorEnv):
             OptionError: It is `reset`, `step` or `close`.
         """
         if name in ("reset", "step", "close"):
-            raise OptionError(f"{name} is for the whole batch: use envs.{name}(...), not call.")
+            raise OptionError(
+                f"{name} is for the whole vector env: use envs.{name}(...), not call."
+            )
         found = getattr(self, _OWN_NAMES.get(name, name))
         value = found(*args, **kwargs) if callable(found) else found
         if value is not None and (name == "render" or name in self.per_env_names):
@@ -210,11 +212,11 @@ class NativeBatch(VectorEnv):
         """Assign an attribute for each env.
 
         Args:
-            name: Of an attribute that the batch has.
+            name: Of an attribute that the vector env has.
             values: A list or tuple with one for each env; anything else is for all.
 
         Raises:
-            OptionError: There are too few or too many, or the batch could not obey them.
+            OptionError: There are too few or too many, or the vector env could not obey them.
         """
         each = list(values) if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(each) != self.num_envs:
@@ -223,7 +225,7 @@ class NativeBatch(VectorEnv):
         if name in self.per_env_names:
             setattr(self, name, each)
         elif name in _FIXED or hasattr(getattr(self, "options", None), name):
-            raise OptionError(f"{name} cannot be assigned. Give it when you make the batch.")
+            raise OptionError(f"{name} cannot be assigned. Give it when you make the vector env.")
         elif not hasattr(self, own):
             hint = suggest(name, [*self.per_env_names, "max_episode_steps"])
             raise OptionError(f"This batch has no attribute {name!r} to assign. {hint}")
@@ -242,33 +244,33 @@ class BatchWrapper(VectorWrapper):
     """A `VectorWrapper` that passes on `call`, `get_attr` and `set_attr`, and masked resets.
 
     Args:
-        env: The batch.
+        env: The vector env.
     """
 
     @functools.cached_property
     def autoreset_mode(self) -> AutoresetMode:
-        """The mode of the batch inside, which TorchRL reads from the outermost wrapper."""
+        """The mode of the vector env inside, which TorchRL reads from the outermost wrapper."""
         return autoreset_mode_of(self.env)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Call a method of the batch inside, as `NativeBatch.call` does."""
+        """Call a method of the vector env inside, as `NativeBatch.call` does."""
         if name == "render":
             return tuple(self.render() or [None] * self.num_envs)
         inner: Any = self.unwrapped
         return tuple(inner.call(name, *args, **kwargs))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Return an attribute of the batch inside, as an item per env."""
+        """Return an attribute of the vector env inside, as an item per env."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Assign an attribute of the batch inside, as `NativeBatch.set_attr` does."""
+        """Assign an attribute of the vector env inside, as `NativeBatch.set_attr` does."""
         inner: Any = self.unwrapped
         inner.set_attr(name, values)
 
 
 def autoreset_mode_of(envs: Batch) -> AutoresetMode:
-    """Return the autoreset mode of any batch.
+    """Return the autoreset mode of any vector env.
 
     Args:
         envs: It may be wrapped.
@@ -317,7 +319,7 @@ def final_entries(obs: Observation, info: Info, ended: NDArray[np.bool_]) -> Inf
     """Build the `final_obs` and `final_info` that a `SAME_STEP` batch adds to its info.
 
     Args:
-        obs: The batch's observation, before any env is reset.
+        obs: The vector env's observation, before any env is reset.
         info: Its values, without masks. They are not copied.
         ended: Which envs are about to be reset.
     """

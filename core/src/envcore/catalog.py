@@ -12,13 +12,13 @@ from envcore.toolkit.aliases import OptionMap
 class EnvInfo:
     """One environment id.
 
-    `vectorized` says that `make_env` can build a batch. `render_modes` are those that the env
+    `vectorized` says that `make_env` can build a vector env. `render_modes` are those that the env
     draws by itself; Gymnasium derives `"rgb_array_list"` and `"human"` from `"rgb_array"`.
     `nondeterministic` is for an outside simulator that a seed does not control.
     `sets_own_limit` says that the id has no fixed time limit, since its options decide one.
     `needs_options` keeps an id that is no task by itself out of patterns, such as `playground/*`.
     `groups` name sets of the plugin's ids, such as MT10, which a suite selects and reports.
-    `scored_by` is for a batch that mixes tasks: the arguments of `envcore run` that score them.
+    `scored_by` is for an id that mixes tasks: the arguments of `envcore run` that score them.
     `runs_outside_env` says that its options name another package's env, which is scored as that
     would be. `make_env` is then given `max_episode_steps` as the user gave it, for one env too.
     """
@@ -59,8 +59,8 @@ class Catalog:
 class KitSetup:
     """How the compatibility kit should try an env, wrapper or view.
 
-    `options` go to it. A wrapper or view is tried on `env_id`. `tolerance` is how far a batch may
-    be from single envs, `seconds` how long one check may take, and `skip` why none can run here.
+    `options` go to it. A wrapper or view is tried on `env_id`. `tolerance` is how far a vector env
+    may differ from single envs, `seconds` how long a check may take, and `skip` why none can run.
     """
 
     options: OptionMap = field(default_factory=dict)

@@ -69,7 +69,7 @@ class ResetNeededError(EnvcoreError, RuntimeError, gymnasium.error.ResetNeeded):
 
 
 class BatchTooLargeError(EnvcoreError, MemoryError, ValueError):
-    """A batch would not fit in this machine's memory."""
+    """A vector env would not fit in this machine's memory."""
 
 
 class PolicyError(EnvcoreError, RuntimeError):

@@ -5,7 +5,7 @@ namespace. It marks functions with `@envcore.hookimpl`; they may leave out argum
 not use. Hooks run when an env is made, wrapped or drawn, never inside `step`.
 
 A hook is asked only of the plugin that owns the name in question.
-Pluggy hook wrappers (`@envcore.hookimpl(wrapper=True)`) of every plugin run round it.
+Pluggy hook wrappers (`@envcore.hookimpl(wrapper=True)`) of every plugin run around it.
 
 A package adds hooks of its own by an entry point in the group `envcore.hookspecs`, which names a
 module like this one.
@@ -65,9 +65,8 @@ def describe() -> Catalog | None:
 def make_env(env_id: str, num_envs: int | None, options: OptionDict) -> "AnyEnv | None":
     """Build an `Env`, or a `VectorEnv` when `num_envs` is not `None`.
 
-    A batch is asked for only if the id is `vectorized`. Its options then hold `max_episode_steps`
-    (if the id or the user sets a limit; always a positive integer), which the batch must enforce,
-    and may hold `autoreset_mode`.
+    A vector env is asked for only if the id is `vectorized`. Its options may then hold
+    `autoreset_mode` and `max_episode_steps`, a positive integer that it must enforce.
     """
 
 
@@ -78,7 +77,7 @@ def wrap(env: AnyEnv, name: str, options: OptionDict) -> "AnyEnv | None":
 
 @hookspec(firstresult=True)
 def render(env: AnyEnv, view: str, options: OptionDict) -> Rendering:
-    """Draw `view` of any env as a uint8 RGB frame, or one per env for a batch.
+    """Draw `view` of any env as a uint8 RGB frame, or one per env for a vector env.
 
     The core answers `"default"` with `env.render()`. Observations never pass through this hook.
     """
@@ -111,14 +110,14 @@ def diagnose() -> Iterable[Finding] | None:
 
 @runtime_checkable
 class ChoosesTimeLimit(Protocol):
-    """An env or batch whose options can imply another time limit than its id's.
+    """An env or vector env whose options can imply another time limit than its id's.
 
     Its method is called once, as soon as the env is made, by Gymnasium's functions or by ours. A
     single env then gets Gymnasium's `TimeLimit` with the limit that it returns.
     """
 
     def choose_limit(self, explicit: int | None) -> int | None:
-        """Return the limit that holds. A native batch must enforce it too.
+        """Return the limit that holds. A native vector env must enforce it too.
 
         Args:
             explicit: The user's `max_episode_steps`: `None` if they gave none, -1 for no limit.
@@ -150,7 +149,7 @@ class HasPureForm(Protocol):
 
 @runtime_checkable
 class SavesState(Protocol):
-    """An env or batch whose state can be saved, restored and looked ahead from.
+    """An env or vector env whose state can be saved, restored and looked ahead from.
 
     `envcore check` tries these on any env that has all three.
     """
@@ -159,7 +158,7 @@ class SavesState(Protocol):
         """Take a snapshot, from which `set_state` continues exactly. `snapshot[i]` is env i's."""
 
     def set_state(self, state: Any) -> None:
-        """Continue from a snapshot. A snapshot of one env goes to every env of a batch.
+        """Continue from a snapshot. A snapshot of one env goes to every env of a vector env.
 
         Raises:
             DataError: It does not fit. The env is then unchanged.
@@ -169,5 +168,5 @@ class SavesState(Protocol):
         """Return the observations, rewards and infos that some steps would give, with no autoreset.
 
         The env stays as it is. Each result begins with the two axes of `actions`: the steps, and
-        the envs of a batch, or any number of samples for a single env.
+        the envs of a vector env, or any number of samples for a single env.
         """

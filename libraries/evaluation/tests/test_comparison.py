@@ -39,7 +39,7 @@ def test_later_minus_first_on_shared_seeds(tmp_path):
         envcore.compare([first, stored(tmp_path / "c", [1], 50)])
     with pytest.raises(envcore.OptionError, match="Did you mean 'max_reward'"):
         envcore.compare([first, later], metric="max_rewrd")
-    with pytest.raises(envcore.DataError, match="no run's folder"):
+    with pytest.raises(envcore.DataError, match="not a run's folder"):
         envcore.compare([first, tmp_path / "absent"])
 
 
@@ -182,7 +182,7 @@ def test_a_group_is_of_one_task_but_each_run_has_its_own_statistics(tmp_path, ot
 
     a, b, c, d = run("a"), run("b"), run("c"), run("d", **other)
     assert envcore.compare({"one": a, "group": [b, c]})["warnings"] == [] and not recwarn
-    with pytest.raises(envcore.DataError, match="'group' pools runs with other env settings"):
+    with pytest.raises(envcore.DataError, match="'group' pools runs with different env settings"):
         envcore.compare({"one": a, "group": [b, d]})
 
 

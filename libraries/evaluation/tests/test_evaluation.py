@@ -144,7 +144,7 @@ def test_other_settings_and_foreign_folders_are_refused(tmp_path):
     envcore.evaluate(CARTPOLE, episodes=3, out=tmp_path / "run")
     before = rows_in(tmp_path / "run")
     for changes in ({"seed": 1}, {"options": {"max_episode_steps": 5}}, {"episodes": 2}):
-        with pytest.raises(envcore.DataError, match="other settings"):
+        with pytest.raises(envcore.DataError, match="different settings"):
             envcore.evaluate(CARTPOLE, **{"episodes": 3, **changes}, out=tmp_path / "run")
     with pytest.raises(envcore.OutputError, match="not a run's"):
         envcore.evaluate(CARTPOLE, out=tmp_path)

@@ -59,11 +59,11 @@ def test_another_version_of_the_simulator_or_of_its_engine_is_refused(begun):
 @pytest.mark.slow
 def test_an_env_that_changes_under_one_version_is_refused_if_it_scores_otherwise(begun):
     install(begun, "fall", "1.0", SIMULATOR.format(late=9))
-    assert "score otherwise" in begun.envcore(*RUN, exits=1).stderr
+    assert "score differently" in begun.envcore(*RUN, exits=1).stderr
     install(begun, "fall", "1.0", SIMULATOR.format(late="2 - 1"))
     assert "reused: 2" in begun.envcore(*RUN, "--episodes=3", exits=0).stderr
     begun.variables["PULL"] = "2"
-    assert "score otherwise" in begun.envcore(*RUN, exits=1).stderr
+    assert "score differently" in begun.envcore(*RUN, exits=1).stderr
 
 
 @pytest.mark.slow

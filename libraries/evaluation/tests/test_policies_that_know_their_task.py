@@ -132,7 +132,7 @@ def test_an_env_that_draws_from_globals_and_its_action_space_is_seeded_for_it():
 def test_a_goal_that_only_the_info_shows_must_follow_from_the_seed_too():
     options = {"draws": "global goal"}
     assert returns(options=options, num_envs=1) == returns(options=options, num_envs=4)
-    with pytest.raises(envcore.OptionError, match=r"another goal there .* --unseeded"):
+    with pytest.raises(envcore.OptionError, match=r"a different goal there .* --unseeded"):
         returns(options={"draws": "system"})
     assert len(returns(options={"draws": "system"}, unseeded=True)) == 7
     assert len(envcore.evaluate(ID, episodes=2, options={"draws": "system"}).episodes) == 2

@@ -130,7 +130,7 @@ def test_a_policy_that_changes_unseen_is_refused_by_its_answers(tmp_path, monkey
     again()
     before = contents(tmp_path)
     monkeypatch.setenv("SERVED_GAIN", "0.501")
-    with pytest.raises(envcore.DataError, match=r"answers .* otherwise.*--resume-unchecked"):
+    with pytest.raises(envcore.DataError, match=r"answers .* differently.*--resume-unchecked"):
         again(num_envs=1)
     monkeypatch.delenv("SERVED_GAIN")
     with pytest.raises(envcore.DataError, match=r"could not be checked.*SERVED_GAIN"):
@@ -214,7 +214,7 @@ def test_a_folder_of_format_2_is_played_again_since_it_lists_no_files(tmp_path):
     file.write_text(json.dumps(old | {"format_version": 2}))
     assert again().reused == 2
     (tmp_path / "gains.json").write_text("2.0")
-    with pytest.raises(envcore.DataError, match="score otherwise"):
+    with pytest.raises(envcore.DataError, match="score differently"):
         again(episodes=3)
 
 
@@ -357,9 +357,12 @@ def test_stored_runs_of_each_format_compare_and_go_on_in_silence(tmp_path, versi
 
 def test_a_policy_in_format_1_goes_on_only_if_its_episodes_repeat(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(DATA / "policy_v1", tmp_path / "copy"))
-    with pytest.raises(envcore.DataError, match="no digests of its policy"):
+    with pytest.raises(envcore.DataError, match="no checksums of its policy"):
         scored("mine.py:unseeded", out="unseeded")
-    with monkeypatch.context() as patch, pytest.raises(envcore.DataError, match="score otherwise"):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(envcore.DataError, match="score differently"),
+    ):
         patch.setenv("TORQUE", "0.7")
         scored("mine.py:steady", out="steady")
     assert scored("mine.py:steady", out="steady", episodes=3).reused == 2

@@ -190,7 +190,9 @@ def test_classes_and_functions_as_wrappers():
     )
     assert env.reset()[0].shape == (3, 4)
     for single in (wrappers.ClipAction, lambda env: wrappers.TimeLimit(env, 3)):
-        with pytest.raises(envcore.OptionError, match="wraps a single env, but is given the batch"):
+        with pytest.raises(
+            envcore.OptionError, match="wraps a single env, but is given a vector env"
+        ):
             envcore.make_vec("Pendulum-v1", 2, wrappers=[single])
     with pytest.raises(envcore.OptionError, match="returned NoneType"):
         envcore.make("CartPole-v1", wrappers=[lambda env: None])

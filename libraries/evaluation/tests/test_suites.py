@@ -92,7 +92,7 @@ def test_a_failing_task_stops_no_other_and_there_is_no_score_until_it_is_there()
 def test_it_grows_by_tasks_and_episodes_but_never_under_another_policy():
     suite("a", ids=IDS[1:], episodes=5)
     before = {path: path.read_bytes() for path in Path("a").rglob("*") if path.is_file()}
-    with pytest.raises(envcore.DataError, match="other settings"):
+    with pytest.raises(envcore.DataError, match="different settings"):
         suite("a", level=0.9)
     assert before == {path: path.read_bytes() for path in Path("a").rglob("*") if path.is_file()}
     assert [one.reused for one in suite("a").tasks.values()] == [0, 5, 5]
@@ -165,7 +165,7 @@ def test_groups_of_suites_pool_training_seeds_and_other_tasks_are_named():
     suite("fewer", ids=IDS[:2])
     with pytest.raises(envcore.DataError, match="only 0 has toy/Never-v0"):
         envcore.compare(["0", "fewer"])
-    with pytest.raises(envcore.OptionError, match="no suite's folder"):
+    with pytest.raises(envcore.OptionError, match="not a suite's folder"):
         envcore.compare(["0", "1/toy_Even-v0"])
 
 

@@ -81,7 +81,7 @@ def test_a_later_points_refusal_comes_first_and_its_failure_keeps_the_listing(
     sweep("--sweep=policy.gain=1,2")
     before = contents(tmp_path)
     assert sweep("--sweep=policy.gain=3,2", "--seed=5") == 1
-    assert "other settings" in capsys.readouterr().err and contents(tmp_path) == before
+    assert "different settings" in capsys.readouterr().err and contents(tmp_path) == before
     assert sweep("--sweep=policy.gain=3,oops") == 1
     assert names_in("runs/grid") == ["gain=1", "gain=2"]
     assert sweep("--sweep=policy.gain=3,2") == 0

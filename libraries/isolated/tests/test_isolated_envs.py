@@ -197,7 +197,7 @@ def test_an_edit_of_a_module_that_the_env_imports_is_never_mixed_in(site, when, 
     assert "reused: 1" in site.envcore(*run, "--out=a", "--episodes=2", exits=0).stdout
     (site.folder / "rules/pay.py").write_text("LAST = 100")
     refusal = site.envcore(*run, "--out=a", "--episodes=3", exits=1).stderr
-    assert ("pay.py, which its env uses" if is_isolated else "score otherwise") in refusal
+    assert ("pay.py, which its env uses" if is_isolated else "score differently") in refusal
     site.envcore(*run, "--out=b", "--episodes=2", exits=0)
     assert "differ from those of a" in site.envcore("compare", "a", "b", exits=0).stdout
     assert "pools runs" in site.envcore("compare", "both=a,b", "a", exits=1).stderr

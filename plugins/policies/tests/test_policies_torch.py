@@ -121,7 +121,7 @@ def test_dqn_explores_at_its_last_rate_and_td3_cannot(tmp_path):
         greedy, exploring = (factory(envs, **BARE, deterministic=d)(obs) for d in (True, False))
     assert np.mean(greedy != exploring) == pytest.approx(0.2, abs=0.04)
     sb3.TD3("MlpPolicy", Drift(), **frugal).save(file)
-    with pytest.raises(envcore.PolicyError, match="never samples"):
+    with pytest.raises(envcore.PolicyError, match="never stochastic"):
         scored(file, policy_options={**BARE, "deterministic": False})
 
 

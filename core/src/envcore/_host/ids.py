@@ -62,7 +62,7 @@ def plugin_info(env_id: str) -> EnvInfo | None:
 
 
 def check_outside_flags(env_id: str, options: OptionMap) -> None:
-    """Check an outside id's options against its defaults. A plugin's are checked as it is made."""
+    """Check a third-party id's options against its defaults. A plugin checks its own."""
     if any(isinstance(value, str) for value in options.values()):
         spec = find_spec(env_id)
         creator = spec.entry_point or spec.vector_entry_point

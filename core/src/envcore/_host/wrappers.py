@@ -51,7 +51,7 @@ class _Misfit(NamedTuple):
 _MISFIT_FOR_BATCH = _Misfit(
     gymnasium.Wrapper,
     "to be a `gymnasium.Env`",
-    "wraps a single env, but is given the batch. Use its form in gymnasium.wrappers.vector, or "
+    "wraps a single env, but is given a vector env. Use its form in gymnasium.wrappers.vector, or "
     "write one as a VectorWrapper.",
 )
 _MISFIT_FOR_SINGLE = _Misfit(

@@ -1,4 +1,4 @@
-"""Adapters from a Gymnasium batch to other trainers. Each imports its library on first use."""
+"""Adapters from a Gymnasium vector env to other trainers. Each imports its library on first use."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""What the adapters share: what a batch can do, and each env's return and length so far."""
+"""What the adapters share: what a vector env can do, and each env's return and length so far."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from envcore.toolkit.trees import to_numpy
 
 
 def require_same_step(envs: Any, trainer: str) -> None:
-    """Refuse anything but a Gymnasium batch that resets an env in the step that ends it."""
+    """Refuse anything but a Gymnasium vector env that resets an env in the step that ends it."""
     remedy = 'envcore.make_vec(id, num_envs, autoreset_mode="SameStep")'
     if not isinstance(envs, VectorEnv):
         raise OptionError(f"Expected a Gymnasium batch, not {type(envs).__name__}. Use {remedy}.")
@@ -49,7 +49,7 @@ class Tally:
 
 
 def resets_single_envs(envs: Any) -> bool:
-    """Return whether a batch is known to obey `reset_mask`. Many wrappers and batches do not."""
+    """Return whether a vector env is known to obey `reset_mask`. Many wrappers do not."""
     while isinstance(envs, BatchWrapper):
         envs = envs.env
     return isinstance(envs, NativeBatch | SyncVectorEnv | AsyncVectorEnv)

@@ -1,4 +1,4 @@
-"""Adapts a Gymnasium batch to rsl_rl's `VecEnv`."""
+"""Adapts a Gymnasium vector env to rsl_rl's `VecEnv`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,12 +24,12 @@ except ImportError as error:
 
 
 class RslRlVecEnv(VecEnv):  # type: ignore[misc]
-    """A batch for rsl_rl, which it resets. Actions are clipped to the action space.
+    """A vector env for rsl_rl, which it resets. Actions are clipped to the action space.
 
     A flat observation is the group `policy`, and a Dict's keys are groups.
 
     Args:
-        envs: Any Gymnasium batch with continuous actions and `autoreset_mode="SameStep"`.
+        envs: Any Gymnasium vector env with continuous actions and `autoreset_mode="SameStep"`.
         device: Of the tensors that it gives.
         seed: For the first reset.
 
@@ -144,7 +144,7 @@ class RslRlVecEnv(VecEnv):  # type: ignore[misc]
         return TensorDict(tensors, batch_size=[self.num_envs], device=self.device)
 
     def close(self) -> None:
-        """Close the batch."""
+        """Close the vector env."""
         self.batch.close()
 
 

@@ -1,4 +1,4 @@
-"""Adapts a Gymnasium batch to Stable-Baselines3's `VecEnv`."""
+"""Adapts a Gymnasium vector env to Stable-Baselines3's `VecEnv`."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -26,10 +26,10 @@ _ABOUT_THE_ENDING = ("final_obs", "final_info", "original_final_obs")
 
 
 class SB3VecEnv(VecEnv):  # type: ignore[misc]
-    """A batch for Stable-Baselines3. It records episodes as `Monitor` does.
+    """A vector env for Stable-Baselines3. It records episodes as `Monitor` does.
 
     Args:
-        envs: Any Gymnasium batch with `autoreset_mode="SameStep"`.
+        envs: Any Gymnasium vector env with `autoreset_mode="SameStep"`.
 
     Raises:
         OptionError: It has another mode.
@@ -108,7 +108,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
             self.reset_infos[env], infos[env] = first, last
 
     def close(self) -> None:
-        """Close the batch."""
+        """Close the vector env."""
         self.batch.close()
 
     def get_images(self) -> Sequence[Any]:
@@ -149,7 +149,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        """Call a method of the chosen envs. A native batch can call it only for all of them."""
+        """Call a method of the chosen envs. A native vector env calls it for all or none."""
         if isinstance(self._inner, SyncVectorEnv):
             return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
         self._require_all(indices)

@@ -30,7 +30,11 @@ def add_to(commands: Subcommands) -> None:
         help="also make the env, and list its spaces and every setting",
     )
     add(
-        "--option", action="append", default=[], metavar="KEY=VALUE", help="for that; implies --all"
+        "--option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="for the env; implies --all",
     )
 
 

@@ -12,7 +12,7 @@ from envcore.toolkit.commands import Subcommands, add_command, print_table
 
 def add_to(commands: Subcommands) -> None:
     """Add this command and its flags to the parser."""
-    add_command(commands, "list", _list).add_argument("--json", action="store_true")
+    add_command(commands, "list", _list).add_argument("--json", action="store_true", help="as JSON")
 
 
 def _list(args: argparse.Namespace) -> None:

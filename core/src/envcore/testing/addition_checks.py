@@ -108,7 +108,7 @@ ADDITION_CHECKS = [
     Check(
         "works",
         _works,
-        "Mend its hook. If it needs options or a certain env, give them in kit_setup.",
+        "Fix its hook. If it needs options or a certain env, give them in kit_setup.",
     ),
     Check(
         "works_on_batches",

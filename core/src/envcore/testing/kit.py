@@ -184,7 +184,7 @@ def kit_tests(
         if result.status == "skipped":
             pytest.skip(result.seen)
         if result.fails(strict):
-            pytest.fail(f"{result.seen}\nTo mend it: {result.remedy}", pytrace=False)
+            pytest.fail(f"{result.seen}\nTo fix it: {result.remedy}", pytrace=False)
 
     cases: list[Any] = [
         pytest.param(subject, check.name, id=f"{subject.name}-{check.name}")

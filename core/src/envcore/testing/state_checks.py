@@ -41,9 +41,11 @@ def _try_one(env: Any, is_batch: bool, tolerance: float) -> None:
     first = _played(env, actions)
     env.reset(seed=1)
     env.set_state(snapshot)
-    expect(same(_played(env, actions), first), "It goes on otherwise after set_state or rollout.")
+    expect(
+        same(_played(env, actions), first), "It continues differently after set_state or rollout."
+    )
     for how, twin in twins.items():
-        expect(same(_played(twin, actions), first), f"Its {how} goes on otherwise.")
+        expect(same(_played(twin, actions), first), f"Its {how} continues differently.")
         twin.close()
     for step, stepped in enumerate(first):
         index = step if is_batch else (step, 0)

@@ -128,7 +128,7 @@ class Subject:
 
     @property
     def is_vectorized(self) -> bool:
-        """Whether this id has a batch of its own."""
+        """Whether this id has a vector env of its own."""
         return REGISTRY.env_info(self.name).vectorized
 
     @property
@@ -156,7 +156,7 @@ class Subject:
 
     @contextlib.contextmanager
     def make(self, num_envs: int | None = None, **options: Unchecked) -> Iterator[Any]:
-        """Yield this env, or a batch of it, and close it afterwards."""
+        """Yield this env, or a vector env of it, and close it afterwards."""
         with self.setup(num_envs) as setup:
             options = {**setup.options, **options}
             env: Any

@@ -48,7 +48,7 @@ def user_path(path: PathLike) -> Path:
         raise OptionError(f"{path!r} is no path ({error}). Give another.") from None
     except OSError as error:  # any other is for the caller to explain
         if error.errno == errno.ELOOP:
-            raise OptionError(f"The links of {path} form a loop. Mend or remove them.") from None
+            raise OptionError(f"The links of {path} form a loop. Fix or remove them.") from None
     return expanded
 
 

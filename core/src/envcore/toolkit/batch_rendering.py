@@ -1,4 +1,4 @@
-"""Gives a native batch the render modes that Gymnasium adds to single envs only."""
+"""Gives a native vector env the render modes that Gymnasium adds to single envs only."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ class BatchRendering(BatchWrapper):
         return self._mode
 
     def reset(self, *, seed: Unchecked = None, options: OptionDict | None = None) -> ResetResult:
-        """Reset the batch, and start the frames of those envs afresh."""
+        """Reset the vector env, and start the frames of those envs afresh."""
         mask = (options or {}).get("reset_mask", [True] * self.num_envs)
         result = self.env.reset(seed=seed, options=options)
         for kept, restarted in zip(self._kept, mask, strict=True):
@@ -43,7 +43,7 @@ class BatchRendering(BatchWrapper):
         return result
 
     def step(self, actions: Action) -> StepResult:
-        """Step the batch, and show or keep its frames."""
+        """Step the vector env, and show or keep its frames."""
         result = self.env.step(actions)
         self._capture([True] * self.num_envs)
         return result
@@ -65,7 +65,7 @@ class BatchRendering(BatchWrapper):
         return tuple(kept)
 
     def close(self, **kwargs: Any) -> None:
-        """Close the window and the batch."""
+        """Close the window and the vector env."""
         if self._window:
             self._window.close()
         self.env.close(**kwargs)

@@ -99,7 +99,7 @@ def _reader_has_left() -> bool:
 
 
 def foreign_output() -> contextlib.AbstractContextManager[object]:
-    """Send what a block prints to standard error. Use it round plugins' and users' code."""
+    """Send what a block prints to standard error. Use it around plugins' and users' code."""
     return contextlib.redirect_stdout(sys.stderr)
 
 

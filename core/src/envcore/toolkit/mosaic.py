@@ -15,7 +15,7 @@ def tile(frames: Sequence[NDArray[np.uint8]], columns: int | None = None) -> NDA
     """Lay frames out row by row, on white.
 
     Args:
-        frames: RGB pictures of one size.
+        frames: RGB images of one size.
         columns: By default, as many as make it near square.
     """
     columns = columns or math.ceil(math.sqrt(len(frames)))

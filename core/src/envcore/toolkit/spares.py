@@ -1,4 +1,4 @@
-"""Keeps what is slow to start, such as a worker process, from one batch of a run for the next."""
+"""Keeps what is slow to start, such as a worker process, for a run's next vector env."""
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterator

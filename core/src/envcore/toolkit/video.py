@@ -35,7 +35,7 @@ def video_writer(
     Args:
         path: A `.gif` or `.mp4` file. A bad one fails here, before any work.
         frames_per_second: The speed of playback.
-        keyframe_interval: For an MP4 that will be read at random: frames between whole pictures.
+        keyframe_interval: For an MP4 that will be read at random: frames between whole images.
 
     Raises:
         OptionError: The name or the speed is unusable.

@@ -144,7 +144,7 @@ class Normalize(EitherWrapper):
         elif self._scaler.home != os.getpid():
             raise DetachedTwinError(
                 "This twin cannot see its partner's statistics: it is in another process, or was "
-                "copied or rebuilt without it. Wrap the whole batch with partner.twin(envs) in the "
+                "copied or rebuilt without it. Wrap the vector env with partner.twin(envs) in the "
                 "partner's process, or save the statistics and load(path) them here."
             )
 

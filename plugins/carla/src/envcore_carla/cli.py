@@ -53,6 +53,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--receive-config", action="store_true", help="wait for a config first, as CaRL does")
     add("--step-seconds", type=float, default=0.0, help="take at least this long over a step")
     add("--eight-parts", action="store_true", help="send no frame count, as older simulators")
-    add("--outlive-parent", action="store_true", help="go on if the starting process ends")
+    add("--outlive-parent", action="store_true", help="keep running if the starting process ends")
     add("--managed-by", type=int, help=argparse.SUPPRESS)
     return dispatch(parser, argv)

@@ -25,7 +25,7 @@ def expert(envs: Batch) -> Callable[[Observation], Action]:
     inner: Any = envs.unwrapped
     if not (inner.spec and inner.spec.namespace == "metaworld" and hasattr(inner, "call_each")):
         raise OptionError(
-            "envcore_metaworld:expert needs the plugin's own batch of a metaworld/ id."
+            "envcore_metaworld:expert needs the plugin's own vector env of a metaworld/ id."
         )
 
     size = (inner.single_observation_space.shape or [_STATE_SIZE])[0]  # perhaps with a one-hot

@@ -109,7 +109,7 @@ def _construct(
         )
     if env.unwrapped not in configured:
         raise OptionError(
-            f"{recipe.name} must construct its task anew, and before any other, and that task "
+            f"{recipe.name} must construct its task again, and before any other, and that task "
             "must call super().__init__(config, config_overrides)."
         )
     return Built(env, bool(stood_in), contexts)

@@ -98,7 +98,9 @@ class Sb3File:
         if deterministic:
             return lambda obs: policy.predict(prepared(obs), deterministic=True)[0]
         if self._algorithm() == "TD3":
-            raise OptionError("A policy of TD3 or DDPG never samples. Leave out deterministic.")
+            raise OptionError(
+                "A policy of TD3 or DDPG is never stochastic. Leave out deterministic."
+            )
         sample = _sampled
         if self._algorithm() == "DQN":
             sample = functools.partial(_exploring, self._stored["exploration_rate"])

@@ -295,7 +295,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     export.add_argument("out", help="the new dataset's folder")
     export.add_argument("--format", choices=["lerobot"], default="lerobot")
     seen = export.add_mutually_exclusive_group()
-    seen.add_argument("--size", type=int, help="draw the frames anew, at this size")
+    seen.add_argument("--size", type=int, help="draw the frames again, at this size")
     seen.add_argument("--corners", action="store_true", help="the block's, in place of pictures")
     for command in (replay, rerender, export):
         command.add_argument("--force", action="store_true", help="even if our pictures differ")
@@ -305,7 +305,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     record.add_argument("out", help="a new or existing store")
 
     generate = add_command(commands, "generate", _generate)
-    generate.add_argument("out", help="a new store, or one to go on with")
+    generate.add_argument("out", help="a new store, or one to extend")
     generate.add_argument("--episodes", type=int, required=True)
     generate.add_argument("--seed", type=int, default=0, help="of the first episode (default: 0)")
     generate.add_argument("--max-speed", type=float, help="pixels per step; 20 looks human")

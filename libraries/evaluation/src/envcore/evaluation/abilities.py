@@ -43,7 +43,7 @@ __all__ = [
 
 @runtime_checkable
 class NamesEngine(Protocol):
-    """A batch that can run on several engines. A run records which, and never mixes two."""
+    """A vector env that can run on several engines. A run records which, and never mixes two."""
 
     @property
     def engine_name(self) -> str | None:
@@ -52,7 +52,7 @@ class NamesEngine(Protocol):
 
 @runtime_checkable
 class RunsInWorkers(Protocol):
-    """A batch whose simulator is in another Python. A run never mixes two versions of that."""
+    """A vector env whose simulator is in another Python. A run stops if its versions change."""
 
     @property
     def worker_versions(self) -> Mapping[str, str]:
@@ -61,7 +61,7 @@ class RunsInWorkers(Protocol):
 
 @runtime_checkable
 class LoadsOwnCode(Protocol):
-    """A batch whose workers may run code with no version. A run never mixes two edits of that."""
+    """A vector env whose workers may run unversioned code. A run stops if that code changes."""
 
     @property
     def worker_files(self) -> Sequence[str]:
@@ -70,7 +70,7 @@ class LoadsOwnCode(Protocol):
 
 @runtime_checkable
 class HasFewStarts(Protocol):
-    """An env or batch with a fixed list of starts. The seed, modulo their number, picks one.
+    """An env or vector env with a fixed list of starts. The seed, modulo their number, picks one.
 
     Episodes that have the same start then count as one draw, in intervals and tests.
     """
@@ -82,7 +82,7 @@ class HasFewStarts(Protocol):
 
 @runtime_checkable
 class RendersOne(Protocol):
-    """A batch that can draw one env alone. A run then films in the batch that it scores on."""
+    """A vector env that can render one env alone. A run then records videos as it scores."""
 
     def render_env(self, index: int) -> Rendering:
         """Draw the frame that `render()` would give for the env at `index`."""
@@ -90,15 +90,15 @@ class RendersOne(Protocol):
 
 @runtime_checkable
 class FilmsAtOwnSize(Protocol):
-    """A batch whose `render()` is too small or too slow for films, at its default size."""
+    """A vector env whose `render()` is too small or too slow for videos, at its default size."""
 
     def film_frame(self, index: int) -> Rendering:
-        """Draw a frame of a run's film for the env at `index`."""
+        """Draw a frame of a run's video for the env at `index`."""
 
 
 @runtime_checkable
 class SeedsGlobals(Protocol):
-    """A batch of other packages' envs in workers, which may ignore the seed that they are given."""
+    """A vector env of third-party envs in workers, which may ignore their seeds."""
 
     def seed_globals_at_reset(self) -> None:
         """From now on, give each env's seed to `random`, NumPy and its action space too."""
@@ -106,15 +106,15 @@ class SeedsGlobals(Protocol):
 
 @runtime_checkable
 class SkipsPictures(Protocol):
-    """A batch that can step without drawing. A run uses that only if no wrapper is round it."""
+    """A vector env that can step without rendering. A run uses that only if it has no wrapper."""
 
     def step_drawing(self, actions: Action, drawn: NDArray[np.bool_]) -> StepResult:
-        """Step as `step` does. An env that is not to be `drawn` may show an earlier picture."""
+        """Step as `step` does. An env that is not to be `drawn` may show an earlier image."""
 
 
 @runtime_checkable
 class StepsSome(Protocol):
-    """A batch that can leave envs alone. A run then spends nothing on those between episodes."""
+    """A vector env that can step only some envs, so that idle ones cost a run nothing."""
 
     def step_some(
         self, actions: Action, stepped: NDArray[np.bool_], drawn: NDArray[np.bool_]
@@ -124,7 +124,7 @@ class StepsSome(Protocol):
 
 @runtime_checkable
 class ShowsJoints(Protocol):
-    """A batch of MuJoCo robots, whose trajectories then have `qpos` and `qvel`."""
+    """A vector env of MuJoCo robots, whose trajectories then have `qpos` and `qvel`."""
 
     def joint_states(self) -> Mapping[str, NumpyArray]:
         """Give new arrays under those two names, with a row per env. With no joints, give none."""
@@ -132,7 +132,7 @@ class ShowsJoints(Protocol):
 
 @runtime_checkable
 class TellsVariation(Protocol):
-    """A batch that draws each env's model. An episode's row then has a `variation`."""
+    """A vector env that randomises each env's model. An episode's row then has a `variation`."""
 
     def variation_of(self, index: int) -> JsonObject:
         """Give what was drawn for the env at `index`, by name. It is empty if nothing was."""
@@ -140,7 +140,7 @@ class TellsVariation(Protocol):
 
 @runtime_checkable
 class MayRemember(Protocol):
-    """A policy's factory, such as a server's, whose one memory parallel episodes might share."""
+    """A policy's factory, such as a server's, that may keep state which episodes must not share."""
 
     def why_one_at_a_time(self, options: OptionMap) -> str | None:
         """Say why episodes must not overlap under these policy `options`, and how they could."""
@@ -148,10 +148,10 @@ class MayRemember(Protocol):
 
 @runtime_checkable
 class LooksSeldom(Protocol):
-    """A policy that keeps a queue of actions, and so ignores most of the pictures that it gets."""
+    """A policy that keeps a queue of actions, and so ignores most of the images that it gets."""
 
     def reads_next_pictures(self) -> bool:
-        """Tell whether any answer will depend on the pictures of its next call."""
+        """Tell whether any answer will depend on the images of its next call."""
 
 
 @runtime_checkable
@@ -177,11 +177,11 @@ def takes_info(policy: object) -> bool:
 
 
 def split_info(info: ReadOnlyInfo, count: int, keys: Collection[str] | None = None) -> list[Info]:
-    """Copy a batch's info into one for each env. A value that has no rows is every env's.
+    """Copy a vector env's info into one for each env. A value that has no rows is every env's.
 
     Args:
         info: In Gymnasium's layout.
-        count: How many envs the batch has.
+        count: How many envs the vector env has.
         keys: The entries to keep, by default all.
     """
     infos: list[Info] = [{} for _ in range(count)]

@@ -51,18 +51,18 @@ def evaluate(
     Args:
         env_id: Any id that Gymnasium knows.
         policy: `"random"`, `"module:name"`, `"file.py:name"`, or the factory itself. It is
-            given the batch, and returns a function from batched observations to batched
+            given the vector env, and returns a function from batched observations to batched
             actions. Or a checkpoint or a server's address, which a plugin loads.
         episodes: How many to score.
-        seed: That of the first.
-        num_envs: The size of the batch; by default up to 16.
+        seed: The seed of the first episode.
+        num_envs: How many episodes run at once; by default up to 16.
         options: For the env.
         reset_options: For every episode's `reset`.
         policy_options: For the factory.
         wrappers: As for `make_vec`; a name may also be `"file.py:Name"`.
         obs_steps: How many observations the policy sees at once, up to 1,000.
-        action_steps: How many actions are taken from each answer, up to 1,000.
-        latency_steps: How many of the newest observations are hidden, and of each answer's
+        action_steps: How many actions are taken from each chunk, up to 1,000.
+        latency_steps: How many of the newest observations are hidden, and of each chunk's
             first actions dropped, up to 1,000.
         action_delay: How many steps late each action is applied, up to 1,000. Until then, the
             episode's first action is held.
@@ -71,17 +71,15 @@ def evaluate(
             `sum_KEY`.
         success: `"any"` counts success at any step, and `"last"` the last value that was given.
             By default another package's `is_success` is read at the last step, and all else at any.
-        unseeded: Score an env that its seed does not decide: on one env, as independent draws.
+        unseeded: Score an env that ignores its seed. Episodes then run one at a time.
         video: A `.gif` or `.mp4` file for the first episode.
-        out: A folder for the results. If it holds this run already, the run goes on from
-            there.
-        resume_unchecked: Go on even if `out` may hold another experiment. Its outputs say so.
-        videos: Film this many of the first episodes, and of the worst, into `out`; up to
-            1,000.
+        out: A folder for the results. If it holds this run already, the run is resumed.
+        resume_unchecked: Resume even if the policy or the env may have changed. Outputs say so.
+        videos: Save videos of so many first and worst episodes in `out`; up to 1,000.
         trajectories: Store each episode's steps in `out`, for `load_trajectory`.
-        trajectory_pictures: The same, with the pictures among its observations.
+        trajectory_pictures: The same, with image observations too.
         ray: `"local"`, or the address of a cluster.
-        workers: How many batches run at once on Ray.
+        workers: How many Ray tasks run at once.
         ray_timeout: Seconds to wait for any one task of Ray's to end.
         progress: Whether to draw a bar on standard error.
 

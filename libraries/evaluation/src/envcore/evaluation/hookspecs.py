@@ -16,11 +16,11 @@ def load_policy(source: str) -> PolicyFactory | None:
 
     - `close()` is called once, as the run ends.
     - `source` names exactly what was chosen, such as a folder's latest checkpoint.
-    - `files` lists the files and folders that a run folder digests. By default that is the source.
+    - `files` lists the files and folders that a run checksums. By default that is the source.
       With none, a run is resumed only under an equal policy option `version`.
     - `packages` names the distributions whose versions a run records.
     - `neutral_options` names the policy options that change no answer, such as a timeout. A run
-      goes on under other values of them.
+      is resumed under other values of them.
     """
 
 
@@ -28,7 +28,7 @@ def load_policy(source: str) -> PolicyFactory | None:
 def describe_sources(env_id: str, options: OptionDict) -> OptionMap | None:
     """Optional: what an env loads because of these options, by a name such as "task".
 
-    A run folder digests each as it does an option: a class or function by its source, a path by
+    A run stores a checksum of each: a class or function by its source, a path by
     its files, and arrays by their values. It is resumed only while they are the same.
     """
 
@@ -37,7 +37,7 @@ def describe_sources(env_id: str, options: OptionDict) -> OptionMap | None:
 def describe_change(
     name: str, options: OptionDict, env_id: str, env_options: OptionDict, since: str
 ) -> Change | None:
-    """Optional: whether an env or wrapper, with these options, scores otherwise than it did.
+    """Optional: whether an env or wrapper, with these options, scores differently than it did.
 
     Asked before a run folder is resumed or compared that envcore's release `since` wrote. For an
     env, `name` and `options` equal `env_id` and `env_options`.
@@ -46,7 +46,8 @@ def describe_change(
 
 @hookspec(firstresult=True)
 def plan_seed_trial(env_id: str) -> OptionDict | None:
-    """Optional: have a run try whether an id's seeds decide its episodes, as for an outside id.
+    """Optional: have a run check that an id's episodes follow from their seeds.
 
-    A plugin's own batch is otherwise trusted. The trial gets the options that this returns.
+    A run always checks third-party envs, but trusts a plugin's vector env. The check gets the
+    options that this returns.
     """

@@ -47,8 +47,8 @@ MOST_VIDEOS = 1000
 class Evaluation:
     """What `evaluate` returns: a row per episode in seed order, and the run's summary.
 
-    `steps_per_second` leaves out starting, compiling and filming. `reused` counts the episodes
-    that the folder held already.
+    `steps_per_second` leaves out starting, compiling and recording videos. `reused` counts the
+    episodes that the folder held already.
     """
 
     episodes: list[Row]
@@ -287,7 +287,7 @@ def _warn_if_endless(settings: Settings) -> None:
         ):
             warnings.warn(
                 f"{settings.env_id} has no time limit, so an episode that does not end by itself "
-                "runs for ever. Set max_steps (--max-steps N).",
+                "runs forever. Set max_steps (--max-steps N).",
                 stacklevel=4,
             )
 

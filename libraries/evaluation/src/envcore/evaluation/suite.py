@@ -99,7 +99,7 @@ class Suite:
         self._jobs = {name: self._job(name, task) for name, task in own.items()}
         self._first = next(iter(self._jobs.values()))
         if self._first.video is not None:
-            raise OptionError("A suite films with videos (--videos N), and not with video.")
+            raise OptionError("A suite takes videos (--videos N), and not video.")
         require_metric(metric, self._first)
 
     @property

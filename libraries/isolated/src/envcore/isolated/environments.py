@@ -137,7 +137,7 @@ class Environment:
             )
         raise SetupError(
             f"Cannot build the environment of {self._name}. uv says: {reason} Nothing was "
-            "kept. Mend the requirements, or on a node with no network, run envcore prepare ID "
+            "kept. Fix the requirements, or on a node with no network, run envcore prepare ID "
             "elsewhere with the same cache."
         )
 

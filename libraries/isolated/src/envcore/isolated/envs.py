@@ -92,9 +92,9 @@ class IsolatedEnv(gymnasium.Env[Observation, Action]):
 
 
 class IsolatedVectorEnv(NativeBatch):
-    """A batch that is spread over workers, as `Simulator.make` gives it.
+    """A vector env that is spread over workers, as `Simulator.make` gives it.
 
-    `call`, `get_attr` and `set_attr` reach the workers' envs, for names that the batch lacks.
+    `call`, `get_attr` and `set_attr` reach the workers' envs, for names that the vector env lacks.
 
     Attributes:
         worker_versions: Those of the workers' Python and packages.
@@ -142,7 +142,7 @@ class IsolatedVectorEnv(NativeBatch):
         return self.step_drawing(actions, np.ones(self.num_envs, bool))
 
     def step_drawing(self, actions: Action, drawn: NDArray[np.bool_]) -> StepResult:
-        """Step with some `actions`. An env that is not `drawn` may show an earlier picture."""
+        """Step with some `actions`. An env that is not `drawn` may show an earlier image."""
         return self.step_some(actions, np.ones(self.num_envs, bool), drawn)
 
     def step_some(
@@ -207,7 +207,7 @@ class IsolatedVectorEnv(NativeBatch):
         return self._each([("call", name, [one], {}) for one in arguments])
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Assign an attribute that the batch or its envs have.
+        """Assign an attribute that the vector env or its envs have.
 
         Args:
             name: Of the attribute.
@@ -229,7 +229,7 @@ class IsolatedVectorEnv(NativeBatch):
         return tuple(results[env] for env in range(self.num_envs))
 
     def render(self) -> Rendering:
-        """Draw a frame for each env, if the batch was made with a render mode."""
+        """Draw a frame for each env, if the vector env was made with a render mode."""
         if not self.render_mode:
             return None
         if not self._frame_bytes:
@@ -243,11 +243,11 @@ class IsolatedVectorEnv(NativeBatch):
         return {name: np.array([one[name] for one in states]) for name in states[0]}
 
     def render_env(self, index: int) -> Rendering:
-        """Draw a frame for the env at `index` alone, if the batch was made with a render mode."""
+        """Draw a frame for the env at `index` alone, if there is a render mode."""
         return self._remote.run({int(index): _RENDER})[index] if self.render_mode else None
 
     def film_frame(self, index: int) -> Rendering:
-        """Draw a frame of a film: by the env's own `film_frame`, if it has one."""
+        """Draw a frame of a video: by the env's own `film_frame`, if it has one."""
         return self._remote.run({int(index): ("film",)})[index]
 
     def close_extras(self, **kwargs: Any) -> None:

@@ -14,7 +14,7 @@ class WorkerOptions:
     """The options that every isolated env takes.
 
     Args:
-        num_workers: How many processes share a batch's envs, up to 256; by default one for each
+        num_workers: How many processes share the envs, up to 256; by default one for each
             CPU. Results do not depend on it.
         timeout: The seconds that one env may take for a step or a reset.
         render_mode: `None` or `"rgb_array"`.
@@ -35,7 +35,7 @@ class WorkerOptions:
 
     @classmethod
     def names_for(cls, num_envs: int | None) -> list[str]:
-        """List the options that `Simulator.make` takes for itself: these, and a batch's.
+        """List the options that `Simulator.make` takes for itself: these, and a vector env's.
 
         Args:
             num_envs: As the hook `make_env` was given it.

@@ -75,7 +75,7 @@ def _of_uv() -> Iterator[tuple[str, list[str]]]:
                     key = "index-url" if index.get("default") else "extra-index-url"
                     yield key, [name + _beside(file, index["url"])]
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise SetupError(f"Cannot read uv's settings in {file}: {error}. Mend it.") from None
+            raise SetupError(f"Cannot read uv's settings in {file}: {error}. Fix it.") from None
         for key, value in settings.items():
             values = list(map(str, value if isinstance(value, list) else [value]))
             if key in ("index-url", "extra-index-url", "find-links"):

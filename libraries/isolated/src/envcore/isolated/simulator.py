@@ -41,7 +41,7 @@ class Simulator:
             default this one. Without, the Python of an environment that has the simulator already.
         without: Packages that those require but never import, and that are left out.
         reset_options: The names that `reset` takes as options; by default any.
-        megabytes: How much memory one env takes, so that a batch that cannot fit is refused.
+        megabytes: How much memory one env takes, so that a vector env that cannot fit is refused.
         uses_global_generators: Whether an env may draw from those of `random` and NumPy. Each env
             of a worker then gets a copy of them.
         reuses_workers: Whether a worker that has closed its envs may make a run's next ones. Set it
@@ -49,7 +49,7 @@ class Simulator:
         overrides: Requirements that replace what the other packages ask for, such as a later
             version than one of them pins.
         worker_megabytes: How much memory a worker takes, whatever its number of envs. By default
-            a batch starts no more workers than fit in half of the machine's memory.
+            a vector env starts no more workers than fit in half of the machine's memory.
     """
 
     name: str
@@ -95,7 +95,7 @@ class Simulator:
 
         Args:
             num_envs: As the hook was given it.
-            options: The fields of `WorkerOptions`, a batch's options, and the maker's. It gets
+            options: The fields of `WorkerOptions`, a vector env's options, and the maker's. It gets
                 `render_mode` too, if that is set.
             variables: From the environment's Python to further variables for its workers.
             default_limit: The time limit where the user gives none, if the options imply another

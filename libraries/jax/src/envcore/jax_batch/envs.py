@@ -142,11 +142,11 @@ class JaxEnv(Shell, Restorable, gymnasium.Env[Observation, Action]):
 
 
 class JaxVectorEnv(Shell, NativeBatch):
-    """A batch. Env i, reset with seed s, has the starts of a single env with seed s + i.
+    """A vector env. Env i, reset with seed s, has the starts of a single env with seed s + i.
 
     Args:
         task: The simulator.
-        num_envs: The size of the batch.
+        num_envs: The size of the vector env.
         options: A `JaxOptions`, or the dict that `make_env` was given.
         episodes: `autoreset_mode` and `max_episode_steps`, if that dict does not hold them.
 
@@ -212,7 +212,7 @@ class JaxVectorEnv(Shell, NativeBatch):
         return self._step(actions, None)
 
     def step_drawing(self, actions: Action, drawn: NDArray[np.bool_]) -> StepResult:
-        """Step with some `actions`. An env that is not `drawn` may show an earlier picture."""
+        """Step with some `actions`. An env that is not `drawn` may show an earlier image."""
         return self._step(actions, drawn)
 
     def _step(self, actions: Action, drawn: NDArray[np.bool_] | None) -> StepResult:
@@ -250,7 +250,7 @@ class JaxVectorEnv(Shell, NativeBatch):
         )
 
     def render(self) -> Rendering:
-        """Draw a frame for each env, if the batch was made with a render mode."""
+        """Draw a frame for each env, if the vector env was made with a render mode."""
         return self.batch.draw_some(range(self.num_envs)) if self.render_mode else None
 
     def joint_states(self) -> dict[str, NumpyArray]:
@@ -263,7 +263,7 @@ class JaxVectorEnv(Shell, NativeBatch):
         return {name: _in_a_row(values) for name, values in drawn.items()}
 
     def render_env(self, index: int) -> Rendering:
-        """Draw a frame for the env at `index` alone, if the batch was made with a render mode."""
+        """Draw a frame for the env at `index` alone, if there is a render mode."""
         return self.batch.draw_some([index])[0] if self.render_mode else None
 
     def close_extras(self, **kwargs: Any) -> None:

@@ -24,11 +24,11 @@ class JaxOptions:
         device: As for `find_device`.
         fresh_starts: Whether each episode draws a new start.
         render_mode: `None` or `"rgb_array"`.
-        width: Of pictures, up to 4,096.
-        height: Of pictures, up to 4,096.
+        width: Of images, up to 4,096.
+        height: Of images, up to 4,096.
         camera: A name or an index. A list of them makes `pixels` a dict by name.
         obs_type: `"state"`, `"pixels"`, or `"pixels_state"` for a dict of both.
-        obs_size: Of observed pictures: a side, or a height and a width.
+        obs_size: Of observed images: a side, or a height and a width.
         obs_quality: `"traced"`, or OpenGL's `"fast"` or `"full"`. By default the task decides.
         clip_actions: Whether actions are clipped to [-1, 1]. By default the id decides.
         depth: Whether `depth` is observed beside `pixels`.
@@ -94,14 +94,14 @@ class JaxOptions:
 
     @property
     def observed_shot(self) -> Shot:
-        """The pictures that a policy is shown."""
+        """The images that a policy is shown."""
         height, width = _picture_shape(self.obs_size)
         added = self.add_cameras or {}
         return Shot(width, height, self._cameras, self.obs_quality, False, self.depth, added)
 
     @property
     def filmed_shot(self) -> Shot:
-        """The picture that `render()` draws."""
+        """The image that `render()` draws."""
         camera = self._cameras[0] if self.render_camera is None else self.render_camera
         added = self.add_cameras or {}
         return Shot(self.width, self.height, (camera,), self.obs_quality, True, False, added)

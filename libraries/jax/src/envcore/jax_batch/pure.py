@@ -60,7 +60,7 @@ def raw_keys(keys: ArrayLike, ndim: int) -> jax.Array:
 class PureEnv:
     """One env, whose `reset` and `step` work under `jit`, `vmap` and `scan`.
 
-    It goes on past an episode's end, and does not repeat actions: see `wrap_for_training`. Other
+    It continues past an episode's end, and does not repeat actions: see `wrap_for_training`. Other
     attributes, such as `mj_model` or `sys`, are those of upstream's env.
 
     Args:
@@ -110,7 +110,7 @@ class PureEnv:
 
     @property
     def unwrapped(self) -> Self:
-        """This env. Upstream's wrappers call it directly, and must not get round its engine."""
+        """This env. Upstream's wrappers call it directly, and must not get around its engine."""
         return self
 
     @functools.cached_property

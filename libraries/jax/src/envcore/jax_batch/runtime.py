@@ -26,7 +26,7 @@ def prepare_jax() -> None:
     if _start() != os.getpid():
         raise SetupError(
             "JAX would hang in this process, which was forked from one that uses it. Use the "
-            'plugin\'s own batch, or start workers with context="spawn".'
+            'plugin\'s own vector env, or start workers with context="spawn".'
         )
 
 

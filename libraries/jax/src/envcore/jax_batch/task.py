@@ -1,4 +1,4 @@
-"""What a plugin tells the batch about its simulator."""
+"""What a plugin tells the vector env about its simulator."""
 
 import contextlib
 from collections.abc import Callable, Mapping
@@ -105,7 +105,7 @@ class JaxTask:
         source: The env of Brax or Playground that it stands for, if any.
         host_calls: Those through which `reset` and `step` run Python functions, if they do.
         unroll_random: Whether random draws compile without loops, which is quicker on a CPU.
-        release: Called when a batch is closed or collected, to end threads and free memory.
+        release: Called when a vector env is closed or collected, to end threads and free memory.
             Other batches of the task may still be stepped afterwards.
         check_params: Refuses drawn parameters that its engine would not obey.
         is_told_steps: Whether `step` finds its episode's steps in `info["steps"]`, as under

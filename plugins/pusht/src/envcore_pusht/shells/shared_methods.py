@@ -184,5 +184,5 @@ def _shape_of(actions: Action) -> tuple[int, ...]:
 def pusht_of(env: Any, user: str) -> PushTShell:
     """Find the Push-T env or native batch under some wrappers. `user` names what needs it."""
     if not isinstance(env.unwrapped, PushTShell):
-        raise OptionError(f"{user} needs a Push-T env or Push-T's own batch, not {env}.")
+        raise OptionError(f"{user} needs a Push-T env or Push-T's own vector env, not {env}.")
     return env.unwrapped

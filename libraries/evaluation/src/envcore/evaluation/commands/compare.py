@@ -24,13 +24,24 @@ def add_to(commands: Subcommands) -> None:
     """Add this command and its flags to the parser."""
     parser = add_command(commands, "compare", _compare)
     add = parser.add_argument
-    add("dirs", nargs="+", metavar="DIR", help="of a run, sweep or suite; or a group: NAME=DIR,DIR")
+    add(
+        "dirs",
+        nargs="+",
+        metavar="DIR",
+        help="the folder of a run, sweep or suite; NAME=DIR,DIR pools training seeds",
+    )
     add("--metric", help="a column of the rows (default: success if all have it, else return)")
     add("--out", metavar="FILE", help="also write a page (.html), or the figure (.pdf, .svg, .png)")
-    add("--grid", action="store_true", help="a sweep over one or two options, as mean ± interval")
+    add("--grid", action="store_true", help="print a sweep over one or two options as a table")
     forms = parser.add_mutually_exclusive_group()
     for form in ("json", "csv", "latex"):
-        forms.add_argument(f"--{form}", action="store_const", const=form, dest="form")
+        forms.add_argument(
+            f"--{form}",
+            action="store_const",
+            const=form,
+            dest="form",
+            help=f"print the table as {form}",
+        )
 
 
 def _compare(args: argparse.Namespace) -> None:

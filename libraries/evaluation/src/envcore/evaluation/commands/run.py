@@ -40,25 +40,41 @@ def add_to(commands: Subcommands) -> None:
         "--policy",
         help="random (default), module:name, file.py:name, a checkpoint, or ws://host:port",
     )
-    add("--episodes", type=int, help="default: 32, or --num-envs if that is more")
+    add("--episodes", type=int, help="how many to score (default: 32, or --num-envs if more)")
     add("--seed", type=int, default=0, help="episode i uses seed + i (default: 0)")
-    add("--num-envs", type=int, help="envs per batch (default: up to 16)")
+    add("--num-envs", type=int, help="episodes that run at once (default: up to 16)")
     add(
-        "--option", action="append", default=[], metavar="KEY=VALUE", help="for the env; repeatable"
+        "--option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an option of the env; may be repeated",
     )
-    add("--reset-option", action="append", default=[], metavar="KEY=VALUE", help="for each reset")
-    add("--policy-option", action="append", default=[], metavar="KEY=VALUE", help="for the factory")
+    add(
+        "--reset-option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an option passed to every reset",
+    )
+    add(
+        "--policy-option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an option of the policy or its checkpoint",
+    )
     add(
         "--wrap",
         action="append",
         nargs="+",
         default=[],
         metavar=("NAME", "KEY=VALUE"),
-        help="a plugin's wrapper, or file.py:Name; it is given the batch",
+        help="a vector wrapper: a plugin's, or file.py:Name",
     )
-    add("--obs-steps", type=int, help="observations that the policy sees at once")
-    add("--action-steps", type=int, help="actions taken from each of its answers")
-    add("--latency-steps", type=int, help="steps by which a policy that gives chunks lags")
+    add("--obs-steps", type=int, help="how many past observations the policy sees")
+    add("--action-steps", type=int, help="how many actions of each chunk are taken")
+    add("--latency-steps", type=int, help="delay observations, for a policy that gives chunks")
     add("--action-delay", type=int, metavar="N", help="apply each action N steps late")
     add("--max-steps", type=int, help="end an episode after this many steps")
     add(
@@ -66,7 +82,7 @@ def add_to(commands: Subcommands) -> None:
         action="append",
         default=[],
         metavar="KEY",
-        help="of info: keep its last, best, mean and sum",
+        help="record info[KEY] for each episode: its last, highest, mean and total",
     )
     add(
         "--success",
@@ -78,7 +94,8 @@ def add_to(commands: Subcommands) -> None:
         "--sweep",
         action="append",
         metavar="WHAT=A,B",
-        help="option.KEY, reset.KEY, policy.KEY, wrap.NAME.KEY, policy, or a flag (action_delay)",
+        help="run once for each value of option.KEY, reset.KEY, policy.KEY, wrap.NAME.KEY, policy, "
+        "or a flag such as action_delay",
     )
     add(
         "--tasks",
@@ -87,18 +104,24 @@ def add_to(commands: Subcommands) -> None:
         help="option.KEY or reset.KEY: make a suite, with a task for each value",
     )
     add("--metric", help="what a sweep's or a suite's table shows, as for `envcore compare`")
-    add("--video", metavar="FILE", help="the first episode, as .gif or .mp4")
-    add("--out", metavar="DIR", help="write results here, or go on with those that are here")
+    add("--video", metavar="FILE", help="save the first episode as .gif or .mp4")
+    add("--out", metavar="DIR", help="write results here, or resume the run that is here")
     add(
         "--resume-unchecked",
         action="store_true",
-        help="go on even if --out may hold another experiment",
+        help="resume even if the policy or the env may have changed",
     )
-    add("--videos", type=int, default=0, metavar="N", help="film the first and worst N into --out")
+    add(
+        "--videos",
+        type=int,
+        default=0,
+        metavar="N",
+        help="save videos of the first N and worst N in --out",
+    )
     add("--trajectories", action="store_true", help="store each episode's steps in --out")
-    add("--trajectory-pictures", action="store_true", help="the same, with its pictures")
+    add("--trajectory-pictures", action="store_true", help="the same, with image observations too")
     add("--ray", metavar="ADDRESS", help="run on Ray: local, or a cluster's host:port")
-    add("--workers", type=int, help="batches that run at once on Ray (default: its CPUs)")
+    add("--workers", type=int, help="Ray tasks that run at once (default: its CPUs)")
     add("--json", action="store_true", help="print the summary, or the table, as JSON")
 
 
@@ -186,7 +209,7 @@ def _sweep(args: argparse.Namespace, arguments: OptionDict) -> None:
     with foreign_output():
         axes = [parse_axis(text) for text in args.sweep]
     if args.out is None or args.video:
-        raise OptionError("--sweep needs --out DIR, and films with --videos N, not --video.")
+        raise OptionError("--sweep needs --out DIR, and takes --videos N, not --video.")
     out, policy = user_path(args.out), args.policy
     policy = next((axis.values[0] for axis in axes if axis.target == "policy"), policy)
     arguments |= {"policy_options": _policy_options(args, policy), "progress": True}

@@ -70,7 +70,7 @@ class Contender:
 def read_run(path: Path, wanted: Collection[str]) -> Run:
     """Read a finished run, with the `wanted` columns."""
     if not has_file(path, LOG):
-        raise DataError(f"{path} is no run's folder: it has no {LOG}. Give what --out named.")
+        raise DataError(f"{path} is not a run's folder: it has no {LOG}. Give what --out named.")
     run = run_of(path, read_settings(path), (row for row, _ in read_rows(path) if row), wanted)
     if not (path / SUMMARY).exists() or read_summary(path).get("episodes", 0) > len(run.seeds):
         raise DataError(

@@ -31,7 +31,7 @@ def require_like_runs(group: Contender) -> None:
         _add_shared(usual, own, _backend_of(first), _backend_of(run))
         if unequal := _listed(usual, own):
             raise DataError(
-                f"The group {group.name!r} pools runs with other env settings: in {run.path}, "
+                f"The group {group.name!r} pools runs with different env settings: in {run.path}, "
                 f"{unequal}, as in {first.path}. A group is for one task's training seeds or "
                 "checkpoints. Give these runs one by one, or run several tasks as a suite."
             )

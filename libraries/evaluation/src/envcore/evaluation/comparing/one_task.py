@@ -14,7 +14,9 @@ from envcore.evaluation.storing.summary import diverged, repeated_starts
 from envcore.toolkit.aliases import JsonObject, NumpyArray
 
 _DISAGREEMENTS = 10
-_LONE_RUN = "One side is a lone run, or copies of one. It is taken to vary as the group's runs do."
+_LONE_RUN = (
+    "One side is a single run, or copies of one. It is assumed to vary as the group's runs do."
+)
 _DIVIDED = (
     "The interval and the p-value disagree on whether there is a difference, as they can on few "
     "seeds or close to p = 0.05. Score more seeds before you rely on either."

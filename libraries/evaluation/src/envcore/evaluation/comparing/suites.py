@@ -45,7 +45,9 @@ def read_suites(sides: Sequence[Side], wanted: Collection[str]) -> list[SuiteSid
     listings = {}
     for path in (path for side in sides for path in side.paths):
         if not has_file(path, SUITE):
-            raise OptionError(f"{path} is no suite's folder, and suites compare only with suites.")
+            raise OptionError(
+                f"{path} is not a suite's folder, and suites compare only with suites."
+            )
         listings[path] = read_suite(path)
     (usual_path, usual), *others = listings.items()
     for path, listing in others:
@@ -68,7 +70,7 @@ def _require_same_tasks(ids: Mapping[Path, Collection[str]]) -> None:
     own = {path: [one for one in listed if one not in shared] for path, listed in ids.items()}
     if unlike := [f"only {path} has {', '.join(own[path])}" for path in own if own[path]]:
         raise DataError(
-            f"These suites have other tasks: {'; '.join(unlike)}. Run both on the same tasks."
+            f"These suites have different tasks: {'; '.join(unlike)}. Run both on the same tasks."
         )
 
 

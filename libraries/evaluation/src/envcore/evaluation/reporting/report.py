@@ -128,5 +128,5 @@ def _caption(row: Row, file: Path) -> str:
     elif row.get("terminated"):
         caption += f", terminated at step {row['length']}"
     if file.stem.endswith("-rerun"):
-        caption += ". Filmed in a second run, which scored otherwise"
+        caption += ". Recorded in a second run, which scored differently"
     return caption

@@ -53,21 +53,21 @@ class Backend(NamedTuple):
         """Return what a run is on, once a later batch has joined it. Refuse one that differs."""
         if self.engine and later.engine and self.engine != later.engine:
             raise DataError(
-                f"This run has episodes from the engine {self.engine!r}, and would go on with "
-                f"{later.engine!r}, which scores otherwise. Run it where the first is the default, "
-                "or begin anew."
+                f"This run has episodes from the engine {self.engine!r}, and would continue with "
+                f"{later.engine!r}, which scores differently. Use the first engine, "
+                "or use a new folder."
             )
         for name, then in self.worker_versions.items():
             if (now := later.worker_versions.get(name, then)) != then:
                 raise DataError(
-                    f"This run has episodes from workers with {name} {then}, and would go on with "
-                    f"{now}. Give them {name} {then} again, or begin anew."
+                    f"This run has episodes from workers with {name} {then}, and would continue "
+                    f"with {now}. Give them {name} {then} again, or use a new folder."
                 )
         for name, then in self.worker_code.items():
             if later.worker_code.get(name, then) != then:
                 raise DataError(
                     f"This run has episodes from before {name}, which its env uses, was changed. "
-                    "Restore that file, or begin anew."
+                    "Restore that file, or use a new folder."
                 )
         return Backend(
             self.engine or later.engine,

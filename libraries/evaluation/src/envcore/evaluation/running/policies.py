@@ -44,7 +44,7 @@ def _takes_two(method: Callable[..., Any]) -> bool:
 def _require_seeded_info(read: Collection[str] | None, settings: Settings) -> None:
     if keys := [key for key in settings.plan.unseeded_info if read is None or key in read]:
         raise OptionError(
-            f"The policy reads the info, but {settings.env_id} gave another {', '.join(keys)} "
+            f"The policy reads the info, but {settings.env_id} gave a different {', '.join(keys)} "
             "there for the same seed and actions. So a run could not be repeated. Make its "
             "reset(seed=...) seed all that it draws, or score it on one env, as independent draws, "
             "with --unseeded (unseeded=True)."

@@ -151,7 +151,7 @@ class Scores:
         seed = self._seeds[env]
         if not np.isfinite(self._returns[env]):
             raise DataError(
-                f"On seed {seed} the env gave a reward that is not finite. Mend the env."
+                f"On seed {seed} the env gave a reward that is not finite. Fix the env."
             )
         row: Row = {
             "seed": seed,

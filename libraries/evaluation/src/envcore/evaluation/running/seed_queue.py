@@ -54,6 +54,6 @@ class SeedQueue:
         if self._failures[seed] >= self._attempts:
             raise SimulatorError(
                 f"The simulator failed at every attempt at seed {seed}, which has no score. "
-                "Mend it, and run the same command again."
+                "Fix it, and run the same command again."
             )
         self.put_back([seed])

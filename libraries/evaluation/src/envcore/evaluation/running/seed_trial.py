@@ -113,8 +113,8 @@ def _require_own_batch(settings: Settings) -> BatchPlan:
             return BatchPlan(uses_own_batch=True, unseeded_info=keys, modules=modules)
     except Exception as error:  # an outside batch may refuse with anything
         raise OptionError(
-            f"Cannot score on the batch of {settings.env_id}: {summarize(error)}. Its reset must "
-            'take a list with a seed for each env, and options={"reset_mask": ...}. Mend that, '
+            f"Cannot score on {settings.env_id}'s vector env: {summarize(error)}. Its reset must "
+            'take a list with a seed for each env, and options={"reset_mask": ...}. Fix that, '
             "register an entry_point too, or score it with --unseeded (unseeded=True)."
         ) from error
 
@@ -142,7 +142,7 @@ def _require_single_envs(settings: Settings, wants_several: bool) -> BatchPlan:
     if plan is None:
         raise OptionError(
             f"An episode of {settings.env_id} does not follow from its seed: with the same seed "
-            "and actions it went another way. So a run could score one episode many times, and "
+            "and actions it differed. So a run could score one episode many times, and "
             "could not be repeated. Make its reset(seed=...) seed all that it draws, or score it "
             "on one env, as independent draws, with --unseeded (unseeded=True)."
         )

@@ -112,7 +112,7 @@ class RunFolder:
         """Refuse a folder that holds more episodes than are asked for."""
         if any(row["seed"] not in self._seeds for row in self.rows):
             raise DataError(
-                f"{self.path} holds a run with other settings: it has more than "
+                f"{self.path} holds a run with different settings: it has more than "
                 f"{len(self._seeds)} episodes. Ask for at least as many. {FRESH}"
             )
 
@@ -163,7 +163,7 @@ class RunFolder:
         if unscaled and self.reward != ORIGINAL_REWARD:
             if self.rows and self.stored["format_version"] == 1:
                 raise DataError(
-                    f"{self.path} cannot go on: its rewards were scored after a wrapper had "
+                    f"{self.path} cannot be resumed: its rewards were scored after a wrapper had "
                     f"scaled them, so new episodes would not match its own. {FRESH}"
                 )
             self.reward = ORIGINAL_REWARD

@@ -31,13 +31,13 @@ from envcore.toolkit.hosting import find_spec, plugin_info
 from envcore.toolkit.redaction import is_secret_name, without_secrets
 
 UNCHECKED = "Resumed with --resume-unchecked, so its episodes may be of two experiments, since"
-_ANYWAY = "To go on anyway, add --resume-unchecked (resume_unchecked=True)."
+_ANYWAY = "To resume anyway, add --resume-unchecked (resume_unchecked=True)."
 _PARTIAL = (labels.CODE, labels.MODULE)
 _FINDINGS = {
-    Finding.OTHER_ANSWERS: "the policy answers its first observations otherwise than it did",
+    Finding.OTHER_ANSWERS: "the policy answers its first observations differently",
     Finding.OTHER_SCORES: (
-        "its first episodes score otherwise when they are played again: the env or the policy has "
-        "changed, or rounds otherwise on this machine or at this --num-envs"
+        "its first episodes score differently when replayed: the env or the policy has "
+        "changed, or rounds differently on this machine or at this --num-envs"
     ),
 }
 
@@ -104,7 +104,7 @@ def start_in(
     doubt, answers, reports_success, repeats_itself = verdicts[case]
     if doubt:
         if not unchecked:
-            raise DataError(f"{folder.path} cannot go on, since {doubt}. {FRESH} {_ANYWAY}")
+            raise DataError(f"{folder.path} cannot be resumed, since {doubt}. {FRESH} {_ANYWAY}")
         folder.mark_mixed(f"{UNCHECKED} {doubt.partition('. ')[0]}.", answers)
         plan = dataclasses.replace(plan, backend=folder.backend)
         settings = dataclasses.replace(settings, plan=plan)
@@ -133,7 +133,7 @@ def _require_same_settings(
     for name, value in settings.items():
         if meant.get(name) != value:
             raise DataError(
-                f"{folder} holds a run with other settings: its {name} is "
+                f"{folder} holds a run with different settings: its {name} is "
                 f"{stored.get(name)!r}, not {value!r}. {FRESH}"
             )
 
@@ -188,8 +188,8 @@ class _Check:
             rule = self._replay.success_rule()
         if rule != ANY:
             raise DataError(
-                f"{self._folder.path} cannot go on, since it counted success at any step, and this "
-                f"run would count it at the last. To go on as before, add --success any. {FRESH}"
+                f"{self._folder.path} cannot be resumed: it counted success at any step, and this "
+                f"run would count it at the last. To resume as before, add --success any. {FRESH}"
             )
 
     def _doubts(self, is_alone: bool) -> Iterator[str]:
@@ -215,7 +215,7 @@ class _Check:
         elif finding is not Finding.SAME:
             yield from self._what_only_a_replay_could_settle()
         elif self._stored["format_version"] == 2 and self._stored.get("policy_warning"):
-            yield "some of its episodes were added while its policy answered otherwise"
+            yield "some of its episodes were added while its policy answered differently"
 
     def _declared_changes(self) -> Iterator[str]:
         given = self._settings.options
@@ -225,7 +225,7 @@ class _Check:
                 yield change.reason
             elif any(str(given.get(key)) != str(value) for key, value in former.items()):
                 way = " ".join(f"--option {key}={value}" for key, value in former.items())
-                yield f"{change.reason}. To go on as before, add {way}"
+                yield f"{change.reason}. To resume as before, add {way}"
 
     def _other_simulators(self) -> Iterator[str]:
         then = {spelling(name): one for name, one in self._stored["versions"].items()}
@@ -241,7 +241,7 @@ class _Check:
         unknown = [*self._identity.unknown, *self._stored.get("unidentified", ())]
         if labels.UNSEEN_WEIGHTS in unknown:
             yield (
-                "a server's weights cannot be seen. A run goes on only if it was begun with "
+                "a server's weights cannot be seen. A run resumes only if it was begun with "
                 "--policy-option version=..., and has the same"
             )
         elif unknown:
@@ -250,7 +250,7 @@ class _Check:
                 "options that are plain data, arrays or paths"
             )
         if len(self._stored.get("files_read", ())) > MOST_FILES:
-            yield f"its policy read over {MOST_FILES:,} files, which is more than are digested"
+            yield f"its policy read over {MOST_FILES:,} files, which is more than are checksummed"
 
     def _other_digests(self) -> Iterator[str]:
         if self._stored["format_version"] == 1:
@@ -334,7 +334,7 @@ class _Check:
     def _what_only_a_replay_could_settle(self) -> Iterator[str]:
         stored, cause = self._stored, "its episodes cannot be repeated"
         if (stored["format_version"] == 1 or stored.get("unverified")) and not self._is_random:
-            yield f"it was begun with no digests of its policy, and {cause}"
+            yield f"it was begun with no checksums of its policy, and {cause}"
         for code in (labels.ENV_CODE, labels.ENV_IMPORTS):
             if stored.get("hints", {}).get(code) not in (None, self._identity.hints[code]):
                 yield f"{code} has changed, and {cause}"

@@ -84,7 +84,7 @@ def remarks(summary: JsonObject) -> list[str]:
     if summary.get("policy_warning"):
         found.append(summary["policy_warning"])
     if summary["unseeded"]:
-        found.append("Unseeded: the episodes are one env's draws, which the seeds only number.")
+        found.append("Unseeded: the env ignores its seed, so the seeds only number the episodes.")
     if rates := summary["success_by_rule"]:
         other = ANY if summary["success_rule"] == LAST else LAST
         found.append(

@@ -48,13 +48,13 @@ def load_trajectory(folder: PathLike, seed: int, task: object = None) -> dict[st
     try:
         return _load(file, _KIND)
     except DataError as error:
-        raise DataError(f"{error} To make it anew, run the same command again.") from error
+        raise DataError(f"{error} To make it again, run the same command again.") from error
 
 
 def _run_of(folder: Path, task: object) -> Path:
     if not (folder / SUITE).is_file():
         if task is not None:
-            raise DataError(f"{folder} is no suite's folder. Give one, or leave out task.")
+            raise DataError(f"{folder} is not a suite's folder. Give one, or leave out task.")
         return folder
     runs = read_suite(folder).tasks
     if task is None or (name := task_name(task)) not in runs:
