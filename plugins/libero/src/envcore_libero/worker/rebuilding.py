@@ -1,6 +1,5 @@
 """Upstream's env, with a hard reset that gives the same bits without building the scene again."""
 
-import functools
 from typing import Any
 from xml.etree import ElementTree
 
@@ -22,13 +21,11 @@ class _BuiltOnce:
 
     sim: Any
     model: Any
-    objects_dict: dict[str, Any]
     object_property_initializers: list[Any]
 
     def __init__(self, *args: Any, has_textures: bool, **kwargs: Any) -> None:
         self._has_textures = has_textures
         self._compiled: dict[str, Any] = {}
-        self._geoms = functools.cache(self._geoms_of)
         super().__init__(*args, **kwargs)
 
     def _load_model(self) -> None:
@@ -55,14 +52,6 @@ class _BuiltOnce:
 
     def _setup_observables(self) -> Any:
         return {} if vars(self)["_observables"] else super()._setup_observables()  # type: ignore[misc]
-
-    def _geoms_of(self, thing: Any) -> Any:
-        return np.isin(self.sim.model.geom_names, thing.contact_geoms)
-
-    def check_contact(self, first: Any, second: Any) -> bool:
-        """Tell whether two objects touch."""
-        pairs = self.sim.data.contact.geom
-        return bool((self._geoms(first)[pairs] & self._geoms(second)[pairs[:, ::-1]]).any())
 
 
 def _without_textures(xml: str) -> str:
