@@ -2,8 +2,8 @@
 
 Both play `libero/spatial_0-v0` with small random actions, in turns, on one core and timed by the
 clock, and draw with OSMesa. A start includes its ten settling steps. An episode is a start and 220
-steps, of which ours draws every fifth, as `--action-steps 5` does. Two workers have two cores.
-Memory is the resident size of one worker that draws.
+steps, of which ours draws every fifth, as `--action-steps 5` does. Two workers share eight envs, on
+two cores. Memory is the resident size of one worker that draws.
 """
 
 import contextlib
@@ -68,7 +68,7 @@ def against_upstream() -> None:
     with upstream() as theirs:
         with batch(obs_type="state") as envs:
             theirs("state", 0, 0)
-            report_ratio("A step from state", *compare(envs, "state", None, 40, 7), 1.8)
+            report_ratio("A step from state", *compare(envs, "state", None, 20, 21), 1.8)
         with batch() as envs:
             theirs("pictures", None, 1)
             starts = np.multiply(compare(envs, "pictures", 1, 0, 2), 60)
@@ -80,8 +80,8 @@ def against_upstream() -> None:
 
 def workers(what: str, steps: int, **options) -> None:
     with (
-        batch(count=2, num_workers=1, **options) as one,
-        batch(count=2, num_workers=2, **options) as two,
+        batch(count=8, num_workers=1, **options) as one,
+        batch(count=8, num_workers=2, **options) as two,
     ):
         contestants = {i: functools.partial(play, e, None, steps) for i, e in enumerate((two, one))}
         report_ratio(f"Two workers against one, {what}", *rates(contestants, 5).values(), 1.6)
@@ -107,9 +107,16 @@ def memory() -> None:
             f"{ten:,.0f} and {one:,.0f} MB",
             "at most twice",
         )
-        for name in (f"{suite}_{i}" for suite in ("object", "goal", "10") for i in (0, 4, 8)):
-            used(f"libero/{name}-v0")
-        report("Memory of that one, after nine other tasks", f"{used(ID):,.0f} MB", "no growth")
+        later = []
+        for index in (0, 4):
+            for suite in ("object", "goal", "10", "90"):
+                used(f"libero/{suite}_{index}-v0")
+            later.append(f"{used(ID):,.0f}")
+        report(
+            "Memory of that one after four other tasks, and eight",
+            f"{' and '.join(later)} MB",
+            "flat",
+        )
 
 
 if __name__ == "__main__":
@@ -117,6 +124,6 @@ if __name__ == "__main__":
     os.sched_setaffinity(0, [min(CORES)])
     against_upstream()
     os.sched_setaffinity(0, CORES)
-    workers("from state", 40, obs_type="state")
-    workers("with pictures", 10)
+    workers("from state", 10, obs_type="state")
+    workers("with pictures", 5)
     memory()

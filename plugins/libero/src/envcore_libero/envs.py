@@ -32,7 +32,7 @@ SIMULATOR = Simulator(
     ],
     overrides=["robosuite==1.4.1"],
     reset_options=(),
-    worker_megabytes=1800,
+    worker_megabytes=2000,
     uses_global_generators=False,  # each reset sets the state of NumPy's
     reuses_workers=True,
 )
@@ -70,6 +70,7 @@ def worker_variables(python: Path, draws: bool) -> dict[str, str]:
         **variables_for_drawing(python, draws),
         "LIBERO_CONFIG_PATH": str(python.parents[1] / "libero-config"),
         "MPLCONFIGDIR": str(home / "matplotlib"),
+        "NUMBA_CACHE_DIR": str(python.parents[1] / "kernels"),
         "MESA_SHADER_CACHE_DIR": str(home),
     }
 

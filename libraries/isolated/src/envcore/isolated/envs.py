@@ -16,6 +16,7 @@ from envcore.isolated.remote import RemoteEnvs
 from envcore.options import require_seed
 from envcore.toolkit.aliases import (
     Action,
+    AnySpace,
     Info,
     NumpyArray,
     Observation,
@@ -181,9 +182,7 @@ class IsolatedVectorEnv(NativeBatch):
         return infos
 
     def _observations(self) -> Observation:
-        space = self.single_observation_space
-        empty: Observation = create_empty_array(space, self.num_envs, np.empty)
-        return concatenate(space, self._latest, empty)
+        return _stacked(self.single_observation_space, self._latest)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Return an attribute, or a method's result, of each env.
@@ -316,6 +315,17 @@ def batch_of(
     except BaseException:
         remote.close()
         raise
+
+
+def _stacked(space: AnySpace, rows: list[Observation]) -> Observation:
+    """Batch observations as Gymnasium does, but several times as fast for a Dict of many Boxes."""
+    if isinstance(space, gymnasium.spaces.Dict):
+        return {
+            key: _stacked(part, [row[key] for row in rows]) for key, part in space.spaces.items()
+        }
+    if isinstance(space, gymnasium.spaces.Box) and np.shape(rows[0]) == space.shape:
+        return np.array(rows, space.dtype)
+    return concatenate(space, rows, create_empty_array(space, len(rows), np.empty))
 
 
 def _filled(obs: Observation, earlier: Observation) -> Observation:

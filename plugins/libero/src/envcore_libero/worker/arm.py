@@ -4,18 +4,55 @@ Upstream runs MuJoCo's whole forward pass three times in each substep. The posit
 velocities are the same each time, so they are computed once here. The constraint solver must still
 run three times, since each run starts from the last one's result.
 
-The matrix products are upstream's, on arrays of the same memory layout. Another order or layout
-would round otherwise.
+The matrix products are upstream's, on arrays of the same memory layout, and in NumPy or Numba as it
+has them: the two use different BLAS libraries. Any other choice might round differently.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
+import numba
 import numpy as np
 from robosuite.utils.control_utils import nullspace_torques, opspace_matrices, orientation_error
 
 _SUBSTEPS, _POSE = 25, 6
+
+
+class _Terms(NamedTuple):
+    """The parts of operational-space control, which pulls the hand to its goal.
+
+    Attributes:
+        of_moving: The hand's inertia against moving.
+        of_turning: Its inertia against turning.
+        jacobian: From the arm's joints to the hand's velocity.
+        wanted: The hand's acceleration that the gains ask for.
+        posture: The torques that pull the arm to its first pose, without moving the hand.
+    """
+
+    of_moving: Any
+    of_turning: Any
+    jacobian: Any
+    wanted: Any
+    posture: Any
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _fill(*arrays: Any) -> None:
+    """Fill the arrays of `_Terms`, which come first, by upstream's own compiled functions."""
+    of_moving, of_turning, whole, wanted, posture, jacobian, masses = arrays[:7]
+    place, turn, velocity, goal_place, goal_turn, kp, kd, first_angles, angles, speeds = arrays[7:]
+    whole[:], masses = jacobian, np.asfortranarray(masses)
+    linear, angular = np.asfortranarray(jacobian[:3]), np.asfortranarray(jacobian[3:])
+    _, of_moving[:], of_turning[:], nullspace = opspace_matrices(masses, whole, linear, angular)
+    wanted[:3], wanted[3:] = goal_place - place, orientation_error(goal_turn, turn)
+    wanted[:] = wanted * kp - velocity * kd
+    posture[:] = nullspace_torques(masses, nullspace, first_angles, angles, speeds)
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _clip_sum(out: Any, first: Any, second: Any, third: Any, low: Any, high: Any) -> None:
+    out[:] = np.minimum(np.maximum(first + second + third, low), high)
 
 
 class Arm:
@@ -34,10 +71,20 @@ class Arm:
 
     def substeps(self, action: Any) -> Iterator[int]:
         """Take one step of the env, and yield after each substep with its index."""
-        model, data, joints = self._model, self._data, self._joints
+        model, data, controller, joints = self._model, self._data, self.controller, self._joints
         jacobian, masses = np.empty((_POSE, model.nv)), np.empty((model.nv, model.nv))
-        linear, angular, control = jacobian[:3], jacobian[3:], data.ctrl
-        (weakest, strongest), grips = self._torque_limits, self._grips(action[_POSE])
+        linear, angular, qvel = jacobian[:3], jacobian[3:], data.qvel
+        place, turn = data.site_xpos[self._site], data.site_xmat[self._site].reshape(3, 3)
+        posture = controller.initial_joint, data.qpos[self._angles], qvel[joints]
+        torques, fingers, bias = (
+            data.ctrl[self._motors],
+            data.ctrl[self._fingers],
+            data.qfrc_bias[joints],
+        )
+        shapes = (3, 3), (3, 3), (_POSE, len(torques)), _POSE, len(torques)
+        terms = _Terms(*(np.empty(shape, order="F") for shape in shapes))
+        velocity, wrench, grips = np.empty(_POSE), np.empty(_POSE), self._grips(action[_POSE])
+        of_arm = jacobian[:, joints], masses[joints, joints]
         for index in range(_SUBSTEPS):
             mujoco.mj_step1(model, data)
             mujoco.mj_fwdActuation(model, data)
@@ -46,38 +93,32 @@ class Arm:
             mujoco.mj_fwdConstraint(model, data)
             mujoco.mj_jacSite(model, data, linear, angular, self._site)
             mujoco.mj_fullM(model, masses, data.qM)
-            self.controller.ee_pos = data.site_xpos[self._site].copy()
-            self.controller.ee_ori_mat = data.site_xmat[self._site].reshape(3, 3).copy()
             if index == 0:
-                self.controller.new_update = False  # or it would run a forward pass of its own
-                self.controller.set_goal(action[:_POSE])
-            torques = self._torques(jacobian, np.asfortranarray(masses[joints, joints]))
-            np.minimum(np.maximum(torques, weakest), strongest, out=control[self._motors])
-            control[self._fingers] = grips[index]
+                controller.ee_pos, controller.ee_ori_mat = place.copy(), turn.copy()
+                controller.new_update = False  # or it would run a forward pass of its own
+                controller.set_goal(action[:_POSE])
+                goal = np.array(controller.goal_pos, float), np.array(controller.goal_ori)
+            linear.dot(qvel, velocity[:3]), angular.dot(qvel, velocity[3:])
+            _fill(
+                *terms,
+                *of_arm,
+                place,
+                turn,
+                velocity,
+                *goal,
+                controller.kp,
+                controller.kd,
+                *posture,
+            )
+            terms.of_moving.dot(terms.wanted[:3], wrench[:3])
+            terms.of_turning.dot(terms.wanted[3:], wrench[3:])
+            _clip_sum(
+                torques, terms.jacobian.T.dot(wrench), bias, terms.posture, *self._torque_limits
+            )
+            fingers[:] = grips[index]
             mujoco.mj_step2(model, data)
             yield index
-
-    def _torques(self, jacobian: Any, masses: Any) -> Any:
-        """Compute the torques of operational-space control that pull the hand to its goal."""
-        controller, data, joints = self.controller, self._data, self._joints
-        whole, linear, angular = (
-            np.asfortranarray(rows[:, joints]) for rows in (jacobian, jacobian[:3], jacobian[3:])
-        )
-        error = np.concatenate(
-            (
-                controller.goal_pos - controller.ee_pos,
-                orientation_error(controller.goal_ori, controller.ee_ori_mat),
-            )
-        )
-        velocity = np.concatenate((jacobian[:3].dot(data.qvel), jacobian[3:].dot(data.qvel)))
-        wanted = error * controller.kp - velocity * controller.kd
-        _, of_moving, of_turning, nullspace = opspace_matrices(masses, whole, linear, angular)
-        wrench = np.concatenate((of_moving.dot(wanted[:3]), of_turning.dot(wanted[3:])))
-        torques = whole.T.dot(wrench) + data.qfrc_bias[joints]
-        angles, speeds = data.qpos[self._angles], data.qvel[joints]
-        return torques + nullspace_torques(
-            masses, nullspace, controller.initial_joint, angles, speeds
-        )
+        controller.ee_ori_mat = turn.copy()
 
     def _grips(self, command: float) -> Any:
         """Move the fingers' targets on by a step, and return their controls for each substep."""

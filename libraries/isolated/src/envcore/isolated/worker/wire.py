@@ -73,6 +73,8 @@ class Wire:
         """Turn a value into JSON. Each object in that has one key, which names its type."""
         if type(value) in _PLAIN:
             return value
+        if type(value) is np.ndarray:  # the commonest, so it skips the slower checks
+            return self._packed_array(value)
         if isinstance(value, np.generic) and value.dtype.kind in "biuf" and value.itemsize <= 8:
             return {"number": [value.dtype.str, value.item()]}
         if isinstance(value, list):
