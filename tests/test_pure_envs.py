@@ -188,7 +188,7 @@ def test_both_wrappers_randomise_on_the_c_engine():
         stepped = jax.jit(batch.step).lower(first, jnp.ones((2, 1)))
         gained = (stepped.compile()(first, jnp.ones((2, 1))).obs - first.obs)[:, 3]
         assert gained[0] / gained[1] == pytest.approx(4, rel=0.05)
-        assert "callback" in stepped.as_text()
+        assert "envcore_host_call" in stepped.as_text()
 
 
 def test_playgrounds_registry_keeps_upstreams_defaults():

@@ -70,7 +70,8 @@ def test_either_spelling_disables_a_plugin_and_a_typo_warns(site):
 def test_the_core_proper_loads_nothing_that_is_built_on_it(site):
     loaded = site.run("import envcore, sys; print(*sys.modules)").split()
     parts = {name.split(".")[1] for name in loaded if name.startswith("envcore.")}
-    assert parts == {"_host", "api", "catalog", "errors", "hookspecs"}
+    assert parts == {"_host", "api", "catalog", "errors", "hookspecs", "toolkit"}
+    assert [name for name in loaded if "envcore.toolkit." in name] == ["envcore.toolkit.aliases"]
 
 
 def test_dir_shows_lazy_names(site):

@@ -221,7 +221,9 @@ def solved_suite(name, tasks, seeds):
 def test_a_group_of_every_task_is_printed_once_as_the_overall_score():
     result = compare_suites([solved_suite(name, 4, 5) for name in "ab"], None)
     names = [row[0] for row in suite_formats.table_rows(result)[5:]]
-    assert names == ["half (2)", "overall"] and "all,group" not in suite_formats.as_csv(result)
+    assert names == ["half (2 tasks)", "overall"] and "all,group" not in suite_formats.as_csv(
+        result
+    )
     assert result["groups"]["all"]["comparisons"] == result["comparisons"]
 
 
