@@ -78,13 +78,13 @@ def against_upstream() -> None:
             )
 
 
-def workers(what: str, steps: int, **options) -> None:
+def workers(what: str, steps: int, rounds: int, **options) -> None:
     with (
         batch(count=8, num_workers=1, **options) as one,
         batch(count=8, num_workers=2, **options) as two,
     ):
         contestants = {i: functools.partial(play, e, None, steps) for i, e in enumerate((two, one))}
-        report_ratio(f"Two workers against one, {what}", *rates(contestants, 5).values(), 1.6)
+        report_ratio(f"Two workers against one, {what}", *rates(contestants, rounds).values(), 1.6)
 
 
 def worker_megabytes() -> float:
@@ -124,6 +124,6 @@ if __name__ == "__main__":
     os.sched_setaffinity(0, [min(CORES)])
     against_upstream()
     os.sched_setaffinity(0, CORES)
-    workers("from state", 10, obs_type="state")
-    workers("with pictures", 5)
+    workers("from state", 3, 25, obs_type="state")
+    workers("with pictures", 5, 5)
     memory()

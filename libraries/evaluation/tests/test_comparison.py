@@ -89,7 +89,7 @@ def test_the_output_names_a_lone_run_and_an_interval_that_p_does_not_back(tmp_pa
     ]
     for words, note in [
         (runs[:2], "interval and the p-value disagree"),
-        ([runs[0], f"group={runs[1]},{runs[2]}"], "taken to vary as the group's runs do"),
+        ([runs[0], f"group={runs[1]},{runs[2]}"], "assumed to vary as the group's runs do"),
     ]:
         assert main(["compare", *words, "--out", str(tmp_path / "page.html")]) == 0
         assert note in capsys.readouterr().out and note[:13] in (tmp_path / "page.html").read_text()

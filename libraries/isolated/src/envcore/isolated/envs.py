@@ -325,7 +325,8 @@ def _stacked(space: AnySpace, rows: list[Observation]) -> Observation:
         }
     if isinstance(space, gymnasium.spaces.Box) and np.shape(rows[0]) == space.shape:
         return np.array(rows, space.dtype)
-    return concatenate(space, rows, create_empty_array(space, len(rows), np.empty))
+    empty: Observation = create_empty_array(space, len(rows), np.empty)
+    return concatenate(space, rows, empty)
 
 
 def _filled(obs: Observation, earlier: Observation) -> Observation:

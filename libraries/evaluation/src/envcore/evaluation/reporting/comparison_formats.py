@@ -9,7 +9,7 @@ from envcore.evaluation.comparing.one_task import Pairing
 from envcore.evaluation.comparing.sweep_grid import Grid
 from envcore.evaluation.reporting import grid_formats
 from envcore.evaluation.reporting.escaping import for_csv, for_latex, printable
-from envcore.evaluation.reporting.page import render
+from envcore.evaluation.reporting.page import histogram, render
 from envcore.evaluation.reporting.wording import (
     counted,
     diverged_in,
@@ -153,12 +153,10 @@ def as_html(result: JsonObject, pairings: Sequence[Pairing], grid: Grid | None) 
 def _disagreement(
     metric: str, first: str, label: str, comparison: JsonObject, pairing: Pairing
 ) -> JsonObject:
-    from envcore.evaluation.reporting.figures import histogram, inline_svg
-
     rows = [[*row.values(), row["later"] - row["first"]] for row in comparison["disagreements"]]
     plot = None
     if not is_flat(pairing.differences):
-        plot = inline_svg(histogram(f"the difference in {metric}", pairing.differences))
+        plot = histogram(f"the difference in {metric}", pairing.differences)
     return {
         "label": label,
         "plot": plot,

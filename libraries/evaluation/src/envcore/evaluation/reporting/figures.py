@@ -36,7 +36,7 @@ _STYLE = {
     "pdf.fonttype": 42,  # publishers refuse type 3
 }
 _WIDTH, _ROW = 3.6, 0.17  # inches: of the axes, and of a line of text
-_MOST_BINS, _LABEL_LETTERS, _AXIS_LETTERS, _MOST_PIXELS = 20, 32, 56, 30_000
+_LABEL_LETTERS, _AXIS_LETTERS, _MOST_PIXELS = 32, 56, 30_000
 
 Drawing = Callable[[Figure], None]
 
@@ -103,20 +103,6 @@ def _add_legend(axes: Axes, handles: Sequence[Any], series: Series) -> None:
     if len(series) > 1:
         names = [_wrapped(name) for name, _ in series]
         axes.legend(handles, names, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0.2)
-
-
-def histogram(label: str, values: Sequence[float] | NumpyArray) -> Drawing:
-    """The distribution of one value per episode."""
-
-    def draw(figure: Figure) -> None:
-        (axes,) = _axes(figure, 1.4)
-        counts, edges = np.histogram(values, min(_MOST_BINS, max(len(values), 5)))
-        axes.stairs(counts, edges, fill=True, color=_COLORS[0])
-        axes.xaxis.set_major_locator(MaxNLocator(5))
-        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-        axes.set(xlabel=_wrapped(f"{label}, over {len(values):,} episodes"), ylabel="episodes")
-
-    return draw
 
 
 def over_time(label: str, curves: Mapping[str, NumpyArray]) -> Drawing:

@@ -6,15 +6,33 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+import numpy as np
+
+from envcore.evaluation.intervals import Values
 from envcore.evaluation.reporting.escaping import printable
 
 if TYPE_CHECKING:
     import jinja2
 
+_MOST_BINS = 20
+
 
 def render(template: str, **values: object) -> str:
     """Fill a template. All text is escaped."""
     return _templates().get_template(f"{template}.html").render(values)
+
+
+def histogram(label: str, values: Values) -> str:
+    """Draw the distribution of a score. Matplotlib would take as long as some tasks' episodes."""
+    counts, edges = np.histogram(values, min(_MOST_BINS, max(len(values), 5)))
+    ticks = np.linspace(edges[0], edges[-1], 3)
+    digits = next((n for n in range(3, 17) if len({f"{one:.{n}g}" for one in ticks}) == 3), 17)
+    return render(
+        "histogram",
+        label=f"{label}, over {len(values):,} episodes",
+        counts=counts.tolist(),
+        ticks=[f"{one:.{max(digits, 5 * (abs(one) >= 1000))}g}" for one in ticks],
+    )
 
 
 def link_to(file: Path, folder: Path) -> str:

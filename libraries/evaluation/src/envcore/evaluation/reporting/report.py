@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from envcore.evaluation.reporting.page import link_to, render
+from envcore.evaluation.reporting.page import histogram, link_to, render
 from envcore.evaluation.reporting.wording import counted, is_flat
 from envcore.evaluation.running.scores import Row
 from envcore.evaluation.storing.summary import RATES, metric_rows, ranked, remarks
@@ -86,12 +86,10 @@ def _fits_a_cell(value: object) -> bool:
 
 def _histograms(summary: JsonObject, rows: Sequence[Row]) -> Iterator[str]:
     """Draw the scores that vary. The best single reward matters only where there is a goal."""
-    from envcore.evaluation.reporting.figures import histogram, inline_svg
-
     skipped = {*RATES, *(() if "success" in summary["metrics"] else ["max_reward"])}
     for name in (name for name in summary["metrics"] if name not in skipped):
         if not is_flat(values := [row[name] for row in rows]):
-            yield inline_svg(histogram(name, values))
+            yield histogram(name, values)
 
 
 def _films(rows: Sequence[Row], folder: Path, extra: PathLike | None) -> Iterator[JsonObject]:

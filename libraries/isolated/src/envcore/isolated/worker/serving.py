@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib.metadata
 import inspect
 import os
@@ -173,9 +174,6 @@ class _Server:
 
 def _description(env: Any) -> dict[str, Any]:
     modes = [mode for mode in _DRAWN_MODES if mode in env.metadata.get("render_modes", ())]
-    versions = {}
-    for one in reversed(list(importlib.metadata.distributions())):  # the first on the path wins
-        versions[re.sub("[-_.]+", "-", one.metadata["Name"] or "").lower()] = one.version
     return {
         "spaces": [
             described(env.observation_space, "observation"),
@@ -184,8 +182,16 @@ def _description(env: Any) -> dict[str, Any]:
         "files": own_files(),
         "metadata": {**env.metadata, "render_modes": modes},
         "num_starts": getattr(env.unwrapped, "num_starts", None),
-        "versions": {"python": platform.python_version(), **dict(sorted(versions.items()))},
+        "versions": _versions(),
     }
+
+
+@functools.lru_cache(maxsize=None)
+def _versions() -> dict[str, str]:
+    versions = {}
+    for one in reversed(list(importlib.metadata.distributions())):  # the first on the path wins
+        versions[re.sub("[-_.]+", "-", one.metadata["Name"] or "").lower()] = one.version
+    return {"python": platform.python_version(), **dict(sorted(versions.items()))}
 
 
 def _told(error: Exception) -> list[str]:
