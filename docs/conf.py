@@ -1,8 +1,14 @@
 """Settings of the site that `make docs` builds."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent))
+
 project = "envcore"
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["env_pages", "myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme, html_title, html_show_copyright = "furo", "envcore", False
+html_static_path, html_css_files = ["style"], ["site.css"]
 myst_heading_anchors = 3
 default_role = "code"  # docstrings quote code as Markdown does
 autodoc_member_order = "bysource"

@@ -9,6 +9,9 @@ from pathlib import Path
 import processes
 import pytest
 
+from envcore.evaluation.selecting import select_ids
+from envcore.toolkit.hosting import REGISTRY
+
 ROOT = Path(__file__).parent.parent
 PAGES = [
     *ROOT.glob("*.md"),
@@ -46,7 +49,7 @@ def test_code_runs(page, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_tutorials_plugin_works_and_leaves_push_t_alone(tmp_path):
+def test_the_references_plugin_works_and_leaves_push_t_alone(tmp_path):
     page = ROOT / "docs/writing-a-plugin.md"
     numbers = "import envcore; print(envcore.evaluate('pusht/PushT-v0').episodes)"
     before = python(tmp_path, "-c", numbers)
@@ -60,9 +63,8 @@ def test_the_tutorials_plugin_works_and_leaves_push_t_alone(tmp_path):
 
 @pytest.mark.slow
 def test_the_jax_recipe_is_a_whole_plugin_that_passes_the_kit(tmp_path):
-    page = ROOT / "docs/jax-batch.md"
-    cameras, hooks, task, use = blocks(page)
-    python(tmp_path, "-c", cameras)
+    page = ROOT / "docs/jax-plugin.md"
+    hooks, task, use = blocks(page)
     install(tmp_path, page, hooks)
     (tmp_path / "envcore_drift_task.py").write_text(task)
     assert python(tmp_path, "-c", use) == "(64, 2) True\n"
@@ -92,3 +94,17 @@ def test_links_outside_the_site():
     ]
     assert len(links) > 30
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_gallery_has_every_task_within_its_size():
+    ids = set(select_ids("*/*")) & {
+        info.id for one in REGISTRY.working() for info in one.catalog.envs
+    }
+    files = {f"{one.parent.name}/{one.stem}": one for one in ROOT.glob("docs/images/gallery/*/*")}
+    assert set(files) == ids - {"carla/CaRL-v0"}
+    assert sum(file.stat().st_size for file in files.values()) < 4e6
+
+
+def test_the_written_pages_stay_short():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("docs/tutorials/*.md")]
+    assert sum(len(page.read_text().split()) for page in pages) < 34_000
