@@ -72,6 +72,7 @@ def test_run_films_each_simulator(python, tmp_path, env_id, options):
     with av.open(str(tmp_path / "a.mp4")) as video:
         frames = [frame.to_ndarray(format="rgb24") for frame in video.decode()]
     assert len(frames) == 9 and frames[0].std() > 10 and (frames[0] != frames[-1]).any()
+    assert not env_id.startswith("pusht/") or frames[0].shape == (512, 512, 3)
 
 
 @pytest.mark.long

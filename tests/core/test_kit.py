@@ -164,7 +164,7 @@ def test_hook_wrappers_that_only_watch_or_mark_pictures(site):
     )
     report = site.envcore("check", "watcher", exits=0).stdout
     assert f"passed  watcher: {NUMBERS}" in report and f"advice  watcher: {PICTURES}" in report
-    assert "hook wrappers round all plugins' make_env, render" in site.envcore("doctor").stdout
+    assert "hook wrappers on all plugins' make_env, render" in site.envcore("doctor").stdout
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,7 @@ def test_an_unchecked_folder_says_so_for_good(tmp_path, monkeypatch):
     again()
     monkeypatch.setenv("SERVED_GAIN", "2")
     assert "--resume-unchecked" in again(resume_unchecked=True).summary["policy_warning"]
-    with pytest.raises(envcore.DataError, match="otherwise"):  # no row was added
+    with pytest.raises(envcore.DataError, match="differently"):  # no row was added
         again()
     assert again(episodes=3, resume_unchecked=True).reused == 2
     assert "--resume-unchecked" in again(episodes=4).summary["policy_warning"]

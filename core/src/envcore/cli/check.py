@@ -34,7 +34,7 @@ def _check(args: argparse.Namespace) -> int:
         args.name, args.timeout, nest_dotted(ids[0], options) if ids else options
     ):
         print(f"{result.status:<8}{result.subject}: {result.check}", flush=True)
-        for label, text in (("seen", result.seen), ("mend", result.remedy)):
+        for label, text in (("seen", result.seen), ("fix", result.remedy)):
             if text:
                 print(f"          {label}: {' '.join(text.split())}")
         counts[result.status] += 1

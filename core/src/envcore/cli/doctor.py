@@ -70,7 +70,7 @@ def _findings(plugin: Plugin, diagnoses: _Diagnoses) -> list[tuple[str, str]]:
     if plugin.wrapped_hooks:
         hooks = ", ".join(plugin.wrapped_hooks)
         advice = f"To see that it leaves their numbers alone, run: envcore check {plugin.name}"
-        findings.append(("warning", f"it has hook wrappers round all plugins' {hooks}. {advice}"))
+        findings.append(("warning", f"it has hook wrappers on all plugins' {hooks}. {advice}"))
     (outcome,) = diagnoses.futures[plugin.name].result()
     return [*findings, *([("error", outcome.mishap)] if outcome.mishap else outcome.value)]
 

@@ -1,7 +1,7 @@
 """Checks that a plugin's hook wrappers leave other plugins' results exactly as they are.
 
 Each trial is played without the wrappers and then with them. Every installed id is played on a
-stand-in, which costs nothing and never pays 0, and also for real unless it compiles for minutes.
+stand-in, which is quick and has no reward of 0, and also for real unless it compiles for minutes.
 """
 
 import contextlib

@@ -2,17 +2,19 @@
 
 import fnmatch
 import json
+import textwrap
 import tomllib
 from collections.abc import Iterator
 from string import Template
 
-from envcore._host.registry import REGISTRY
 from envcore.errors import DataError, summarize
 from envcore.toolkit.aliases import Json, JsonObject
+from envcore.toolkit.hosting import REGISTRY
 
-__all__ = ["read_page"]
+__all__ = ["print_page", "read_page"]
 
 _TITLES = ("Task", "Observation", "Action", "Reward", "End", "Success", "Options", "Cite")
+_WIDTH = 100
 
 
 def read_page(env_id: str) -> dict[str, tuple[str, list[list[str]]]]:
@@ -39,6 +41,22 @@ def read_page(env_id: str) -> dict[str, tuple[str, list[list[str]]]]:
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise DataError(f"Cannot read the pages in {file}: {summarize(error)}") from error
     return {title: section for title, section in found.items() if any(section)}
+
+
+def print_page(env_id: str) -> bool:
+    """Print an id's page for a terminal, and tell whether it has one.
+
+    Args:
+        env_id: An id of a plugin.
+    """
+    for title, (text, rows) in (page := read_page(env_id)).items():
+        print(textwrap.fill(f"{title}: {text}", _WIDTH, subsequent_indent="  "))
+        width = min(max((len(row[0]) for row in rows), default=0), _WIDTH // 4)
+        for name, *default, meaning in rows:
+            line = f"  {name:{width}}  " + "".join(f"Default {one}. " for one in default) + meaning
+            print(textwrap.fill(line, _WIDTH, subsequent_indent=" " * (width + 4)))
+        print()
+    return bool(page)
 
 
 def _indexed(parts: Json, key: str = "") -> Iterator[list[str]]:
