@@ -149,3 +149,16 @@ def test_torch_is_seeded_if_the_factory_imports_it_and_never_imported_otherwise(
     print(first == second)
     """
     assert printed_by(code).split() == ["False", "True"]
+
+
+def test_a_suite_whose_factory_first_imports_torch_scores_as_its_single_runs():
+    code = """
+    import envcore
+    def make(envs):
+        import torch
+        bias = torch.randn(1)
+        return lambda obs: bias.expand(envs.num_envs, 1)
+    suite = envcore.evaluate_suite(["Pendulum-v1"], make, max_steps=3).tasks["Pendulum-v1"]
+    print(suite.episodes == envcore.evaluate("Pendulum-v1", make, max_steps=3).episodes)
+    """
+    assert printed_by(code) == "True\n"

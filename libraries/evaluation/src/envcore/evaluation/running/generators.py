@@ -150,7 +150,7 @@ class _TorchWatcher:
             execute = loader.exec_module
 
             def execute_and_seed(torch: Any) -> None:
-                del loader.exec_module  # the class's own is back
+                loader.exec_module = execute  # which may be that of an enclosing block's watcher
                 execute(torch)
                 torch.manual_seed(self._seed % 2**64)
 
