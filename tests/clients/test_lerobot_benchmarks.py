@@ -133,7 +133,7 @@ def test_libero(tmp_path, monkeypatch):
     assert [row["success"] for row in rows] == theirs["successes"]
     assert [row["return"] for row in rows] == theirs["sum_rewards"]
     ours = np.array([envcore.load_trajectory(out, seed)["actions"] for seed in (1000, 1001)])
-    np.testing.assert_allclose(ours, np.load(tmp_path / "actions.npy"), rtol=0, atol=1e-6)
+    np.testing.assert_array_equal(ours, np.load(tmp_path / "actions.npy"))
     assert np.abs(ours[0] - ours[1]).max() > 1e-4
 
 

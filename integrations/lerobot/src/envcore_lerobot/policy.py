@@ -13,7 +13,6 @@ from lerobot import processor
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.envs.utils import preprocess_observation
 from lerobot.policies.factory import make_pre_post_processors
-from lerobot.processor import env_processor
 
 from envcore import PolicyError
 from envcore.errors import NoChunksError, summarize
@@ -23,6 +22,7 @@ from envcore.toolkit.aliases import Action, Batch, Info, Observation, Unchecked
 from envcore.toolkit.patching import patched
 from envcore.toolkit.trees import map_leaves, to_numpy
 from envcore_lerobot.files import weight_files
+from envcore_lerobot.libero import as_in_datasets
 from envcore_lerobot.prompts import prompt_for
 from envcore_lerobot.weights import load_network
 
@@ -143,10 +143,10 @@ class _Policy:
 
     def _prepared(self, obs: Observation) -> dict[str, Any]:
         """Name and scale an observation as LeRobot does. LIBERO's is also turned and flattened."""
-        given: dict[str, Any] = preprocess_observation(map_leaves(to_numpy, obs))
-        spec = self._envs.unwrapped.spec
-        if spec and spec.namespace == "libero":
-            given = env_processor.LiberoProcessorStep().observation(given)
+        obs, spec = map_leaves(to_numpy, obs), self._envs.unwrapped.spec
+        if spec and spec.namespace == "libero" and "robot_state" in obs:
+            obs = as_in_datasets(obs)
+        given: dict[str, Any] = preprocess_observation(obs)
         return given
 
     def reset(self) -> None:
