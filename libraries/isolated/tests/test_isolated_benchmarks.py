@@ -30,7 +30,7 @@ def test_the_goals_of_ogbenchs_cubes_need_unseeded():
         return lambda obs, info: 0 * info["goal"][:, :5]
 
     given = {"options": {"id": "ogbench:cube-single-v0", "requires": OGBENCH}, "episodes": 1}
-    with pytest.raises(envcore.OptionError, match=r"a different goal .*--unseeded"):
+    with pytest.raises(envcore.OptionError, match=r"a different .*goal .*--unseeded"):
         envcore.evaluate(ID, make, **given)
     assert envcore.evaluate(ID, make, unseeded=True, **given).episodes[0]["length"] == 200
 
