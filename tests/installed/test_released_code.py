@@ -4,6 +4,7 @@ import functools
 import json
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,14 @@ def sources_of(release):
 
 def on_path(folders):
     return {"PYTHONPATH": ":".join(map(str, folders))}
+
+
+def as_installed(release):
+    """Its sources, with its own version. A run folder would else record the installed one's."""
+    version = tomllib.loads((release / "pyproject.toml").read_text())["project"]["version"]
+    (info := release / f"metadata/envcore-{version}.dist-info").mkdir(parents=True, exist_ok=True)
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: envcore\nVersion: {version}\n")
+    return on_path([*sources_of(release), info.parent])
 
 
 def pages_of(release):
@@ -209,7 +218,7 @@ assert "shown a skeleton" in refusal("Op3Joystick", 4, impl="mujoco", obs_type="
 
 def test_a_folder_that_saw_the_former_tracer_is_not_mixed_with_new_pictures(checkout, tmp_path):
     stores = 'run("Go1Getup", 1, obs_type="pixels")'
-    printed_by(ROBOT_RUNS + stores, env=on_path(sources_of(checkout("08e5b30"))), cwd=tmp_path)
+    printed_by(ROBOT_RUNS + stores, env=as_installed(checkout("08e5b30")), cwd=tmp_path)
     code = 'print(refusal("Go1Getup", 2, obs_type="pixels"))'
     assert "other lights and textures" in printed_by(ROBOT_RUNS + code, cwd=tmp_path)
 
@@ -233,6 +242,6 @@ for options in ({"goals": "benchmark"}, {"goals": "MT50"}):
 longer = run(52, **same)
 assert (longer.reused, longer.summary["metrics"]) == (51, new.summary["metrics"])
 """
-    released = on_path(sources_of(checkout("08e5b30")))
+    released = as_installed(checkout("08e5b30"))
     printed_by(head + "run(51, goals='benchmark')", env=released, cwd=tmp_path)
     printed_by(head + goes_on, cwd=tmp_path)
