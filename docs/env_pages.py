@@ -1,9 +1,9 @@
 """A Sphinx extension that writes the gallery and a page for each env."""
 
-import re
 import shutil
 from pathlib import Path
 
+from envcore.evaluation.running.loading import short_name
 from envcore.toolkit.hosting import REGISTRY
 from envcore.toolkit.pages import read_page
 
@@ -22,13 +22,9 @@ FEW = 4  # a page with fewer tasks shows them first
 HEADS = {2: ["Index or shape", "Meaning"], 3: ["Option", "Default", "Meaning"]}
 
 
-def name_of(env_id: str) -> str:
-    return re.sub(r".*/|-v\d+$", "", env_id)
-
-
 def image_of(env_id: str) -> str:
     file = f"images/gallery/{env_id}.jpg"
-    return f"![{name_of(env_id)}](../{file})" if (DOCS / file).exists() else ""
+    return f"![{short_name(env_id)}](../{file})" if (DOCS / file).exists() else ""
 
 
 def table(rows: list[list[str]], heads: list[str]) -> str:
@@ -37,7 +33,7 @@ def table(rows: list[list[str]], heads: list[str]) -> str:
 
 def page_of(infos: list, simulator: str, guide: str) -> str:
     """Write the page of ids that differ in nothing but their task."""
-    names, sections = [name_of(info.id) for info in infos], read_page(infos[0].id)
+    names, sections = [short_name(info.id) for info in infos], read_page(infos[0].id)
     title = ", ".join(names) if len(names) < FEW else f"{simulator}: {names[0]} to {names[-1]}"
     tasks = {info.id: read_page(info.id)["Task"][0] for info in infos}
     tail = []
@@ -71,10 +67,10 @@ def write_pages(_) -> None:
         for info in infos:
             alike.setdefault(repr({**read_page(info.id), "Task": None}), []).append(info)
         for group in alike.values():
-            file = f"{plugin}-{name_of(group[0].id)}.md"
+            file = f"{plugin}-{short_name(group[0].id)}.md"
             (folder / file).write_text(page_of(group, title, guide), encoding="utf-8")
             files |= {info.id: file for info in group}
-        tiles = "".join(f"- [{image_of(i.id)} {name_of(i.id)}]({files[i.id]})\n" for i in infos)
+        tiles = "".join(f"- [{image_of(i.id)} {short_name(i.id)}]({files[i.id]})\n" for i in infos)
         listing = "\n".join(dict.fromkeys(files.values()))
         index += [f"## {title}", f"```{{container}} gallery\n{tiles}```"]
         index.append(f"```{{toctree}}\n:hidden:\n\n{listing}\n```")
